@@ -1,0 +1,1 @@
+"""Distributed label representations for pystruct."""
