@@ -1,0 +1,1 @@
+"""Files of ours that the build copies into pystruct. They cannot import pystruct_distro."""

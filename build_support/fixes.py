@@ -1,0 +1,66 @@
+"""The edits that pystruct 0.3.2 needs today. docs/install.md lists them for users."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+
+class Fix(NamedTuple):
+    """A substitution that must match exactly `count` times in the files that `files` globs."""
+
+    files: str
+    pattern: str
+    replacement: str
+    count: int
+
+
+FIXES = (
+    # Names that scikit-learn, numpy and matplotlib have removed.
+    Fix("*", r"sklearn\.externals\.joblib", "joblib", 7),
+    Fix("*", r"\bnp\.(int|float|bool)\b", r"\1", 37),
+    Fix("utils/plotting.py", r"\.get_axes\(\)", ".axes", 1),
+    # == on unequal shapes was False, and now raises.
+    Fix("inference/maxprod.py", r"np\.all\((edges\[:, [01]\]) == ", r"np.array_equal(\1, ", 2),
+    Fix("learners/n_slack_ssvm.py", r"np\.all\((y_hat_plain) ==", r"np.array_equal(\1,", 1),
+    Fix(
+        "learners/one_slack_ssvm.py",
+        r"np\.all\((u_m_1|_um1|_pw1) == ",
+        r"np.array_equal(\1, ",
+        3,
+    ),
+    # Here y_2 may be a ragged pair of marginals, which array_equal answers with False.
+    Fix("learners/one_slack_ssvm.py", r"np\.all\(y_1 == ", "np.array_equal(y_1, ", 1),
+    # A comma where == was meant passed an array as the axis.
+    Fix("learners/one_slack_ssvm.py", r"np\.all\(pw_m_1, ", "np.array_equal(pw_m_1, ", 1),
+    # Samples of different sizes no longer make an array.
+    Fix("models/latent_graph_crf.py", r"features = np\.array\((\[.*\])\)", r"features = \1", 1),
+    # A graph may have no edges.
+    Fix(
+        "utils/graph_functions.py", r"np\.max\(edges\)", "(np.max(edges) if len(edges) else -1)", 1
+    ),
+    # numpy warns about the way that the datasets' pickles spell a dtype.
+    Fix(
+        "datasets/dataset_loaders.py",
+        r"( +)data = pickle\.load\((data_file, encoding=\"latin1\")\)",
+        r"\1from .._unpickler import Unpickler\n\1data = Unpickler(\2).load()",
+        1,
+    ),
+)
+
+
+def apply_fixes(sources: dict[str, str], fixes: Iterable[Fix]) -> dict[str, str]:
+    """Return `sources`, texts by path, with each fix made. A wrong match count is an error."""
+    fixed = dict(sources)
+    for fix in fixes:
+        matches = 0
+        for name, text in fixed.items():
+            if fnmatchcase(name, f"pystruct/{fix.files}"):
+                fixed[name], count = re.subn(fix.pattern, fix.replacement, text)
+                matches += count
+        if matches != fix.count:
+            raise RuntimeError(
+                f"The fix {fix.pattern!r} matched {matches} times in pystruct/{fix.files}, "
+                f"not {fix.count}."
+            )
+    return fixed
