@@ -20,7 +20,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, count, groupby, repeat
+from itertools import chain, compress, count, groupby, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -29,21 +29,23 @@ from scipy import sparse
 
 from pystruct_distro.text.vocabulary import check_names, check_sentences, stack
 
-# A template gives a token at most one feature, named "<template>=<value>".
+_PREFIX_NAMES = ("pre1=", "pre2=", "pre3=", "pre4=")
+_SUFFIX_NAMES = ("suf1=", "suf2=", "suf3=", "suf4=", "suf5=", "suf6=")
 _AFFIXES = {f"pre{n}": (n, itemgetter(slice(n))) for n in range(1, 5)} | {
     f"suf{n}": (n, itemgetter(slice(-n, None))) for n in range(1, 7)
 }
-# These read another template's value at a distance.
-_NEIGHBOURS = {f"w{step:+}": ("w", step) for step in (-2, -1, 1, 2)} | {
-    f"suf3{step:+}": ("suf3", step) for step in (-1, 1)
-}
-_TEMPLATES = ("w", "shape", *_AFFIXES, *_NEIGHBOURS)
-_SOURCES = {t: _NEIGHBOURS[t][0] if t in _NEIGHBOURS else t for t in _TEMPLATES}
-_PREFIX_NAMES = ("pre1=", "pre2=", "pre3=", "pre4=")
-_SUFFIX_NAMES = ("suf1=", "suf2=", "suf3=", "suf4=", "suf5=", "suf6=")
+# A source is a string made from a word. A template reads one source, a number of steps away.
+_SOURCES = ("w", "shape", *_AFFIXES)
+_TEMPLATES = (
+    {source: (source, 0) for source in _SOURCES}
+    | {f"w{step:+}": ("w", step) for step in (-2, -1, 1, 2)}
+    | {f"suf3{step:+}": ("suf3", step) for step in (-1, 1)}
+)
+_SOURCE_OF = np.array([_SOURCES.index(source) for source, _ in _TEMPLATES.values()])
+_STEP_OF = np.array([step for _, step in _TEMPLATES.values()])
+_REACH = 2
 # Without "=" in the name, no word can produce one of these.
 _PADDING = {"w-2": "w-2<start>", "w-1": "w-1<start>", "w+1": "w+1<end>", "w+2": "w+2<end>"}
-_REACH = max(abs(step) for _, step in _NEIGHBOURS.values())
 _SCRIPTS = {"CJK": "C", "IDEOGRAPHIC": "C", "HIRAGANA": "H", "KATAKANA": "K"}
 
 
@@ -137,20 +139,13 @@ class TokenFeatures:
     """
 
     def __init__(self, names: Iterable[str] = ()) -> None:
-        self.names = check_names(names)
-        self._columns: dict[str, dict[str, int]] = {template: {} for template in _TEMPLATES}
-        self._plain: dict[str, int] = {}  # The bias and the padding, which have no value.
-        tables = self._columns
-        for column, name in enumerate(self.names):
-            template, equals, value = name.partition("=")
-            if equals and template in tables:
-                table = tables[template]
-            elif name == "bias" or name in _PADDING.values():
-                table, value = self._plain, name
-            else:
-                raise ValueError(f"feature name {column}, {name!r}, is not a token feature")
-            if table.setdefault(value, column) != column:
-                raise ValueError(f"feature name {name!r} is repeated")
+        self.names: list[str] = []
+        self._plain: dict[str, int] = {}  # The columns of the bias and the padding.
+        # One look-up serves every template of a source: it gives a string's number, and
+        # _columns[number, _REACH + step] is the column, or -1. The last row is all -1.
+        self._numbers: dict[str, dict[str, int]] = {source: {} for source in _SOURCES}
+        self._columns = np.full((1, 2 * _REACH + 1), -1, dtype=np.int32)
+        self._append(check_names(names))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.names,)
@@ -160,22 +155,17 @@ class TokenFeatures:
     ) -> tuple[sparse.csr_matrix, np.ndarray]:
         """Append a column for each new feature, then `transform`. Existing columns stay."""
         corpus = _Corpus(sentences)
-        if len(corpus.places):
-            self._add_plain("bias")
-        for template in _TEMPLATES:
-            source, step = _NEIGHBOURS.get(template, (template, 0))
-            values: Iterable[str] = corpus.values[source]
-            if step:
-                # A word that only ever ends a sentence is never the word before another.
-                seen = np.flatnonzero(np.bincount(corpus.types_at(step))).tolist()
-                values = [corpus.values[source][i] for i in seen if i < corpus.n_types]
-            if template in _PADDING and len(corpus.places):
-                self._add_plain(_PADDING[template])
-            table = self._columns[template]
+        if not corpus.n_types:
+            return self._matrix(corpus), corpus.offsets
+        new = [name for name in ("bias", *_PADDING.values()) if name not in self._plain]
+        missing = self._type_columns(corpus)[1:, :-1] < 0
+        for wanted, (template, (source, step)) in zip(missing, _TEMPLATES.items(), strict=True):
+            if step:  # A word that only ever ends a sentence is never the word before another.
+                wanted &= np.bincount(corpus.types_at(step), minlength=len(wanted) + 1)[:-1] > 0
             shortest = _AFFIXES[source][0] if source in _AFFIXES else 0
-            new = [v for v in dict.fromkeys(values) if v not in table and len(v) >= shortest]
-            table.update(zip(new, count(len(self.names))))
-            self.names += [f"{template}={value}" for value in new]
+            values = dict.fromkeys(compress(corpus.values(source), wanted.tolist()))
+            new += [f"{template}={value}" for value in values if len(value) >= shortest]
+        self._append(new)
         return self._matrix(corpus), corpus.offsets
 
     def transform(self, sentences: Iterable[Sequence[str]]) -> tuple[sparse.csr_matrix, np.ndarray]:
@@ -195,32 +185,47 @@ class TokenFeatures:
         corpus = _Corpus(sentences)
         return self._matrix(corpus), corpus.offsets
 
-    def _add_plain(self, name: str) -> None:
-        if name not in self._plain:
-            self._plain[name] = len(self.names)
-            self.names.append(name)
+    def _append(self, names: list[str]) -> None:
+        """Give each name the next column. A string's number is the first column that uses it."""
+        first, width = len(self.names), self._columns.shape[1]
+        tables = {t: (self._numbers[s], _REACH + step) for t, (s, step) in _TEMPLATES.items()}
+        cells = []
+        for column, name in enumerate(names, first):
+            template, equals, value = name.partition("=")
+            if equals and template in tables:
+                numbers, place = tables[template]
+                cells.append(numbers.setdefault(value, column) * width + place)
+            elif name == "bias" or name in _PADDING.values():
+                cells.append(self._plain.setdefault(name, column) * width)
+            else:
+                raise ValueError(f"feature name {column}, {name!r}, is not a token feature")
+        self._columns = np.pad(self._columns, ((0, len(names)), (0, 0)), constant_values=-1)
+        where, columns = np.array(cells, dtype=np.intp), np.arange(first, first + len(names))
+        self._columns.put(where, columns)
+        overwritten = np.flatnonzero(self._columns.take(where) != columns)
+        if len(overwritten):
+            raise ValueError(f"feature name {names[overwritten[0]]!r} is repeated")
+        self.names += names
 
     def _type_columns(self, corpus: "_Corpus") -> np.ndarray:
         """Look up each type's columns, or -1: shape (1 + n_templates, n_types + 1), bias first."""
-        absent = repeat(-1)
         # The affix of too short a word is that word, which misses: a table has one length of key.
-        lookups = [
-            map(table.get, corpus.values[_SOURCES[template]], absent)
-            for template, table in self._columns.items()
-        ]
-        shape = len(lookups), corpus.n_types
-        found = np.fromiter(chain.from_iterable(lookups), np.int32, shape[0] * shape[1])
-        columns = np.empty((shape[0] + 1, shape[1] + 1), dtype=np.int32)
+        lookups = [map(self._numbers[s].get, corpus.values(s), repeat(-1)) for s in _SOURCES]
+        numbers = np.fromiter(chain(*lookups), np.intp, len(_SOURCES) * corpus.n_types)
+        numbers = numbers.reshape(len(_SOURCES), corpus.n_types)
+        cells = numbers[_SOURCE_OF] * self._columns.shape[1] + (_REACH + _STEP_OF[:, None])
+        columns = np.empty((1 + len(_TEMPLATES), corpus.n_types + 1), dtype=np.int32)
         columns[0] = self._plain.get("bias", -1)
-        columns[1:, :-1] = found.reshape(shape)
+        columns[1:, :-1] = self._columns.take(cells)
         columns[1:, -1] = [self._plain.get(_PADDING.get(t, ""), -1) for t in _TEMPLATES]
         return columns
 
     def _matrix(self, corpus: "_Corpus") -> sparse.csr_matrix:
         by_type = self._type_columns(corpus)
         by_token = by_type.T.take(corpus.types_at(0), axis=0)
-        for slot, (_, step) in enumerate(_NEIGHBOURS.values(), len(by_type) - len(_NEIGHBOURS)):
-            by_token[:, slot] = by_type[slot].take(corpus.types_at(step))
+        for slot, (_, step) in enumerate(_TEMPLATES.values(), 1):
+            if step:
+                by_token[:, slot] = by_type[slot].take(corpus.types_at(step))
         known = by_token >= 0
         indptr = np.zeros(len(known) + 1, dtype=np.int64)
         np.cumsum(np.einsum("ij->i", known.view(np.uint8)), dtype=np.int64, out=indptr[1:])
@@ -230,7 +235,7 @@ class TokenFeatures:
 
 
 class _Corpus:
-    """Sentences as numbered word types, with each template's value for each type.
+    """Sentences as numbered word types, with the strings that the templates read.
 
     The type numbered ``n_types`` is the padding around every sentence.
     """
@@ -250,14 +255,18 @@ class _Corpus:
 
         classes = list(map(str.translate, numbers, repeat(_CLASSES)))
         shapes = {pattern: _collapse(pattern) for pattern in set(classes)}
-        self.values = {"w": words, "shape": list(map(shapes.__getitem__, classes))}
-        for template, (_, cut) in _AFFIXES.items():
-            self.values[template] = list(map(cut, words))
+        self._values = {"w": words, "shape": list(map(shapes.__getitem__, classes))}
 
         gaps = np.arange(0, _REACH * len(checked), _REACH)
         self.places = np.arange(n_tokens) + gaps.repeat(self.offsets[1:] - self.offsets[:-1])
         self._padded = np.full(n_tokens + _REACH * (len(checked) + 1), self.n_types)
         self._padded[_REACH:][self.places] = types
+
+    def values(self, source: str) -> Iterable[str]:
+        """A source's string for each type."""
+        if source in _AFFIXES:
+            return map(_AFFIXES[source][1], self._values["w"])
+        return self._values[source]
 
     def types_at(self, step: int) -> np.ndarray:
         """The type that stands `step` places after each token, shape (n_tokens,)."""

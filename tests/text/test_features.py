@@ -38,14 +38,16 @@ def names_in(sentences):
 
 def test_names_of_a_sentence():
     short, long = token_features(["Is", "Sleeping"])
-    assert set(short) == set(
+    expected = (
         "bias w=is shape=Xx pre1=i pre2=is suf1=s suf2=is "
-        "w-2<start> w-1<start> w+1=sleeping w+2<end> suf3+1=ing".split()
+        "w-2<start> w-1<start> w+1=sleeping w+2<end> suf3+1=ing"
     )
-    assert set(long) == set(
+    assert sorted(short) == sorted(expected.split())
+    expected = (
         "bias w=sleeping shape=Xx pre1=s pre2=sl pre3=sle pre4=slee suf1=g suf2=ng suf3=ing "
-        "suf4=ping suf5=eping suf6=eeping w-2<start> w-1=is w+1<end> w+2<end>".split()
+        "suf4=ping suf5=eping suf6=eeping w-2<start> w-1=is w+1<end> w+2<end>"
     )
+    assert sorted(long) == sorted(expected.split())
 
 
 @pytest.mark.parametrize(
