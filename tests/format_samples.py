@@ -1,0 +1,74 @@
+"""Small files in each format, the ways people save them, and shortcuts to the readers."""
+
+import gzip
+
+from pystruct_distro.text.batches import read_batches
+
+CONLLU = (
+    "# sent_id = 1\n"
+    "1-2\tcafé's\t_\t_\t_\t_\t_\t_\t_\t_\n"
+    "1\tcafé\tcafé\tNOUN\tNN\tCase=Abs|Number=Sing\t0\troot\t_\t_\n"
+    "2\t's\t's\tPART\tPOS\t_\t1\tcase\t_\t_\n"
+    "2.1\tis\tbe\tAUX\tVBZ\t_\t_\t_\t1:cop\t_\n"
+    "\n"
+    "# sent_id = 2\n"
+    "1\t#\t#\tSYM\t#\t_\t0\troot\t_\t_\n"
+    "2\t10 000\t10 000\tNUM\tCD\tNumType=Card\t1\tnummod\t_\t_\n"
+    "3\t_\t_\tPUNCT\tNFP\t_\t1\tpunct\t_\t_\n"
+    "\n"
+)
+COLUMNS = "-DOCSTART- -X- O\n\nZoë NNP B-PER\nruns VBZ O\n\n# # O\n_ SYM O\nOslo NNP B-LOC\n\n"
+SVMLIGHT = "# Zoë's data\n+1 qid:3 1:0.5 4:-2e1 # first\n-1 3:1 2:7\n1.0\n"
+TEXT = "Zoë runs home .\n# 1 is _\nYes\n"
+SAMPLES = {"conllu": CONLLU, "columns": COLUMNS, "svmlight": SVMLIGHT, "text": TEXT}
+
+# Each way gives the bytes, and the encoding that the user has to name.
+SAVED = {
+    "clean": lambda text: (text.encode(), None),
+    "crlf": lambda text: (text.replace("\n", "\r\n").encode(), None),
+    "cr": lambda text: (text.replace("\n", "\r").encode(), None),
+    "crcrlf": lambda text: (text.replace("\n", "\r\r\n").encode(), None),
+    "bom": lambda text: (text.encode("utf-8-sig"), None),
+    "bom named": lambda text: (text.encode("utf-8-sig"), "utf-8-sig"),
+    "bom named but absent": lambda text: (text.encode(), "utf-8-sig"),
+    "boms from cat": lambda text: (text.replace("\n\n", "\n\n\ufeff").encode(), None),
+    "utf-16": lambda text: (text.encode("utf-16"), None),
+    "utf-16 without bom": lambda text: (text.encode("utf-16-be"), None),
+    "utf-16 named": lambda text: (text.encode("utf-16-le"), "UTF16"),
+    "utf-32": lambda text: (text.encode("utf-32"), None),
+    "cp1252": lambda text: (text.encode("cp1252"), "cp1252"),
+    "trailing blanks": lambda text: (text.replace("\n", " \t\n").encode(), None),
+    "indented": lambda text: (("  " + text.replace("\n", "\n  ")).encode(), None),
+    "padded fields": lambda text: (text.replace("\t", " \t ").encode(), None),
+    "doubled blank lines": lambda text: (("\n" + text.replace("\n\n", "\n\n\n")).encode(), None),
+    "no final newline": lambda text: (text.rstrip("\n").encode(), None),
+    "ctrl-z": lambda text: (text.encode() + b"\x1a", None),
+    "gzip": lambda text: (gzip.compress(text.encode()), None),
+}
+
+
+def save(folder, content, name="data"):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def predict_all(path, kind="sentences", answer="TAG", **options):
+    """Return the output of a model that always gives `answer`."""
+    output = b""
+    for batch in read_batches(path, kind, **{"label": "upos", **options}):
+        if kind == "sentences":
+            output += batch.render([[answer] * len(words) for words in batch.X])
+        else:
+            output += batch.render([answer] * batch.n_samples)
+    return output
+
+
+def write_back(path, y, kind="sentences", **options):
+    """Return the output of a model whose predictions are `y`."""
+    remaining = iter(y)
+    return b"".join(
+        batch.render([next(remaining) for _ in range(batch.n_samples)])
+        for batch in read_batches(path, kind, **options)
+    )
