@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 
 class Fix(NamedTuple):
-    """A substitution that must match exactly `count` times in the files that `files` globs."""
+    """A substitution that must match exactly `matches` times in the files that `files` globs."""
 
     files: str
     pattern: str
     replacement: str
-    count: int
+    matches: int
 
 
 FIXES = (
@@ -58,9 +58,9 @@ def apply_fixes(sources: dict[str, str], fixes: Iterable[Fix]) -> dict[str, str]
             if fnmatchcase(name, f"pystruct/{fix.files}"):
                 fixed[name], count = re.subn(fix.pattern, fix.replacement, text)
                 matches += count
-        if matches != fix.count:
+        if matches != fix.matches:
             raise RuntimeError(
                 f"The fix {fix.pattern!r} matched {matches} times in pystruct/{fix.files}, "
-                f"not {fix.count}."
+                f"not {fix.matches}."
             )
     return fixed
