@@ -12,7 +12,7 @@ LABELS = ("upos", "xpos", "morph")
 _FORM, _UPOS, _XPOS, _FEATS = 1, 3, 4, 5
 # CoNLL-X test data stops after FEATS, and many parsers stop after DEPREL.
 _WIDTHS = (6, 8, 10)
-_NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
+_NOT_A_WORD = re.compile(r"[0-9]+[-.][1-9][0-9]*")
 
 
 class Conllu(SentenceFormat):
@@ -71,7 +71,7 @@ class Conllu(SentenceFormat):
         else:
             cause = f"{filled} tab-separated columns instead of {self._width or 10}"
         if not self._width:
-            cause += "; if this is not CoNLL-U, give --format"
+            cause += "; if this is not CoNLL-U, put the word first or give --format"
         raise self.source.error(number, cause)
 
     def _is_word(self, number: int, identifier: str, expected: str) -> bool:

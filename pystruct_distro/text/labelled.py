@@ -2,6 +2,7 @@
 
 import os
 from contextlib import closing
+from itertools import chain
 from typing import Any, NamedTuple
 
 from scipy import sparse
@@ -105,9 +106,26 @@ def _read_sentences(reader: SentenceFormat) -> tuple[list[list[str]], list[list[
             raise source.error(first_missing, f"{what} throughout, so there are no labels")
         cause = f"no label: {what} for {n_missing:,} of {n_words:,} words, first on this line"
         raise source.error(first_missing, cause)
-    if isinstance(reader, Columns) and len(X) == n_words > 5:
-        warn_about(source.name, "every sentence has one word, as a blank line follows each")
+    if isinstance(reader, Columns) and X:
+        _check_columns(source, X, y)
     return X, y
+
+
+def _check_columns(source: Source, X: list[list[str]], y: list[list[str]]) -> None:
+    """Catch tables of another kind, since almost any table parses as a column file."""
+    words, labels = set(chain.from_iterable(X)), set(chain.from_iterable(y))
+    if all(len(label) > 2 and label[0] == label[-1] == '"' for label in labels):
+        raise source.error(None, "every label is in quotes; save the file without quoting")
+    if len(X) > 5 and all(len(sentence) == 1 for sentence in X):
+        warn_about(source.name, "every sentence has one word, as a blank line follows each")
+    if len(labels) > 2 * len(words):
+        warn_about(source.name, "far more labels than words; the word must be the first column")
+    if 2 * sum(word.count(" ") > 2 for word in words) > len(words):
+        warn_about(
+            source.name,
+            "most lines start with a whole text, which is read as one word; "
+            "to classify texts, put them in a folder for each class",
+        )
 
 
 def _read_rows(source: Source, n_features: int | None) -> tuple[Any, list[str]]:

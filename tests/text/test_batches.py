@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from format_samples import CONLLU, SAMPLES, SAVED, predict_all, save, write_back
 from pystruct_distro.text import source
 from pystruct_distro.text.batches import read_batches
-from pystruct_distro.text.errors import DataError
+from pystruct_distro.text.errors import DataError, DataWarning
 from pystruct_distro.text.formats import KINDS
 from pystruct_distro.text.labelled import read_labelled
 
@@ -72,6 +72,11 @@ def test_a_label_that_the_encoding_cannot_hold(tmp_path):
     path = save(tmp_path, CONLLU.encode("cp1252"))
     with pytest.raises(DataError, match=r"line 3: .*'人名'.* cp1252"):
         predict_all(path, answer="B-人名", encoding="cp1252")
+
+
+def test_a_no_break_space_in_text_is_kept_with_a_warning(tmp_path):
+    with pytest.warns(DataWarning, match=r"line 1: U\+00A0"):
+        assert predict_all(save(tmp_path, "10\xa0000 km")) == "10\xa0000/TAG km/TAG".encode()
 
 
 def test_too_few_labels(tmp_path):

@@ -64,6 +64,10 @@ def test_assumptions_are_told(tmp_path):
         assert read_labelled(save(tmp_path, "Word\tTag\na\tO\n")).X == [["a"]]
     with pytest.warns(DataWarning, match="every sentence has one word"):
         read_labelled(save(tmp_path, "a O\n\n" * 9))
+    with pytest.warns(DataWarning, match="the word must be the first column"):
+        read_labelled(save(tmp_path, "O It\nO rains\nO here\n"))
+    with pytest.warns(DataWarning, match="a folder for each class"):
+        read_labelled(save(tmp_path, "What a fine film\tgood\nI left after an hour\tbad\n"))
 
 
 BAD = {
@@ -82,6 +86,8 @@ BAD = {
     "line 4: 2 columns, but line 3 has 3": COLUMNS.replace(" VBZ", ""),
     "line 3: 1 tab-separated column,": "a\tO\nb\tO\nNew York\nLos Angeles\tB\n",
     "line 1: one column only": "a,O\nb,O\n",
+    "every label is in quotes": '"a"\t"O"\n"b"\t"B"\n',
+    "line 3: ID '1.0'": CONLLU.replace("\n1\t", "\n1.0\t"),
     "line 2: no label": "a O\nb _\n",
     "line 3: 1 column, but line 1 has 4": TEXT,
     "line 1: the sentence has more than": "a O\n" * (MAX_SENTENCE_LINES + 1),
