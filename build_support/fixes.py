@@ -33,6 +33,8 @@ FIXES = (
     Fix("learners/one_slack_ssvm.py", r"np\.all\(y_1 == ", "np.array_equal(y_1, ", 1),
     # A comma where == was meant passed an array as the axis.
     Fix("learners/one_slack_ssvm.py", r"np\.all\(pw_m_1, ", "np.array_equal(pw_m_1, ", 1),
+    # A misspelt attribute broke n_jobs.
+    Fix("learners/subgradient_latent_ssvm.py", r"\bj_jobs\b", "n_jobs", 1),
     # Samples of different sizes no longer make an array.
     Fix("models/latent_graph_crf.py", r"features = np\.array\((\[.*\])\)", r"features = \1", 1),
     # A graph may have no edges.

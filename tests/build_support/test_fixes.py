@@ -4,11 +4,12 @@ import pickle
 import warnings
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from pystruct import datasets
 from pystruct.inference.maxprod import is_chain
-from pystruct.learners import NSlackSSVM, OneSlackSSVM
+from pystruct.learners import NSlackSSVM, OneSlackSSVM, SubgradientLatentSSVM
 from pystruct.models import GraphCRF, LatentGraphCRF
 from pystruct.utils import plot_grid
 from pystruct.utils.graph_functions import is_forest
@@ -65,6 +66,14 @@ def test_latent_states_start_on_graphs_of_different_sizes():
     model = LatentGraphCRF(n_labels=2, n_features=2, inference_method="max-product")
     for h, y in zip(model.init_latent(X, Y), Y, strict=True):
         np.testing.assert_array_equal(model.label_from_latent(h), y)
+
+
+def test_latent_subgradient_takes_n_jobs():
+    X, Y = [(np.eye(2), np.array([[0, 1]]))] * 2, [np.arange(2)] * 2
+    model = LatentGraphCRF(n_labels=2, n_features=2, inference_method="max-product")
+    with joblib.parallel_config(backend="threading"):
+        learner = SubgradientLatentSSVM(model, max_iter=2, n_jobs=2).fit(X, Y)
+    assert learner.w.shape == (model.size_joint_feature,)
 
 
 @pytest.mark.parametrize("name", ["letters", "scene", "snakes"])
