@@ -44,7 +44,7 @@ def sdist(checkout, tmp_path_factory):
 @pytest.fixture(scope="module", params=["build_wheel", "build_editable"])
 def wheel(request, sdist, published_wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unpacked")
-    shutil.unpack_archive(sdist, folder)
+    run(sys.executable, "-m", "tarfile", "--extract", sdist, cwd=folder)
     (source,) = folder.iterdir()
     return call_hook(request.param, source, PYSTRUCT_DISTRO_PYSTRUCT_WHEEL=str(published_wheel))
 
