@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pystruct_distro.estimators.metrics import is_bio
+from pystruct_distro.core.spans import is_bio
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,8 +1,4 @@
-"""Scores for tagged sentences, and the rules of span tags such as ``B-PER``.
-
-A span tag is ``O``, or a role followed by an optional ``-TYPE``. The roles are ``B`` (begins),
-``I`` (inside), ``E`` or ``L`` (ends) and ``S`` or ``U`` (a span of one token).
-"""
+"""Scores for tagged sentences."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import chain
@@ -11,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-Sentences = Iterable[Iterable[Hashable]]
+from ..core.spans import OUTSIDE, parse_tag
 
-_ROLES = {"B": "B", "I": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
-_OUTSIDE = ("O", "")
+Sentences = Iterable[Iterable[Hashable]]
 
 
 def token_accuracy(y_true: Sentences, y_pred: Sentences) -> float:
@@ -67,10 +62,10 @@ def span_f1(y_true: Sentences, y_pred: Sentences) -> float:
         From 0 to 1; 0 when there are no spans.
     """
     gold, predicted = _aligned(y_true, y_pred)
-    parsed = {label: _parse(label) for label in dict.fromkeys(chain(*gold, *predicted))}
-    tags = {label: tag or _OUTSIDE for label, tag in parsed.items()}
+    parsed = {label: parse_tag(label) for label in dict.fromkeys(chain(*gold, *predicted))}
+    tags = {label: tag or OUTSIDE for label, tag in parsed.items()}
     others = [label for label, tag in parsed.items() if tag is None]
-    if others and set(tags.values()) == {_OUTSIDE}:
+    if others and set(tags.values()) == {OUTSIDE}:
         raise ValueError(f"span F1 needs tags such as 'B-PER', 'I-PER' and 'O', got {others[0]!r}")
     right = total = 0
     for pair in zip(gold, predicted, strict=True):
@@ -90,69 +85,10 @@ def span_f1_scorer(estimator: Any, X: Any, y: Sentences) -> float:
     return span_f1(y, estimator.predict(X))
 
 
-def is_bio(labels: Iterable[Hashable]) -> bool:
-    """Tell whether a label set consists of span tags, with a ``B``, an ``I`` or a type among them.
-
-    Parameters
-    ----------
-    labels : iterable of hashable
-
-    Returns
-    -------
-    bool
-    """
-    tags = [_parse(label) for label in labels]
-    return None not in tags and any(role in "BI" or kind for role, kind in filter(None, tags))
-
-
-def bio_constraints(labels: Iterable[Hashable]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Say where each span tag may stand in a valid BIO, BIOES or BILOU sequence.
-
-    ``I-X`` and ``E-X`` must follow ``B-X`` or ``I-X``, if the label set has ``B-X``.
-    ``B-X`` and ``I-X`` must precede ``I-X`` or ``E-X``, if the label set has ``E-X``.
-    IOB1, where ``I-X`` starts a span although ``B-X`` exists, breaks the first rule.
-
-    Parameters
-    ----------
-    labels : iterable of m span tags
-
-    Returns
-    -------
-    allowed_first : ndarray of bool, shape (m,)
-    allowed_transitions : ndarray of bool, shape (m, m)
-        Entry ``[p, q]`` says whether label ``q`` may follow label ``p``.
-    allowed_last : ndarray of bool, shape (m,)
-    """
-    tags = []
-    for label in labels:
-        tag = _parse(label)
-        if tag is None:
-            raise ValueError(f"label {label!r} is not a span tag such as 'B-PER', 'I-PER' or 'O'")
-        tags.append(tag)
-    present = set(tags)
-    kinds = np.array([kind for _, kind in tags], dtype=object)
-    opens = np.array([role in "BI" for role, _ in tags], dtype=bool)
-    continues = np.array([role in "IE" for role, _ in tags], dtype=bool)
-    first = ~(continues & np.array([("B", kind) in present for kind in kinds], dtype=bool))
-    last = ~(opens & np.array([("E", kind) in present for kind in kinds], dtype=bool))
-    within_span = np.outer(opens, continues) & (kinds[:, None] == kinds)
-    return first, within_span | np.outer(last, first), last
-
-
-def _parse(label: Hashable) -> tuple[str, str] | None:
-    """Split a span tag into its role (B, I, E, S or O) and type; None for any other label."""
-    if not isinstance(label, str):
-        return None
-    if label == "O":
-        return _OUTSIDE
-    role, _, kind = label.partition("-")
-    return (_ROLES[role], kind) if role in _ROLES else None
-
-
 def _spans(tags: list[tuple[str, str]]) -> Iterator[tuple[int, int, str]]:
     start = 0
-    last_role, last_kind = _OUTSIDE
-    for position, (role, kind) in enumerate([*tags, _OUTSIDE]):
+    last_role, last_kind = OUTSIDE
+    for position, (role, kind) in enumerate([*tags, OUTSIDE]):
         if not (last_role in "BI" and role in "IE" and kind == last_kind):
             if last_role != "O":
                 yield start, position, last_kind

@@ -144,7 +144,7 @@ class TokenFeatures:
         # One look-up serves every template of a source: it gives a string's number, and
         # _columns[number, _REACH + step] is the column, or -1. The last row is all -1.
         self._numbers: dict[str, dict[str, int]] = {source: {} for source in _SOURCES}
-        self._columns = np.full((1, 2 * _REACH + 1), -1, dtype=np.int32)
+        self._columns: np.ndarray = np.full((1, 2 * _REACH + 1), -1, dtype=np.int32)
         self._append(check_names(names))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -211,8 +211,8 @@ class TokenFeatures:
         """Look up each type's columns, or -1: shape (1 + n_templates, n_types + 1), bias first."""
         # The affix of too short a word is that word, which misses: a table has one length of key.
         lookups = [map(self._numbers[s].get, corpus.values(s), repeat(-1)) for s in _SOURCES]
-        numbers = np.fromiter(chain(*lookups), np.intp, len(_SOURCES) * corpus.n_types)
-        numbers = numbers.reshape(len(_SOURCES), corpus.n_types)
+        flat = np.fromiter(chain(*lookups), np.intp, len(_SOURCES) * corpus.n_types)
+        numbers = flat.reshape(len(_SOURCES), corpus.n_types)
         cells = numbers[_SOURCE_OF] * self._columns.shape[1] + (_REACH + _STEP_OF[:, None])
         columns = np.empty((1 + len(_TEMPLATES), corpus.n_types + 1), dtype=np.int32)
         columns[0] = self._plain.get("bias", -1)

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, cross_validate
 
+from pystruct_distro.core.spans import bio_constraints, is_bio
 from pystruct_distro.estimators.metrics import (
-    bio_constraints,
-    is_bio,
     sentence_accuracy,
     sentence_accuracy_scorer,
     span_f1,

@@ -1,0 +1,1 @@
+"""Parts, their feature tensors and label vectors, in plain array code."""

@@ -1,0 +1,157 @@
+"""The feature tensor of labelled parts of any order, and its gradient in the label vectors.
+
+A part with labels ``(y_1, ..., y_k)`` and features ``phi`` has the tensor
+``a_y1 (x) ... (x) a_yk (x) phi``. Everything here is linear in the parts, so a labelling, relaxed
+marginals and a learner's dual combination are all the same thing: a ``Tally`` of weighted parts.
+
+``A`` has shape (d, m). ``None`` stands for the identity, which needs no arithmetic.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .types import Array, Matrix
+
+# Below this many parts, finding those with equal labels costs more than it saves.
+_FEW_PARTS = 256
+# Entries in the largest temporary of a contraction.
+_CHUNK_ENTRIES = 1 << 22
+
+
+class Tally(NamedTuple):
+    """Weighted parts of one kind.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_parts, order)
+    weights : ndarray of shape (n_parts,)
+    features : ndarray or CSR matrix of shape (n_parts, n_features), or None
+    """
+
+    labels: Array
+    weights: Array
+    features: Matrix | None
+
+
+def tally_marginals(marginals: Array, features: Matrix | None, m: int, order: int) -> Tally:
+    """Tally parts whose labels are spread by ``marginals``, of shape (n_parts, m ** order)."""
+    labels = np.indices((m,) * order).reshape(order, -1).T
+    if features is None:
+        return Tally(labels, marginals.sum(axis=0), None)
+    return Tally(labels, np.ones(len(labels)), np.asarray(marginals.T @ features))
+
+
+def join(tallies: Sequence[Tally], scales: Sequence[float] | Array) -> Tally:
+    """Return the linear combination of tallies of one kind."""
+    blocks = [tally.features for tally in tallies if tally.features is not None]
+    features = None
+    if any(sparse.issparse(block) for block in blocks):
+        features = sparse.vstack([sparse.csr_matrix(block) for block in blocks], format="csr")
+    elif blocks:
+        features = np.concatenate(blocks)
+    weights = [tally.weights * scale for tally, scale in zip(tallies, scales, strict=True)]
+    labels = np.concatenate([tally.labels for tally in tallies])
+    return Tally(labels, np.concatenate(weights), features)
+
+
+def merge(tally: Tally, m: int, rows: Array | None = None) -> Tally:
+    """Sum the parts with equal labels. Part ``i`` has feature row ``rows[i]``, by default ``i``."""
+    shape = (m,) * tally.labels.shape[1]
+    codes, group = _distinct(np.ravel_multi_index(tuple(tally.labels.T), shape), math.prod(shape))
+    labels = np.stack(np.unravel_index(codes, shape), axis=1)
+    if tally.features is None:
+        return Tally(labels, np.bincount(group, tally.weights, len(codes)), None)
+    rows = np.arange(len(group)) if rows is None else rows
+    summing = sparse.csr_matrix(
+        (tally.weights, (group, rows)), shape=(len(codes), tally.features.shape[0])
+    )
+    return Tally(labels, np.ones(len(codes)), summing @ tally.features)
+
+
+def _distinct(codes: Array, bound: int) -> tuple[Array, Array]:
+    """Do ``np.unique(codes, return_inverse=True)``, by counting where that beats sorting."""
+    if bound > 8 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    seen = np.bincount(codes, minlength=bound) > 0
+    return np.flatnonzero(seen), (np.cumsum(seen) - 1)[codes]
+
+
+def feature_tensor(tally: Tally, A: Array | None, m: int) -> Array:
+    """Sum the parts' tensors, into shape (d,) * order + (n_features,), less that axis if absent."""
+    if len(tally.labels) > _FEW_PARTS:
+        tally = merge(tally, m)
+    d = m if A is None else len(A)
+    shape = (d,) * tally.labels.shape[1]
+    if tally.features is not None:
+        shape += (tally.features.shape[1],)
+    if A is None:
+        return _one_hot_tensor(tally, m).reshape(shape)
+    total = None
+    for _, weights, factors in _factor_chunks(tally, A):
+        left = weights[:, None]
+        for factor in factors[:-1]:
+            left = (left[:, :, None] * factor[:, None, :]).reshape(len(left), -1)
+        term = np.asarray(left.T @ factors[-1])
+        total = term if total is None else total + term
+    return np.zeros(shape) if total is None else total.reshape(shape)
+
+
+def _one_hot_tensor(tally: Tally, m: int) -> Array:
+    n_parts, order = tally.labels.shape
+    codes = np.ravel_multi_index(tuple(tally.labels.T), (m,) * order)
+    if tally.features is None:
+        return np.bincount(codes, tally.weights, m**order).astype(np.float64, copy=False)
+    where, shape = (codes, np.arange(n_parts)), (m**order, n_parts)
+    if sparse.issparse(tally.features):
+        return (sparse.csr_matrix((tally.weights, where), shape=shape) @ tally.features).toarray()
+    if math.prod(shape) > _CHUNK_ENTRIES:
+        return sparse.csr_matrix((tally.weights, where), shape=shape) @ tally.features
+    placing = np.zeros(shape)
+    placing[where] = tally.weights
+    return placing @ tally.features
+
+
+def label_gradient(tally: Tally, weights: Array, A: Array) -> Array:
+    """Differentiate ``sum(weights * feature_tensor(tally, A))`` in ``A``; shape (d, m)."""
+    d, m = A.shape
+    if len(tally.labels) > _FEW_PARTS:
+        tally = merge(tally, m)
+    gradient = np.zeros((m, d))
+    for labels, part_weights, factors in _factor_chunks(tally, A):
+        for slot in range(labels.shape[1]):
+            others = factors[:slot] + factors[slot + 1 :]
+            tensor = np.moveaxis(weights, slot, 0)
+            if others:
+                rest = np.asarray(others.pop() @ tensor.reshape(-1, tensor.shape[-1]).T)
+            else:
+                rest = np.broadcast_to(tensor, (len(labels), d))
+            for factor in reversed(others):
+                rest = np.einsum("pij,pj->pi", rest.reshape(len(labels), -1, d), factor)
+            # add.at, because one label may fill this slot in many parts.
+            np.add.at(gradient, labels[:, slot], rest * part_weights[:, None])
+    return gradient.T
+
+
+def _factor_chunks(tally: Tally, A: Array) -> Iterator[tuple[Array, Array, list[Matrix]]]:
+    """Yield labels, weights and the factors of the tensor product, a bounded run at a time."""
+    n_parts, order = tally.labels.shape
+    step = max(1, _CHUNK_ENTRIES // len(A) ** max(1, order - (tally.features is None)))
+    for start in range(0, n_parts, step):
+        rows = slice(start, start + step)
+        factors = [A.T[column] for column in tally.labels[rows].T]
+        if tally.features is not None:
+            factors.append(tally.features if n_parts <= step else tally.features[rows])
+        yield tally.labels[rows], tally.weights[rows], factors
+
+
+def expand(weights: Array, A: Array | None, order: int) -> Array:
+    """Rewrite a weight tensor's first ``order`` axes from label vectors to labels, d to m."""
+    if A is None:
+        return weights
+    for axis in range(order):
+        weights = np.moveaxis(np.tensordot(A, weights, axes=(0, axis)), 0, axis)
+    return weights
