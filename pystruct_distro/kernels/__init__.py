@@ -1,0 +1,1 @@
+"""Compiled functions over plain arrays. They trust their input: callers validate it."""

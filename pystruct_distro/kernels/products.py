@@ -1,0 +1,161 @@
+"""Operations on short rows, and the sums of rows that scoring sparse features comes down to."""
+
+import numpy as np
+
+from ..core.types import Array
+from .duals import Data, Weights
+from .jit import inner, kernel
+from .simd import (
+    add,
+    at_least,
+    lanes,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    multiply_add,
+    prefetch,
+    splat,
+    store,
+    total,
+)
+
+
+@inner
+def set_sparse_row(
+    indices: Array, data: Array, start: int, stop: int, W: Array, out: Array
+) -> None:
+    """Set ``out`` (d,) to ``x @ W``, where ``x`` is a stretch of a CSR matrix and W is (F, d)."""
+    d, step = W.shape[1], lanes(W)
+    for j in range(0, d, 2 * step):
+        low, high = splat(W, 0), splat(W, 0)
+        for k in range(start, stop):
+            x, at = splat(W, data[k]), np.int64(indices[k]) * d + j
+            low = multiply_add(x, load(W, at, d - j, 0), low)
+            high = multiply_add(x, load(W, at + step, d - j - step, 0), high)
+        store(out, j, d - j, low)
+        store(out, j + step, d - j - step, high)
+
+
+@inner
+def prefetch_rows(indices: Array, start: int, stop: int, W: Array) -> None:
+    """Ask for the rows of ``W`` that a stretch of a CSR matrix will read."""
+    d = W.shape[1]
+    for k in range(start, stop):
+        for j in range(0, min(d, 8 * lanes(W)) + lanes(W) - 1, lanes(W)):
+            prefetch(W, np.int64(indices[k]) * d + min(j, d - 1))
+
+
+@inner
+def add_outer(indices: Array, data: Array, start: int, stop: int, change: Array, W: Array) -> None:
+    """Add to ``W`` (F, d) the outer product of a stretch of a CSR matrix and ``change`` (d,)."""
+    d = W.shape[1]
+    for j in range(0, d, lanes(W)):
+        part = load(change, j, d - j, 0)
+        for k in range(start, stop):
+            at = np.int64(indices[k]) * d + j
+            store(W, at, d - j, multiply_add(splat(W, data[k]), part, load(W, at, d - j, 0)))
+
+
+@inner
+def add_dense_row(x: Array, M: Array, out: Array) -> None:
+    """Add ``x @ M`` to ``out``. Zeros of ``x`` are not skipped."""
+    n, step = M.shape[1], lanes(M)
+    for j in range(0, n, 3 * step):
+        left = n - j
+        a, b = load(out, j, left, 0), load(out, j + step, left - step, 0)
+        c = load(out, j + 2 * step, left - 2 * step, 0)
+        for k in range(len(x)):
+            factor, at = splat(M, x[k]), k * n + j
+            a = multiply_add(factor, load(M, at, left, 0), a)
+            b = multiply_add(factor, load(M, at + step, left - step, 0), b)
+            c = multiply_add(factor, load(M, at + 2 * step, left - 2 * step, 0), c)
+        store(out, j, left, a)
+        store(out, j + step, left - step, b)
+        store(out, j + 2 * step, left - 2 * step, c)
+
+
+@inner
+def add_scaled(out: Array, scale: float, x: Array) -> None:
+    """Add ``scale * x`` to ``out``."""
+    n, factor = len(out), splat(out, scale)
+    for j in range(0, n, lanes(out)):
+        store(out, j, n - j, multiply_add(factor, load(x, j, n - j, 0), load(out, j, n - j, 0)))
+
+
+@inner
+def set_sum(out: Array, a: Array, b: Array) -> None:
+    """Set ``out`` to ``a + b``; it may be one of them."""
+    n = len(out)
+    for j in range(0, n, lanes(out)):
+        store(out, j, n - j, add(load(a, j, n - j, 0), load(b, j, n - j, 0)))
+
+
+@inner
+def fill(out: Array, value: float) -> None:
+    """Set every element of a vector."""
+    for j in range(0, len(out), lanes(out)):
+        store(out, j, len(out) - j, splat(out, value))
+
+
+@inner
+def dot(a: Array, b: Array) -> float:
+    """Return the inner product of two vectors of one type."""
+    n, sums = len(a), splat(a, 0)
+    for j in range(0, n, lanes(a)):
+        sums = multiply_add(load(a, j, n - j, 0), load(b, j, n - j, 0), sums)
+    return total(sums)  # type: ignore[no-any-return]
+
+
+@inner
+def argmax(a: Array) -> int:
+    """Return the first place of the largest element, or 0 if they are not comparable."""
+    n, peaks = len(a), splat(a, -np.inf)
+    for j in range(0, n, lanes(a)):
+        peaks = maximum(load(a, j, n - j, -np.inf), peaks)
+    peak = splat(a, largest(peaks))
+    for j in range(0, n, lanes(a)):
+        bits = at_least(load(a, j, n - j, -np.inf), peak)
+        if bits:
+            return min(j + lowest_bit(bits), n - 1)  # type: ignore[no-any-return]
+    return 0
+
+
+@inner
+def score_labels(data: Data, weights: Weights, node: int, hidden: Array, out: Array) -> None:
+    """Set ``out`` (m,) to a node's loss-augmented scores; ``hidden`` (d,) is scratch."""
+    first, last, cost = data.indptr[node], data.indptr[node + 1], data.costs[data.labels[node]]
+    set_sparse_row(data.indices, data.values, first, last, weights.emission, hidden)
+    if weights.one_hot:
+        set_sum(out, hidden, cost)
+    else:
+        fill(out, 0)
+        add_dense_row(hidden, weights.A, out)
+        set_sum(out, out, cost)
+
+
+@kernel
+def sparse_product(indptr: Array, indices: Array, data: Array, W: Array) -> Array:
+    """Return ``X @ W`` for the CSR rows that ``indptr`` spans; ``W`` is C-contiguous."""
+    out = np.empty((len(indptr) - 1, W.shape[1]), dtype=W.dtype)
+    for i in range(len(out)):
+        if i + 2 < len(out):
+            prefetch_rows(indices, indptr[i + 2], min(indptr[i + 3], indptr[i + 2] + 32), W)
+        set_sparse_row(indices, data, indptr[i], indptr[i + 1], W, out[i])
+    return out
+
+
+@kernel
+def add_rows(out: Array, table: Array, rows: Array) -> None:
+    """Do ``out += table[rows]`` without the temporary."""
+    for i in range(len(out)):
+        set_sum(out[i], out[i], table[rows[i]])
+
+
+@kernel
+def sum_of_squares(values: Array) -> float:
+    """Return the squared norm of a vector, summed in double precision."""
+    result = 0.0
+    for j in range(len(values)):
+        result += np.float64(values[j]) * np.float64(values[j])
+    return result

@@ -1,0 +1,203 @@
+"""Vector registers for numba.
+
+Our inner loops run over one row of d or m floats, often 20 or 49. LLVM vectorises them for long
+rows and leaves most of a short one to its scalar remainder. These intrinsics instead work on 64
+bytes at a time with a mask for the tail. They are plain LLVM vectors, valid on any processor.
+
+Positions are flat offsets into C-contiguous arrays, and nothing is bounds-checked.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+_BITS = 512
+_INT = ir.IntType(32)
+_FAST = ("reassoc", "contract", "nsz", "nnan")
+
+
+class _Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.lanes = _BITS // dtype.bitwidth
+        self.suffix = f"v{self.lanes}f{dtype.bitwidth}"
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _call(builder: Any, name: str, result: Any, args: list[Any], fastmath: Any = ()) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, args, fastmath=fastmath)
+
+
+def _spread(builder: Any, value: Any, count: int) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
+    first = builder.insert_element(blank, value, _INT(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INT, count), None))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.gep(data, [context.cast(builder, args[1], signature.args[1], types.intp)])
+
+
+def _masked(context: Any, builder: Any, signature: Any, args: Any, vector: _Vector) -> list[Any]:
+    """Return the pointer, alignment and mask for the first ``args[2]`` lanes."""
+    count = _spread(
+        builder, context.cast(builder, args[2], signature.args[2], types.int32), vector.lanes
+    )
+    mask = builder.icmp_signed("<", ir.Constant(count.type, list(range(vector.lanes))), count)
+    pointer = context.get_value_type(vector).as_pointer()
+    return [builder.bitcast(_address(context, builder, signature, args), pointer), _INT(1), mask]
+
+
+def _is_flat(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.layout == "C"
+
+
+@intrinsic
+def lanes(typing: Any, array: Any) -> Any:
+    """Return how many of an array's elements fill a vector."""
+    return types.intp(array), lambda context, *_: context.get_constant(
+        types.intp, _Vector(array.dtype).lanes
+    )
+
+
+@intrinsic
+def splat(typing: Any, array: Any, value: Any) -> Any:
+    """Return a vector of the array's element type, with ``value`` in every lane."""
+    vector = _Vector(array.dtype)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(builder, context.cast(builder, args[1], value, array.dtype), vector.lanes)
+
+    return vector(array, value), build
+
+
+@intrinsic
+def load(typing: Any, array: Any, position: Any, count: Any, fill: Any) -> Any:
+    """Read up to ``count`` elements from ``position`` on; the other lanes hold ``fill``."""
+    if not _is_flat(array):
+        return None
+    vector = _Vector(array.dtype)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rest = _spread(builder, context.cast(builder, args[3], fill, array.dtype), vector.lanes)
+        where = _masked(context, builder, signature, args, vector)
+        return _call(builder, f"llvm.masked.load.{vector.suffix}.p0", rest.type, [*where, rest])
+
+    return vector(array, position, count, fill), build
+
+
+@intrinsic
+def store(typing: Any, array: Any, position: Any, count: Any, vector: Any) -> Any:
+    """Write up to ``count`` lanes from ``position`` on."""
+    if not _is_flat(array) or vector.dtype != array.dtype:
+        return None
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        where = _masked(context, builder, signature, args, vector)
+        _call(builder, f"llvm.masked.store.{vector.suffix}.p0", ir.VoidType(), [args[3], *where])
+
+    return types.void(array, position, count, vector), build
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c``."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(builder.fmul(args[0], args[1], flags=_FAST), args[2], flags=_FAST)
+
+    return a(a, a, a), build
+
+
+@intrinsic
+def add(typing: Any, a: Any, b: Any) -> Any:
+    """Return ``a + b``."""
+    return a(a, a), lambda context, builder, signature, args: builder.fadd(*args)
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    """Return the larger of each pair of lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return a(a, a), build
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """Return the sum of the lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zero = args[0].type.element(0)
+        name = f"llvm.vector.reduce.fadd.{vector.suffix}"
+        return _call(builder, name, zero.type, [zero, args[0]], _FAST)
+
+    return vector.dtype(vector), build
+
+
+@intrinsic
+def largest(typing: Any, vector: Any) -> Any:
+    """Return the largest lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.vector.reduce.fmax.{vector.suffix}"
+        return _call(builder, name, args[0].type.element, [args[0]], _FAST)
+
+    return vector.dtype(vector), build
+
+
+@intrinsic
+def at_least(typing: Any, a: Any, b: Any) -> Any:
+    """Return an integer whose bit ``j`` is set where lane ``j`` has ``a >= b``."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">=", *args), ir.IntType(a.lanes))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(a, a), build
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """Return the position of the lowest set bit."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), build
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start to bring an element into the cache. Any position is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, position), build
+
+
+@intrinsic
+def keep_scalar(typing: Any) -> Any:
+    """Stop LLVM from vectorising the enclosing loop into gathers, which are slow on short rows."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), build

@@ -1,0 +1,178 @@
+"""Exact Viterbi decoding of first and second order, with pruning.
+
+With ``p*`` the best previous label, another label ``p`` can be skipped if
+
+    score[p] + max_q(T[p, q] - T[p*, q]) < score[p*],
+
+because ``p*`` then beats it for every next label ``q``. The inequality is strict, so ties survive
+and go to the lowest label, as without pruning. The maxima form the table ``bounds[p*, p]``, whose
+rows are filled on demand. It starts at +inf, which prunes nothing, and each entry is written with
+its final value only, so threads can share it without a lock.
+
+A score of -inf forbids a label or a transition.
+"""
+
+import numpy as np
+
+from ..core.types import Array
+from .jit import inner, kernel
+from .products import argmax, fill, set_sum
+from .simd import (
+    add,
+    at_least,
+    keep_scalar,
+    lanes,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    multiply_add,
+    splat,
+    store,
+)
+
+
+@inner
+def _fill_bounds(T: Array, top: int, bounds: Array) -> None:
+    m, minus = len(T), splat(T, -1)
+    floor = splat(T, -1e30)  # a finite stand-in, which keeps -inf - -inf from arising
+    for p in range(m):
+        if p != top:
+            gains = splat(T, -np.inf)
+            for q in range(0, m, lanes(T)):
+                reference = maximum(load(T, top * m + q, m - q, 0), floor)
+                gain = multiply_add(minus, reference, load(T, p * m + q, m - q, -np.inf))
+                gains = maximum(gains, gain)
+            bounds[p] = largest(gains)
+    bounds[top] = 0.0  # last: it marks the row as filled
+
+
+@inner
+def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
+    """Set ``out[q] = max_p(scores[p] + T[p, q])``."""
+    m, step, top = len(scores), lanes(T), argmax(scores)
+    best = splat(T, scores[top])
+    for q in range(0, m, step):
+        store(out, q, m - q, add(best, load(T, top * m + q, m - q, 0)))
+    if scores[top] == -np.inf:
+        return
+    limits = bounds[top]
+    if limits[top] != 0.0:
+        _fill_bounds(T, top, limits)
+    for j in range(0, m, step):
+        alive = at_least(add(load(scores, j, m - j, -np.inf), load(limits, j, m - j, 0)), best)
+        while alive:
+            p = min(j + lowest_bit(alive), m - 1)
+            alive &= alive - 1
+            if p != top:
+                score = splat(T, scores[p])
+                for q in range(0, m, step):
+                    through = add(score, load(T, p * m + q, m - q, 0))
+                    store(out, q, m - q, maximum(load(out, q, m - q, 0), through))
+
+
+@inner
+def forward_pass(unary: Array, pairs: Array, bounds: Array, reached: Array) -> None:
+    """Do ``forward``, with the row ``reached`` as scratch."""
+    for t in range(1, len(unary)):
+        _advance(unary[t - 1], pairs, bounds, reached)
+        set_sum(unary[t], unary[t], reached)
+
+
+@kernel
+def forward(unary: Array, pairs: Array, bounds: Array) -> None:
+    """Overwrite ``unary`` (n, m) with the best score of each prefix that ends in each label."""
+    forward_pass(unary, pairs, bounds, np.empty(unary.shape[1], dtype=unary.dtype))
+
+
+@kernel
+def viterbi(
+    unary: Array, offsets: Array, pairs: Array, into: Array, bounds: Array
+) -> tuple[Array, Array]:
+    """Return the best labels of stacked chains and their scores, destroying ``unary`` (n, m).
+
+    ``pairs[p, q]`` scores label ``q`` after ``p``, and ``into`` is its contiguous transpose.
+    """
+    labels = np.empty(len(unary), dtype=np.int64)
+    scores = np.zeros(len(offsets) - 1)
+    row = np.empty(unary.shape[1], dtype=unary.dtype)
+    for i in range(len(offsets) - 1):
+        start, stop = offsets[i], offsets[i + 1]
+        if stop > start:
+            forward_pass(unary[start:stop], pairs, bounds, row)
+            labels[stop - 1] = argmax(unary[stop - 1])
+            scores[i] = unary[stop - 1, labels[stop - 1]]
+            for t in range(stop - 2, start - 1, -1):
+                set_sum(row, unary[t], into[labels[t + 1]])
+                labels[t] = argmax(row)
+    return labels, scores
+
+
+@inner
+def second_order_pass(
+    unary: Array, pairs: Array, triples: Array, bounds: Array, best: Array, reached: Array
+) -> None:
+    """Do ``forward_second_order`` into ``best``, with the row ``reached`` as scratch."""
+    n, m = unary.shape
+    for t in range(n - 1):
+        for p in range(m):
+            if t == 0:
+                fill(reached, unary[0, p])
+            else:
+                _advance(best[t - 1, p], triples[p], bounds[p], reached)
+            for q in range(m):
+                best[t, q, p] = reached[q] + pairs[p, q] + unary[t + 1, q]
+                keep_scalar()
+
+
+@kernel
+def forward_second_order(unary: Array, pairs: Array, triples: Array, bounds: Array) -> Array:
+    """Return ``best[t, q, p]``, the top score of a prefix with ``p`` at t and ``q`` at t + 1.
+
+    ``triples[p, o, q]`` scores the labels ``o, p, q`` in a row: the middle one comes first, so
+    that each ``triples[p]`` is a first-order table. The chain has at least two nodes.
+    """
+    n, m = unary.shape
+    best = np.empty((n - 1, m, m), dtype=unary.dtype)
+    second_order_pass(unary, pairs, triples, bounds, best, np.empty(m, dtype=unary.dtype))
+    return best
+
+
+@kernel
+def viterbi_second_order(
+    unary: Array, offsets: Array, pairs: Array, triples: Array, bounds: Array
+) -> tuple[Array, Array]:
+    """Do as ``viterbi``, with tables as in ``forward_second_order``."""
+    m = unary.shape[1]
+    row = np.empty(m, dtype=unary.dtype)
+    labels = np.empty(len(unary), dtype=np.int64)
+    scores = np.zeros(len(offsets) - 1)
+    for i in range(len(offsets) - 1):
+        start, stop = offsets[i], offsets[i + 1]
+        if stop - start == 1:
+            labels[start] = argmax(unary[start])
+            scores[i] = unary[start, labels[start]]
+        elif stop > start:
+            best = forward_second_order(unary[start:stop], pairs, triples, bounds)
+            labels[stop - 1], labels[stop - 2] = divmod(argmax(best[-1].reshape(m * m)), m)
+            scores[i] = best[-1, labels[stop - 1], labels[stop - 2]]
+            for t in range(stop - 3, start - 1, -1):
+                p, q = labels[t + 1], labels[t + 2]
+                for o in range(m):
+                    row[o] = best[t - start, p, o] + triples[p, o, q]
+                labels[t] = argmax(row)
+    return labels, scores
+
+
+@kernel
+def path_scores(unary: Array, offsets: Array, labels: Array, pairs: Array, triples: Array) -> Array:
+    """Score given labels of stacked chains; ``triples`` is empty at first order."""
+    scores = np.zeros(len(offsets) - 1)
+    for i in range(len(scores)):
+        for t in range(offsets[i], offsets[i + 1]):
+            scores[i] += unary[t, labels[t]]
+            if t > offsets[i]:
+                scores[i] += pairs[labels[t - 1], labels[t]]
+            if t > offsets[i] + 1 and len(triples):
+                scores[i] += triples[labels[t - 1], labels[t - 2], labels[t]]
+    return scores
