@@ -1,0 +1,1 @@
+"""pystruct models, one structure a file."""

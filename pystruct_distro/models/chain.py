@@ -1,0 +1,229 @@
+"""Linear chains: ``a_t (x) x_t`` for each token and ``a_t (x) a_t+1`` for each transition.
+
+At second order each run of three tokens adds ``a_t (x) a_t+1 (x) a_t+2``.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.blocks import Block, UndirectedBlock
+from ..core.corpus import Corpus, chain_corpus
+from ..core.types import Array
+from .chain_decoder import ChainDecoder, Transitions
+from .constraints import Constraints
+from .decoder import Decoder
+from .dispatch import PairwiseModel
+from .validation import as_list, check_count, stack_features
+
+#: Second-order decoding holds two tables of m ** 3 scores and does at least m ** 2 work a token.
+MAX_SECOND_ORDER_STATES = 150
+
+
+class DistroChainCRF(PairwiseModel):
+    """pystruct's ``ChainCRF`` with label vectors.
+
+    A sample is a dense array or a sparse matrix of shape (n_tokens, F). Its labels are integers
+    in 0..m-1, of shape (n_tokens,).
+
+    Parameters
+    ----------
+    n_states, n_features, class_weight, rank, label_vectors, random_state
+        As for `DistroModel`.
+    inference_method : str or (str, dict), default="max-product"
+        The default is our exact, compiled Viterbi. Any other method is passed to pystruct.
+    directed : bool, default=True
+        Whether a transition's score depends on which label comes first.
+    order : {1, 2}, default=1
+        2 also scores label triples. It takes at most 150 labels, and only Viterbi.
+    label_loss : array-like of shape (m, m), optional
+        The loss for guessing the column's label where the row's is true, times ``class_weight``.
+        By default 1 for any wrong label.
+
+    Attributes
+    ----------
+    A : ndarray of shape (d, m)
+    size_joint_feature : int
+        d * F emission weights, then d * d for transitions (d * (d + 1) / 2 if undirected),
+        then d ** 3 at second order.
+    """
+
+    def __init__(
+        self,
+        n_states: int | None = None,
+        n_features: int | None = None,
+        inference_method: Any = None,
+        class_weight: Any = None,
+        directed: bool = True,
+        *,
+        rank: int | None = None,
+        label_vectors: Any = None,
+        random_state: Any = 0,
+        order: int = 1,
+        label_loss: Any = None,
+    ) -> None:
+        self.inference_method = inference_method or "max-product"
+        self.directed = directed
+        self.order = order
+        self.label_loss = label_loss
+        super().__init__(
+            n_states,
+            n_features,
+            class_weight,
+            rank=rank,
+            label_vectors=label_vectors,
+            random_state=random_state,
+        )
+
+    def parts(self, x: Any) -> Sequence[tuple[Any, Any]]:
+        """List the tokens, the pairs and, at second order, the triples of one sentence."""
+        return [kind[:2] for kind in self._stack([x]).kinds]
+
+    def decode(self, x: Any, scores: list[Array], relaxed: bool, **options: Any) -> Any:
+        """Find the best labels from the tables of tokens, pairs and triples."""
+        if self._method_name != "max-product":
+            return super().decode(x, scores, relaxed, **options)
+        unary, *tables = (np.array(table, dtype=np.float64, order="C") for table in scores)
+        m = unary.shape[-1]
+        if unary.ndim != 2 or [t.shape for t in tables] != [(m, m), (m, m, m)][: self.order]:
+            raise ValueError(f"tables of shapes {[np.shape(t) for t in scores]} do not fit a chain")
+        transitions = Transitions(tables[0], tables[1] if self.order == 2 else None)
+        return transitions.best(unary, np.array([0, len(unary)]))[0]
+
+    def inference(
+        self,
+        x: Any,
+        w: Array,
+        relaxed: bool | None = False,
+        return_energy: bool = False,
+        constraints: Any = None,
+        *,
+        allowed: Any = None,
+        forbidden: Any = None,
+        bio: Any = None,
+    ) -> Any:
+        """Return the best labels of one sentence.
+
+        Parameters
+        ----------
+        x : ndarray or sparse matrix of shape (n_tokens, F)
+        w : ndarray of shape (size_joint_feature,)
+        relaxed, return_energy, constraints
+            As in pystruct.
+        allowed : list of length n_tokens, or boolean ndarray of shape (n_tokens, m), optional
+            For each token, its allowed labels, or None for any.
+        forbidden : list of (from, to) pairs, or boolean ndarray of shape (m, m), optional
+            Transitions never to decode.
+        bio : list of m str, optional
+            The labels' names, such as ``B-PER``: decode valid BIO, BIOES or BILOU only.
+
+        Returns
+        -------
+        y : ndarray of shape (n_tokens,)
+            With its score, if ``return_energy``.
+
+        Raises
+        ------
+        ValueError
+            If no labelling satisfies the constraints.
+        """
+        if allowed is None and forbidden is None and bio is None:
+            return super().inference(x, w, relaxed, return_energy, constraints)
+        corpus, decoder = self._exact([x], w, [allowed], forbidden, bio)
+        return self._first(corpus, decoder.decode(corpus), return_energy)
+
+    def batch_inference(
+        self,
+        X: Any,
+        w: Array,
+        relaxed: bool | None = False,
+        constraints: Any = None,
+        *,
+        allowed: Any = None,
+        forbidden: Any = None,
+        bio: Any = None,
+    ) -> Any:
+        """Do `inference` for many sentences, on all cores; ``allowed`` has an entry for each."""
+        if allowed is None and forbidden is None and bio is None:
+            return super().batch_inference(X, w, relaxed, constraints)
+        corpus, decoder = self._exact(X, w, allowed, forbidden, bio)
+        return self._unstack(corpus, decoder.decode(corpus).labellings)
+
+    def k_best(
+        self,
+        x: Any,
+        w: Array,
+        k: int,
+        *,
+        allowed: Any = None,
+        forbidden: Any = None,
+        bio: Any = None,
+    ) -> tuple[Array, Array]:
+        """Return the ``k`` best labellings of one sentence, or all if there are fewer.
+
+        The other arguments are those of `inference`.
+
+        Returns
+        -------
+        labellings : ndarray of shape (at most k, n_tokens)
+        scores : ndarray of shape (at most k,)
+            In falling order.
+        """
+        corpus, decoder = self._exact([x], w, [allowed], forbidden, bio)
+        return decoder.k_best(corpus, 0, check_count(k, "k"))
+
+    def max_marginals(
+        self, x: Any, w: Array, *, allowed: Any = None, forbidden: Any = None, bio: Any = None
+    ) -> Array:
+        """Return, for each token and label, the best score of a labelling that has it there.
+
+        These are scores, not probabilities. The gap between a token's two highest says how sure
+        the model is of it. The arguments are those of `inference`.
+
+        Returns
+        -------
+        max_marginals : ndarray of shape (n_tokens, m)
+            -inf where the constraints rule a label out.
+        """
+        corpus, decoder = self._exact([x], w, [allowed], forbidden, bio)
+        return decoder.max_marginals(corpus, 0)
+
+    @property
+    def _chain_order(self) -> int:  # type: ignore[override]
+        if check_count(self.order, "order") > 2:
+            raise ValueError(f"order must be 1 or 2, got {self.order}")
+        return int(self.order)
+
+    def _layout(self) -> tuple[Block, ...] | None:
+        if self._chain_order == 2:
+            if self._method_name != "max-product":
+                raise ValueError(f"order=2 has only Viterbi, not {self.inference_method!r}")
+            if self.A is not None and self.A.shape[1] > MAX_SECOND_ORDER_STATES:
+                raise ValueError(
+                    f"order=2 takes at most {MAX_SECOND_ORDER_STATES} labels, got "
+                    f"{self.A.shape[1]}: it needs a score for every triple of them. Use order=1"
+                )
+        if self.n_features is None:
+            return None
+        pairs = Block(2) if self.directed else UndirectedBlock()
+        return (Block(1, self.n_features), pairs, Block(3))[: self.order + 1]
+
+    def _stack(self, X: Any) -> Corpus:
+        samples = as_list(X, "X")
+        corpus = chain_corpus(*stack_features(samples, self.n_features), self._chain_order)
+        return Corpus(corpus.kinds, samples)
+
+    def _decoder(self, tensors: Sequence[Array], constraints: Any = None) -> Decoder:
+        if self._method_name == "max-product" and constraints is None:
+            return ChainDecoder(tensors, self._basis)
+        return super()._decoder(tensors, constraints)
+
+    def _exact(
+        self, X: Any, w: Array, allowed: Any, forbidden: Any, bio: Any
+    ) -> tuple[Corpus, ChainDecoder]:
+        decoder = ChainDecoder(self._unpack(w), self._basis)
+        corpus = self._stack(X)
+        self.inference_calls += len(corpus)
+        constraints = Constraints(corpus.offsets, decoder.m, allowed, forbidden, bio)
+        return corpus, decoder.constrained(constraints)

@@ -1,0 +1,52 @@
+"""The base of models that can decode through pystruct's ``inference_dispatch``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pystruct.inference import inference_dispatch
+
+from ..core.types import Array
+from .base import DistroModel
+from .decoder import Decoder, TableDecoder
+
+_METHODS = ("max-product", "lp", "ad3", "ad3+", "qpbo", "ogm", "unary")
+
+
+class PairwiseModel(DistroModel):
+    """A structure of nodes and edges, the edges being its second kind of part."""
+
+    def decode(self, x: Any, scores: list[Array], relaxed: bool, **options: Any) -> Any:
+        """Run pystruct's ``inference_method`` on the tables of the nodes and the edges."""
+        edges = np.asarray(self.parts(x)[1][0], dtype=np.int64).reshape(-1, 2)
+        method = self.inference_method or "max-product"
+        return inference_dispatch(scores[0], scores[1], edges, method, relaxed=relaxed, **options)
+
+    @property
+    def _method_name(self) -> str:
+        method = self.inference_method or "max-product"
+        name = method[0] if isinstance(method, tuple) else method
+        if name not in _METHODS:
+            raise ValueError(f"inference_method must be one of {_METHODS}, got {method!r}")
+        return str(name)
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        _ = self._method_name
+
+    def _decoder(self, tensors: Sequence[Array], constraints: Any = None) -> Decoder:
+        if constraints is None:
+            return super()._decoder(tensors)
+        if self._method_name != "ad3+":
+            raise ValueError(
+                "pystruct's logic constraints need inference_method='ad3+'; "
+                "chains also take allowed=, forbidden= and bio="
+            )
+        remaining = iter(constraints)  # a TableDecoder searches the samples in order
+        return TableDecoder(
+            tensors, self._basis, lambda *args: self.decode(*args, constraints=next(remaining))
+        )
+
+    def _energy(self, score: float) -> float:
+        # pystruct's relaxations report what they minimise, and existing code relies on the sign.
+        return -score if self._method_name in ("lp", "ad3", "ad3+") else score

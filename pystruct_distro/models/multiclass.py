@@ -1,0 +1,167 @@
+"""Multiclass classification: one part, ``a_y (x) x``, so ``w`` has d * F entries."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..core.blocks import Block
+from ..core.corpus import Corpus, chain_corpus
+from ..core.types import Array, Labellings
+from .base import DistroModel
+from .decoder import Decoder
+from .samples import SparseSamples
+from .validation import as_list, as_matrix, check_labels, check_values, stack_features
+
+
+class _Guesses(np.ndarray):
+    """Loss-augmented labels that remember the true ones.
+
+    With ``rescale_C`` a joint feature depends on the true labels, yet ``FrankWolfeSSVM`` hands
+    back only the guesses.
+    """
+
+    truth: Any = None
+
+
+class DistroMultiClass(DistroModel):
+    """pystruct's ``MultiClassClf`` with label vectors.
+
+    ``X`` is a dense array or a sparse matrix of shape (n_samples, F); a stock learner needs a
+    sparse one wrapped in ``as_samples``. ``Y`` holds one integer in 0..m-1 per sample.
+
+    Parameters
+    ----------
+    n_features : int, optional
+        F. By default taken from the first data seen.
+    n_classes : int, optional
+        m. By default taken from ``label_vectors``, or else from the first data seen.
+    class_weight : array-like of shape (m,), optional
+        The loss for misclassifying a sample of each class.
+    rescale_C : bool, default=False
+        Make ``class_weight`` scale each sample's whole hinge, as liblinear does, rather than
+        only its margin.
+    rank, label_vectors, random_state
+        As for `DistroModel`.
+    label_loss : array-like of shape (m, m), optional
+        The loss for guessing the column's label where the row's is true, times ``class_weight``.
+        By default 1 for any wrong label.
+
+    Attributes
+    ----------
+    A : ndarray of shape (d, m)
+    size_joint_feature : int
+        d * F: ``w.reshape(d, F)`` is the weight matrix.
+    """
+
+    _chain_order = 0
+
+    def __init__(
+        self,
+        n_features: int | None = None,
+        n_classes: int | None = None,
+        class_weight: Any = None,
+        rescale_C: bool = False,
+        *,
+        rank: int | None = None,
+        label_vectors: Any = None,
+        random_state: Any = 0,
+        label_loss: Any = None,
+    ) -> None:
+        self.rescale_C = rescale_C
+        self.label_loss = label_loss
+        super().__init__(
+            n_classes,
+            n_features,
+            class_weight,
+            rank=rank,
+            label_vectors=label_vectors,
+            random_state=random_state,
+        )
+
+    @property
+    def n_classes(self) -> int | None:
+        """The number of classes, which pystruct also calls ``n_states``."""
+        return self.n_states
+
+    @n_classes.setter
+    def n_classes(self, value: int | None) -> None:
+        self.n_states = value
+
+    def parts(self, x: Any) -> Sequence[tuple[Any, Any]]:
+        """List the one part of a sample of shape (F,) or (1, F)."""
+        return [kind[:2] for kind in self._stack([x]).kinds]
+
+    def decode(self, x: Any, scores: list[Array], relaxed: bool) -> Any:
+        """Pick the best class from ``scores[0]``, of shape (1, m)."""
+        return scores[0].argmax(axis=1)
+
+    def batch_loss_augmented_inference(
+        self, X: Any, Y: Any, w: Array, relaxed: bool | None = False
+    ) -> Any:
+        """Return the class with the highest score plus loss, of shape (n_samples,)."""
+        guesses = super().batch_loss_augmented_inference(X, Y, w, relaxed)
+        if self.rescale_C:
+            guesses = guesses.view(_Guesses)
+            guesses.truth = Y
+        return guesses
+
+    def _layout(self) -> tuple[Block, ...] | None:
+        return None if self.n_features is None else (Block(1, self.n_features),)
+
+    @cached_property
+    def _costs(self) -> Array:
+        return self._label_loss * (1 if self.rescale_C else self._class_weight[:, None])
+
+    def _sample_weights(self, labels: Array) -> Array | None:
+        return self._class_weight[labels] if self.rescale_C else None
+
+    def _joint_feature_weights(self, corpus: Corpus, Y: Any, Y_true: Any) -> Array | None:
+        if not self.rescale_C or self.class_weight is None:
+            return None
+        Y_true = getattr(Y, "truth", None) if Y_true is None else Y_true
+        if Y_true is None:
+            raise ValueError(
+                "with rescale_C=True a joint feature needs y_true, which this caller does not "
+                "pass: use an SSVM learner without inference_cache or batch_size, or DistroSSVM"
+            )
+        return self._sample_weights(self._labels(corpus, Y_true))
+
+    def _stack(self, X: Any) -> Corpus:
+        X = X.matrix if isinstance(X, SparseSamples) else X
+        if sparse.issparse(X) or getattr(X, "ndim", None) == 2:
+            X = as_matrix(X, "X")
+            if self.n_features not in (None, X.shape[1]):
+                raise ValueError(f"sample 0: expected {self.n_features} features, got {X.shape[1]}")
+            offsets = np.arange(X.shape[0] + 1)
+            return chain_corpus(check_values(X, offsets), offsets, 0)
+        rows = [_as_row(x, i) for i, x in enumerate(as_list(X, "X"))]
+        return chain_corpus(*stack_features(rows, self.n_features), 0)
+
+    def _stack_labels(self, Y: Any, m: int | None) -> tuple[Array, Array]:
+        try:
+            labels = np.asarray(Y)
+        except ValueError:
+            labels = np.empty((0, 0))
+        if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
+            raise ValueError("Y must hold one integer label per sample")
+        offsets = np.arange(len(labels) + 1)
+        return check_labels(labels.ravel(), offsets, m), offsets
+
+    def _unstack(self, corpus: Corpus, labellings: Labellings) -> Any:
+        return labellings
+
+    def _decoder(self, tensors: Sequence[Array], constraints: Any = None) -> Decoder:
+        if constraints is not None:
+            return super()._decoder(tensors, constraints)
+        return Decoder(tensors, self._basis)
+
+
+def _as_row(x: Any, i: int) -> Any:
+    row = as_matrix(x, f"sample {i}: features")
+    row = row[None] if row.ndim == 1 else row
+    if row.ndim != 2 or row.shape[0] != 1:
+        raise ValueError(f"sample {i}: expected one row of features, got shape {row.shape}")
+    return row

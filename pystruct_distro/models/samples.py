@@ -1,0 +1,42 @@
+"""A sparse matrix in the shape of a list of samples."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+from scipy import sparse
+
+
+class SparseSamples:
+    """The rows of a CSR matrix, with the ``len`` that SciPy refuses."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.matrix[key] if isinstance(key, Integral) else SparseSamples(self.matrix[key])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.matrix)
+
+    def __repr__(self) -> str:
+        return f"as_samples({self.matrix!r})"
+
+
+def as_samples(X: Any) -> Any:
+    """Let a stock pystruct learner take a sparse matrix, which it would call ``len`` on.
+
+    Parameters
+    ----------
+    X : sparse matrix of shape (n_samples, n_features)
+        Anything else already suits the learners and is returned as it is.
+
+    Returns
+    -------
+    samples : sequence of length n_samples
+        Its items are the rows. A CSR matrix is not copied, and nothing is made dense.
+    """
+    return SparseSamples(sparse.csr_matrix(X)) if sparse.issparse(X) else X
