@@ -1,0 +1,95 @@
+"""Solving for ``w`` with the stock ``OneSlackSSVM``: packed, warm-started, with its duals."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core.contraction import Tally
+from ..core.types import Array, Labellings
+from ..models.base import DistroModel
+from .interrupts import Watch
+from .packed import Guess, PackedModel
+from .problem import Problem
+from .stock import StockSolver
+
+# With inference_cache, the learner keeps that many dense vectors for each block.
+_CACHE_BYTES = 1 << 28
+
+
+class OneSlackSolver(StockSolver):
+    """Keeps the labelling behind each cutting plane, since a plane is valid for one ``A`` only."""
+
+    has_duals = True
+
+    def __init__(self, learner: Any, problem: Problem, seed: int) -> None:
+        super().__init__(learner, problem, seed)
+        # By the id of the plane, which is held here so that the id cannot be reused.
+        self.labellings: dict[int, tuple[Array, Labellings]] = {}
+
+    def combination(self) -> list[Tally]:
+        alphas = np.array([history[-1] for history in self.learner.alphas])
+        active = np.flatnonzero(alphas > 1e-7 * alphas.sum())
+        labellings = [self._labelling(self.learner.constraints_[k][0]) for k in active]
+        return self.problem.combine(labellings, list(alphas[active] / len(self.problem.corpus)))
+
+    def _fit(self, model: DistroModel, watch: Watch) -> None:
+        warm = self.learner is not None
+        if warm:
+            self.learner.model.model = model
+            self._rebuild_planes()
+        else:
+            self._start(model)
+        learner, blocks = self.learner, self.learner.model.blocks
+        self.has_solved = False
+        learner._find_new_constraint = partial(watch.call, self._find)
+        learner._constraint_from_cache = partial(watch.call, self._from_cache)
+        if self.template.logger is not None:
+            learner.logger = lambda _, iteration: watch.call(self._log, model, iteration)
+        learner.fit(blocks, blocks, warm_start=warm, initialize=False)
+
+    def _start(self, model: DistroModel) -> None:
+        cached = self.template.inference_cache
+        room = _CACHE_BYTES // (8 * model.size_joint_feature * (cached + 1))
+        n_blocks = int(np.clip(room, 1, len(self.problem.corpus))) if cached else 1
+        packed = PackedModel(model, self.problem, n_blocks, self.template.n_jobs)
+        self.learner = self._clone(packed)
+        self.learner.C, self.learner.n_jobs = self.C / packed.scale, 1
+
+    def _rebuild_planes(self) -> None:
+        learner, packed = self.learner, self.learner.model
+        truth = packed.joint_feature(self.problem, self.problem)
+        for plane, _ in learner.constraints_:
+            guess = packed.joint_feature(self.problem, Guess(self._labelling(plane)))
+            plane[:] = (truth - guess) / len(packed.blocks)
+        learner.inference_cache_ = None
+        learner.alphas.pop()  # the QP expects its last plane to be new
+        if len(learner.constraints_) > 1:
+            learner._solve_1_slack_qp(learner.constraints_, len(packed.blocks))
+        else:
+            learner.alphas.append([learner.C])
+
+    def _labelling(self, plane: Array) -> Labellings:
+        """Return the labelling behind a plane; the learner's own first plane is the truth's."""
+        return self.labellings.get(id(plane), (plane, self.problem.labels))[1]
+
+    def _find(self, X: Any, Y: Any, truth: Array, planes: list[Any]) -> Any:
+        # The learner fails if it stops before its first QP, so its first plane is always taken.
+        find = type(self.learner)._find_new_constraint
+        found = find(self.learner, X, Y, truth, planes, check=self.has_solved)
+        self.has_solved = True
+        return self._keep(found, planes)
+
+    def _from_cache(self, X: Any, Y: Any, truth: Array, planes: list[Any]) -> Any:
+        found = type(self.learner)._constraint_from_cache(self.learner, X, Y, truth, planes)
+        return self._keep(found, planes)
+
+    def _keep(self, found: Any, planes: list[Any]) -> Any:
+        guesses, plane, _ = found
+        alive = {id(old) for old, _ in planes}
+        self.labellings = {key: kept for key, kept in self.labellings.items() if key in alive}
+        labellings = self.learner.model.join(guesses)
+        if not isinstance(labellings, list):
+            labellings = labellings.astype(np.int16)
+        self.labellings[id(plane)] = plane, labellings
+        return found
