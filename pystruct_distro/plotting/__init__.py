@@ -1,0 +1,18 @@
+"""Pictures of label vectors and of training. They need matplotlib, the extra ``plot``.
+
+Without ``ax``, each function makes a figure that pyplot does not know of: save it with
+``ax.figure.savefig(path)``. For a window, pass axes from ``pyplot.subplots``.
+"""
+
+from .curves import plot_singular_values, plot_training_curve
+from .label_map import plot_label_map
+from .overview import plot_overview
+from .similarity import plot_similarity
+
+__all__ = [
+    "plot_label_map",
+    "plot_overview",
+    "plot_similarity",
+    "plot_singular_values",
+    "plot_training_curve",
+]
