@@ -65,11 +65,17 @@ def merge(tally: Tally, m: int, rows: Array | None = None) -> Tally:
     labels = np.stack(np.unravel_index(codes, shape), axis=1)
     if tally.features is None:
         return Tally(labels, np.bincount(group, tally.weights, len(codes)), None)
-    rows = np.arange(len(group)) if rows is None else rows
-    summing = sparse.csr_matrix(
-        (tally.weights, (group, rows)), shape=(len(codes), tally.features.shape[0])
-    )
-    return Tally(labels, np.ones(len(codes)), summing @ tally.features)
+    sums = _sum_rows(tally.features, rows, tally.weights, group, len(codes))
+    return Tally(labels, np.ones(len(codes)), sums)
+
+
+def _sum_rows(X: Matrix, rows: Array | None, weights: Array, group: Array, n_groups: int) -> Matrix:
+    """Add ``weights[i] * X[rows[i]]`` into row ``group[i]`` of a matrix, sparse if ``X`` is."""
+    shape = (n_groups, X.shape[0])
+    if rows is not None:
+        return sparse.csr_matrix((weights, (group, rows)), shape=shape) @ X
+    summing = sparse.csc_matrix((weights, group, np.arange(len(group) + 1)), shape=shape)
+    return (summing if isinstance(X, np.ndarray) else summing.tocsr()) @ X
 
 
 def _distinct(codes: Array, bound: int) -> tuple[Array, Array]:
@@ -101,18 +107,23 @@ def feature_tensor(tally: Tally, A: Array | None, m: int) -> Array:
 
 
 def _one_hot_tensor(tally: Tally, m: int) -> Array:
-    n_parts, order = tally.labels.shape
-    codes = np.ravel_multi_index(tuple(tally.labels.T), (m,) * order)
-    if tally.features is None:
-        return np.bincount(codes, tally.weights, m**order).astype(np.float64, copy=False)
-    where, shape = (codes, np.arange(n_parts)), (m**order, n_parts)
-    if sparse.issparse(tally.features):
-        return (sparse.csr_matrix((tally.weights, where), shape=shape) @ tally.features).toarray()
-    if math.prod(shape) > _CHUNK_ENTRIES:
-        return sparse.csr_matrix((tally.weights, where), shape=shape) @ tally.features
-    placing = np.zeros(shape)
-    placing[where] = tally.weights
-    return placing @ tally.features
+    labels, weights, X = tally
+    n_parts, order = labels.shape
+    codes, n_codes = labels[:, 0], m**order
+    for slot in range(1, order):
+        codes = codes * m + labels[:, slot]
+    if X is None:
+        return np.bincount(codes, weights, n_codes).astype(np.float64, copy=False)
+    if not isinstance(X, np.ndarray):
+        counts, width, nnz = X.indptr[1:] - X.indptr[:-1], X.shape[1], X.indptr[-1]
+        places = (codes.astype(np.int64, copy=False) * width).repeat(counts) + X.indices[:nnz]
+        values = weights.repeat(counts) * X.data[:nnz]
+        return np.bincount(places, values, n_codes * width).astype(np.float64, copy=False)
+    if n_codes * n_parts > _CHUNK_ENTRIES:
+        return _sum_rows(X, None, weights, codes, n_codes)
+    placing = np.zeros((n_codes, n_parts))
+    placing[codes, np.arange(n_parts)] = weights
+    return placing @ X
 
 
 def label_gradient(tally: Tally, weights: Array, A: Array) -> Array:
@@ -142,7 +153,7 @@ def _factor_chunks(tally: Tally, A: Array) -> Iterator[tuple[Array, Array, list[
     step = max(1, _CHUNK_ENTRIES // len(A) ** max(1, order - (tally.features is None)))
     for start in range(0, n_parts, step):
         rows = slice(start, start + step)
-        factors = [A.T[column] for column in tally.labels[rows].T]
+        factors = list(A.T[tally.labels[rows].T])
         if tally.features is not None:
             factors.append(tally.features if n_parts <= step else tally.features[rows])
         yield tally.labels[rows], tally.weights[rows], factors
@@ -152,6 +163,8 @@ def expand(weights: Array, A: Array | None, order: int) -> Array:
     """Rewrite a weight tensor's first ``order`` axes from label vectors to labels, d to m."""
     if A is None:
         return weights
+    if weights.ndim == order == 2:  # as below, without tensordot's overhead on every sentence
+        return A.T @ weights @ A
     for axis in range(order):
         weights = np.moveaxis(np.tensordot(A, weights, axes=(0, axis)), 0, axis)
     return weights

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .contraction import Tally, join, tally_marginals
 from .types import Array, Labelling, Labellings, Matrix
+
+_SHORT_CHAIN = 128
 
 
 class Parts(NamedTuple):
@@ -99,9 +103,9 @@ class Corpus:
 
 def offsets_of(lengths: Sequence[int] | Array) -> Array:
     """Turn lengths into offsets."""
-    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
+    if isinstance(lengths, np.ndarray):
+        return np.concatenate([[0], np.cumsum(lengths)], dtype=np.int64)
+    return np.fromiter(accumulate(lengths, initial=0), np.int64, len(lengths) + 1)
 
 
 def owner(offsets: Array, row: int) -> int:
@@ -109,23 +113,41 @@ def owner(offsets: Array, row: int) -> int:
     return int(np.searchsorted(offsets, row, side="right")) - 1
 
 
+def holds_tuples(items: Sequence[Any]) -> bool:
+    """Tell whether any item is a tuple, without a Python step per item."""
+    return any(issubclass(kind, tuple) for kind in set(map(type, items)))
+
+
 def stack_labellings(labellings: Sequence[Labelling]) -> Labellings:
     """Invert ``Corpus.split``."""
-    if any(isinstance(y, tuple) for y in labellings):
+    if holds_tuples(labellings):
         return list(labellings)
     return np.concatenate([np.empty(0, dtype=np.int64), *labellings])
 
 
-def chain_corpus(features: Matrix, offsets: Array, order: int) -> Corpus:
+def chain_corpus(
+    features: Matrix, offsets: Array, order: int, samples: Sequence[Any] | None = None
+) -> Corpus:
     """Make the corpus of chains whose parts are runs of 1 to ``order + 1`` neighbouring nodes."""
+    short = len(offsets) == 2 and offsets[1] <= _SHORT_CHAIN
+    nodes, *runs = _short_runs(int(offsets[1]), order) if short else _runs(offsets, order)
+    return Corpus([Parts(nodes.nodes, features, offsets), *runs], samples)
+
+
+def _runs(offsets: Array, order: int) -> list[Parts]:
     nodes = np.arange(offsets[-1])
-    kinds = [Parts(nodes[:, None], features, offsets)]
+    kinds = [Parts(nodes[:, None], None, offsets)]
     for reach in range(1, order + 1):
-        if len(offsets) == 2:
-            first = nodes[:-reach]
-            bounds = np.array([0, len(first)])
-        else:
-            first = np.flatnonzero(nodes + reach < offsets[1:].repeat(np.diff(offsets)))
-            bounds = np.searchsorted(first, offsets)
-        kinds.append(Parts(first[:, None] + np.arange(reach + 1), None, bounds))
-    return Corpus(kinds)
+        first = np.flatnonzero(nodes + reach < offsets[1:].repeat(np.diff(offsets)))
+        runs = np.stack([first + step for step in range(reach + 1)], axis=1)
+        kinds.append(Parts(runs, None, np.searchsorted(first, offsets)))
+    return kinds
+
+
+@lru_cache(maxsize=3 * _SHORT_CHAIN)
+def _short_runs(length: int, order: int) -> list[Parts]:
+    """Online learners pass one sample at a time, and its runs depend only on its length."""
+    kinds = _runs(np.array([0, length]), order)
+    for kind in kinds:
+        kind.nodes.flags.writeable = False
+    return kinds

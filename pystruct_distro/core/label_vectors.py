@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import real_array
 from .types import Array
 
 # Singular values below this share of the largest do not count towards the rank.
@@ -39,8 +40,8 @@ def attribute_vectors(labels: Iterable[str], sep: str = "|") -> Array:
     """
     if not isinstance(sep, str) or not sep:
         raise ValueError(f"sep must be a non-empty string, got {sep!r}")
-    if isinstance(labels, str):
-        raise ValueError(f"labels must be a list of names, got the one string {labels!r}")
+    if isinstance(labels, str) or not np.iterable(labels):
+        raise ValueError(f"labels must be a list of names, got {labels!r}")
     names = list(labels)
     if not names:
         raise ValueError("labels is empty")
@@ -78,7 +79,7 @@ def initial_vectors(m: int | None, rank: Any, label_vectors: Any, random_state: 
 
     ``m`` may be None only if ``label_vectors`` is given.
     """
-    given = None if label_vectors is None else _checked_vectors(label_vectors, m)
+    given = None if label_vectors is None else check_vectors(label_vectors, m)
     m = m if given is None else given.shape[1]
     assert m is not None
     if rank is None:
@@ -91,7 +92,12 @@ def initial_vectors(m: int | None, rank: Any, label_vectors: Any, random_state: 
     if given is not None and rank == len(given):
         return given
     if not isinstance(random_state, np.random.RandomState | np.random.Generator):
-        random_state = np.random.RandomState(random_state)
+        try:
+            random_state = np.random.RandomState(random_state)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"random_state must be a seed, a RandomState or None, got {random_state!r}"
+            ) from None
     noise = unit_columns(random_state.standard_normal((rank, m)))
     if given is None:
         return noise
@@ -102,11 +108,9 @@ def initial_vectors(m: int | None, rank: Any, label_vectors: Any, random_state: 
     return unit_columns(np.where(lost, noise, reduced))
 
 
-def _checked_vectors(label_vectors: Any, m: int | None) -> Array:
-    try:
-        A = np.array(label_vectors, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"label_vectors must be a d x m array of numbers: {error}") from None
+def check_vectors(label_vectors: Any, m: int | None) -> Array:
+    """Return a copy of ``label_vectors`` with unit columns."""
+    A = real_array(label_vectors, "label_vectors must be a d x m array of real numbers").copy()
     if A.ndim != 2 or A.size == 0 or (m is not None and A.shape[1] != m):
         raise ValueError(
             f"label_vectors must have shape (d, {m or 'm'}), one column per label, got {A.shape}"

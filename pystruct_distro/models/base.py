@@ -1,31 +1,26 @@
 """The base of every DISTRO model: pystruct's interface, built from parts and a decoder."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, NoReturn
 
 import numpy as np
 from pystruct.models import StructuredModel
 
+from ..core.arrays import all_finite
 from ..core.blocks import flatten_weights
 from ..core.contraction import Tally, expand, feature_tensor
 from ..core.corpus import Corpus
 from ..core.memory import gigabytes, memory_limit
 from ..core.types import Array, Labellings
-from .decoder import Decoded, Decoder, TableDecoder, Truth, check_marginals
-from .sizes import SizedModel
+from .decoder import Decoded, Decoder, Truth
+from .losses import LossModel
 from .stacking import stack_parts
-from .validation import (
-    as_list,
-    check_aligned,
-    check_labels,
-    count_states,
-    is_relaxed,
-    stack_labels,
-)
+from .table_decoder import TableDecoder, check_marginals
+from .validation import any_relaxed, as_list, check_aligned, count_states, is_relaxed
 
 
-class DistroModel(SizedModel, StructuredModel):
+class DistroModel(LossModel, StructuredModel):
     """A structured model whose labels are dense vectors. Subclass it for a new structure.
 
     A subclass supplies ``parts`` and ``decode``. Joint features, the loss, loss-augmented
@@ -61,6 +56,8 @@ class DistroModel(SizedModel, StructuredModel):
 
     #: 0 for lone nodes, 1 or 2 for chains of that order, which the compiled epochs cover.
     _chain_order: int | None = None
+    #: How many labels the first kinds of part see, as far as that is known without data.
+    _orders: tuple[int, ...] = (1,)
     inference_method: Any = None
 
     def __init__(
@@ -152,7 +149,10 @@ class DistroModel(SizedModel, StructuredModel):
         m = self._require_sizes()
         corpus = self._stack(X)
         weights = self._joint_feature_weights(corpus, Y, Y_true)
-        return self._contract(corpus.tally(self._labellings(corpus, Y), m, weights))
+        total = self._contract(corpus.tally(self._labellings(corpus, Y), m, weights))
+        if not all_finite(total):
+            raise ValueError("the joint feature overflows; scale the features down")
+        return total
 
     def inference(
         self,
@@ -163,7 +163,8 @@ class DistroModel(SizedModel, StructuredModel):
         constraints: Any = None,
     ) -> Any:
         """Return the best labels, of shape (n_nodes,), and their score if ``return_energy``."""
-        return self._first(*self._infer([x], None, w, relaxed, [constraints]), return_energy)
+        listed = None if constraints is None else [constraints]
+        return self._first(*self._infer([x], None, w, relaxed, listed), return_energy)
 
     def batch_inference(
         self, X: Any, w: Array, relaxed: bool | None = False, constraints: Any = None
@@ -185,39 +186,6 @@ class DistroModel(SizedModel, StructuredModel):
         corpus, decoded = self._infer(X, Y, w, relaxed)
         return self._unstack(corpus, decoded.labellings)
 
-    def loss(self, y: Any, y_hat: Any) -> float:
-        """Return the sum of the nodes' losses: by default, how many are wrong."""
-        return float(self.batch_loss([y], [y_hat])[0])
-
-    def batch_loss(self, Y: Any, Y_hat: Any) -> Array:
-        """Return each sample's loss, of shape (n_samples,). Unknown true labels are wrong."""
-        true, offsets = self._stack_labels(Y, None)
-        if isinstance(Y_hat, list | tuple) and any(map(is_relaxed, Y_hat)):
-            each = zip(Y, Y_hat, strict=True)
-            return np.array(
-                [
-                    self.continuous_loss(y, z[0]) if is_relaxed(z) else self.loss(y, z)
-                    for y, z in each
-                ]
-            )
-        guessed, guessed_offsets = self._stack_labels(Y_hat, None)
-        check_aligned(offsets, guessed_offsets, "true labels")
-        running = np.zeros(len(true) + 1)
-        np.cumsum(self._node_losses(true, guessed), out=running[1:])
-        return running[offsets[1:]] - running[offsets[:-1]]
-
-    def continuous_loss(self, y: Any, y_hat: Array) -> float:
-        """Return the expected loss under node marginals of shape (n_nodes, m)."""
-        true, _ = self._stack_labels([y], self._require_sizes())
-        marginals = np.reshape(y_hat, (len(true), self.A.shape[1]))
-        return float(self._class_weight[true] @ (self._label_loss[true] * marginals).sum(axis=1))
-
-    def max_loss(self, y: Any) -> float:
-        """Return the loss for getting every node wrong."""
-        if self.class_weight is None and self.label_loss is None:
-            return float(np.size(y))
-        return float(self._node_losses(self._stack_labels([y], None)[0]).sum())
-
     def latent(self, *args: Any) -> NoReturn:
         """Refuse pystruct's latent learners."""
         raise ValueError(f"{type(self).__name__} has no latent variables: use a non-latent learner")
@@ -234,11 +202,7 @@ class DistroModel(SizedModel, StructuredModel):
                 listed.append(self.parts(x))
             except ValueError as error:
                 raise ValueError(f"sample {i}: {error}") from error
-        return stack_parts(samples, listed, self._blocks)
-
-    def _stack_labels(self, Y: Any, m: int | None) -> tuple[Array, Array]:
-        labels, offsets = stack_labels(as_list(Y, "Y"))
-        return check_labels(labels, offsets, m), offsets
+        return stack_parts(samples, listed, self._blocks, self._orders)
 
     def _unstack(self, corpus: Corpus, labellings: Labellings) -> Any:
         return corpus.split(labellings)
@@ -246,7 +210,7 @@ class DistroModel(SizedModel, StructuredModel):
     def _decoder(self, tensors: Sequence[Array], constraints: Any = None) -> Decoder:
         if constraints is not None:
             raise ValueError(f"{type(self).__name__} does not take pystruct's logic constraints")
-        return TableDecoder(tensors, self._basis, self.decode)
+        return TableDecoder(tensors, self._basis, lambda _, *args: self.decode(*args))
 
     def _sample_weights(self, labels: Array) -> Array | None:
         """Return the factor on each sample's hinge that the model itself asks for, if any."""
@@ -289,8 +253,9 @@ class DistroModel(SizedModel, StructuredModel):
         return labels
 
     def _labellings(self, corpus: Corpus, Y: Any) -> Labellings:
-        if not isinstance(Y, list | tuple) or not any(map(is_relaxed, Y)):
+        if not any_relaxed(Y):
             return self._labels(corpus, Y)
+        check_aligned(np.arange(len(corpus) + 1), np.arange(len(Y) + 1))
         m, lengths = self.A.shape[1], np.diff(corpus.offsets)
         plain = [np.zeros(n, int) if is_relaxed(y) else y for y, n in zip(Y, lengths, strict=True)]
         return [
@@ -305,28 +270,20 @@ class DistroModel(SizedModel, StructuredModel):
         pieces = [block.pack(feature_tensor(tally, self._basis, m)) for block, tally in pairs]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
-    def _node_losses(self, true: Array, guessed: Array | None = None) -> Array:
-        """Return each node's loss, or its greatest loss. Unknown labels cost 1."""
-        wrong = np.ones(len(true)) if guessed is None else (true != guessed).astype(np.float64)
-        if self.class_weight is None and self.label_loss is None:
-            return wrong
-        m = self._require_sizes()
-        known = true < m if guessed is None else (true < m) & (guessed < m)
-        y = true[known]
-        if self.label_loss is not None:
-            table = self._label_loss
-            wrong[known] = table.max(axis=1)[y] if guessed is None else table[y, guessed[known]]
-        wrong[known] *= self._class_weight[y]
-        return wrong
-
     def _infer(
         self, X: Any, Y: Any, w: Array, relaxed: bool | None, constraints: Any = None
     ) -> tuple[Corpus, Decoded]:
         tensors = self._unpack(w)
         corpus = self._stack(X)
         truth = None if Y is None else Truth(self._labels(corpus, Y), self._costs)
-        if constraints is not None and all(c is None or not len(c) for c in constraints):
-            constraints = None
+        if constraints is not None:
+            constraints = as_list(constraints, "constraints")
+            if all(c is None or (isinstance(c, Sized) and not len(c)) for c in constraints):
+                constraints = None
+            elif len(constraints) != len(corpus):
+                raise ValueError(
+                    f"got {len(corpus)} samples but constraints for {len(constraints)}"
+                )
         self.inference_calls += len(corpus)
         return corpus, self._decoder(tensors, constraints).decode(corpus, truth, bool(relaxed))
 

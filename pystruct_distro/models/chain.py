@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import real_array
 from ..core.blocks import Block, UndirectedBlock
 from ..core.corpus import Corpus, chain_corpus
 from ..core.types import Array
@@ -84,10 +85,12 @@ class DistroChainCRF(PairwiseModel):
         """Find the best labels from the tables of tokens, pairs and triples."""
         if self._method_name != "max-product":
             return super().decode(x, scores, relaxed, **options)
-        unary, *tables = (np.array(table, dtype=np.float64, order="C") for table in scores)
-        m = unary.shape[-1]
-        if unary.ndim != 2 or [t.shape for t in tables] != [(m, m), (m, m, m)][: self.order]:
+        unary, *tables = (real_array(table, "scores must be numbers").copy() for table in scores)
+        m = unary.shape[1] if unary.ndim == 2 else 0
+        if not m or [t.shape for t in tables] != [(m, m), (m, m, m)][: self._chain_order]:
             raise ValueError(f"tables of shapes {[np.shape(t) for t in scores]} do not fit a chain")
+        if not all((table < np.inf).all() for table in (unary, *tables)):
+            raise ValueError("the tables of scores hold NaN or +inf")
         transitions = Transitions(tables[0], tables[1] if self.order == 2 else None)
         return transitions.best(unary, np.array([0, len(unary)]))[0]
 
@@ -130,7 +133,7 @@ class DistroChainCRF(PairwiseModel):
         """
         if allowed is None and forbidden is None and bio is None:
             return super().inference(x, w, relaxed, return_energy, constraints)
-        corpus, decoder = self._exact([x], w, [allowed], forbidden, bio)
+        corpus, decoder = self._exact([x], w, [allowed], forbidden, bio, constraints)
         return self._first(corpus, decoder.decode(corpus), return_energy)
 
     def batch_inference(
@@ -147,7 +150,7 @@ class DistroChainCRF(PairwiseModel):
         """Do `inference` for many sentences, on all cores; ``allowed`` has an entry for each."""
         if allowed is None and forbidden is None and bio is None:
             return super().batch_inference(X, w, relaxed, constraints)
-        corpus, decoder = self._exact(X, w, allowed, forbidden, bio)
+        corpus, decoder = self._exact(X, w, allowed, forbidden, bio, constraints)
         return self._unstack(corpus, decoder.decode(corpus).labellings)
 
     def k_best(
@@ -207,12 +210,11 @@ class DistroChainCRF(PairwiseModel):
         if self.n_features is None:
             return None
         pairs = Block(2) if self.directed else UndirectedBlock()
-        return (Block(1, self.n_features), pairs, Block(3))[: self.order + 1]
+        return (Block(1, self.n_features), pairs, Block(3))[: self._chain_order + 1]
 
     def _stack(self, X: Any) -> Corpus:
         samples = as_list(X, "X")
-        corpus = chain_corpus(*stack_features(samples, self.n_features), self._chain_order)
-        return Corpus(corpus.kinds, samples)
+        return chain_corpus(*stack_features(samples, self.n_features), self._chain_order, samples)
 
     def _decoder(self, tensors: Sequence[Array], constraints: Any = None) -> Decoder:
         if self._method_name == "max-product" and constraints is None:
@@ -220,8 +222,12 @@ class DistroChainCRF(PairwiseModel):
         return super()._decoder(tensors, constraints)
 
     def _exact(
-        self, X: Any, w: Array, allowed: Any, forbidden: Any, bio: Any
+        self, X: Any, w: Array, allowed: Any, forbidden: Any, bio: Any, logic: Any = None
     ) -> tuple[Corpus, ChainDecoder]:
+        if logic:
+            raise ValueError(
+                "pystruct's logic constraints do not mix with allowed, forbidden or bio"
+            )
         decoder = ChainDecoder(self._unpack(w), self._basis)
         corpus = self._stack(X)
         self.inference_calls += len(corpus)

@@ -7,12 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
+from ..core.arrays import all_finite
 from ..core.contraction import expand
 from ..core.corpus import Corpus
+from ..core.memory import gigabytes, memory_limit
 from ..core.types import Array
 from ..kernels import viterbi
 from .constraints import Constraints
-from .decoder import Decoded, Decoder
+from .decoder import Decoded, Decoder, overflow
+
+# Bytes that are not worth looking up the memory limit for.
+_SMALL_LATTICE = 1 << 26
 
 
 class Transitions:
@@ -32,7 +37,8 @@ class Transitions:
         self.triples = np.empty((0, 0, 0), dtype=pairs.dtype)
         if triples is not None:
             self.triples = np.array(triples.transpose(1, 0, 2), order="C")
-        self.bounds = np.full_like(self.pairs if triples is None else self.triples, np.inf)
+        self.bounds = np.empty_like(self.pairs if triples is None else self.triples)
+        self.bounds.fill(np.inf)
 
     @cached_property
     def reversed(self) -> "Transitions":
@@ -127,6 +133,8 @@ class ChainDecoder(Decoder):
         return other
 
     def unary(self, corpus: Corpus, start: int, stop: int) -> Array:
+        if len(self.transitions.triples):
+            self._check_lengths(corpus.offsets[start : stop + 1], start)
         scores = super().unary(corpus, start, stop)
         if self.constraints is not None:
             self.constraints.mask(scores, start, stop)
@@ -155,9 +163,19 @@ class ChainDecoder(Decoder):
         self._check_feasible(scores, start)
         return Decoded(labels, scores, true_scores)
 
+    def _check_lengths(self, offsets: Array, first: int) -> None:
+        """Refuse a sentence whose second-order lattice, m * m scores a token, cannot be held."""
+        lengths = offsets[1:] - offsets[:-1]
+        needed = int(lengths.max(initial=0)) * self.transitions.pairs.nbytes
+        if needed > _SMALL_LATTICE and needed > memory_limit() / 2:
+            raise ValueError(
+                f"sentence {first + lengths.argmax()} has {lengths.max():,} tokens, which need "
+                f"{gigabytes(needed)} at order=2; split it"
+            )
+
     def _check_feasible(self, scores: Array, first: int) -> None:
-        if not np.isfinite(scores).all():
+        if not all_finite(scores):
             i = int(np.isfinite(scores).argmin())
             if self.constraints is not None and scores[i] == -np.inf:
                 raise ValueError(f"sentence {first + i}: no labelling satisfies the constraints")
-            raise ValueError(f"sample {first + i}: the scores overflow; scale the features down")
+            raise overflow(first + i)

@@ -1,6 +1,6 @@
 """Hard constraints on chains: labels allowed per token, and forbidden transitions."""
 
-from collections.abc import Iterable
+from collections.abc import Set
 from numbers import Integral
 from typing import Any
 
@@ -31,9 +31,10 @@ class Constraints:
         self.banned_ends: tuple[Array, Array] | None = None
         self.restricted: Array | None = None
         if bio is not None:
-            if isinstance(bio, str) or not np.iterable(bio) or len(list(bio)) != m:
-                raise ValueError(f"bio must list the names of the {m} labels, got {bio!r}")
-            first, pairs, last = bio_constraints(bio)
+            names = list(bio) if np.iterable(bio) and not isinstance(bio, str | Set) else []
+            if len(names) != m:
+                raise ValueError(f"bio must list the names of the {m} labels in order, got {bio!r}")
+            first, pairs, last = bio_constraints(names)
             self.banned_pairs, self.banned_ends = ~pairs, (~first, ~last)
         if forbidden is not None:
             banned = _pair_mask(forbidden, m)
@@ -54,7 +55,7 @@ class Constraints:
 
 
 def _checked_labels(labels: Any, m: int, where: str) -> list[int]:
-    labels = list(labels) if isinstance(labels, Iterable) else [labels]
+    labels = list(labels) if np.iterable(labels) and not isinstance(labels, str) else [labels]
     for label in labels:
         if isinstance(label, bool) or not isinstance(label, Integral) or not 0 <= int(label) < m:
             raise ValueError(f"{where}: {label!r} is not one of the labels 0..{m - 1}")
@@ -62,7 +63,12 @@ def _checked_labels(labels: Any, m: int, where: str) -> list[int]:
 
 
 def _is_mask(given: Any, shape: tuple[int, int], where: str) -> bool:
-    if not isinstance(given, np.ndarray) or given.dtype != bool:
+    if not isinstance(given, np.ndarray):
+        return False
+    if given.dtype != bool:
+        # Otherwise a mask of zeros and ones would pass for lists of the labels 0 and 1.
+        if given.shape == shape and shape[1] > 2 and given.size and np.isin(given, (0, 1)).all():
+            raise ValueError(f"{where}: a mask must have dtype bool, got {given.dtype}")
         return False
     if given.shape != shape:
         raise ValueError(f"{where}: a boolean mask must have shape {shape}, got {given.shape}")
@@ -75,7 +81,7 @@ def _pair_mask(forbidden: Any, m: int) -> Array:
     banned = np.zeros((m, m), dtype=bool)
     for i, pair in enumerate(as_list(forbidden, "forbidden")):
         labels = _checked_labels(pair, m, f"forbidden transition {i}")
-        if len(labels) != 2:
+        if len(labels) != 2 or isinstance(pair, Set):
             raise ValueError(f"forbidden transition {i} must be a (from, to) pair, got {pair!r}")
         banned[labels[0], labels[1]] = True
     return banned
@@ -92,7 +98,8 @@ def _token_choices(allowed: Any, offsets: Array, m: int) -> tuple[Array, Any]:
         if sentence is None:
             continue
         if _is_mask(sentence, (n, m), f"sentence {i}"):
-            sentence = [None if row.all() else np.flatnonzero(row).tolist() for row in sentence]
+            mask = np.asarray(sentence)
+            sentence = [None if row.all() else np.flatnonzero(row).tolist() for row in mask]
         sentence = as_list(sentence, f"allowed for sentence {i}")
         if len(sentence) != n:
             raise ValueError(f"sentence {i} has {n} tokens but allowed labels for {len(sentence)}")

@@ -1,7 +1,7 @@
 """Decoding a corpus under fixed weights, a bounded chunk at a time."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -9,11 +9,10 @@ import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..core.contraction import expand
-from ..core.corpus import Corpus, stack_labellings
-from ..core.types import Array, Labelling, Labellings
+from ..core.arrays import all_finite
+from ..core.corpus import Corpus, owner, stack_labellings
+from ..core.types import Array, Labellings
 from ..kernels.products import add_rows, sparse_product
-from .validation import is_relaxed
 
 # Entries in one chunk's table of nodes x labels: small enough to stay in the processor's cache.
 _CHUNK_ENTRIES = 1 << 18
@@ -45,6 +44,11 @@ class Decoded(NamedTuple):
 def thread_pools() -> ThreadpoolController:
     """Return the handle on BLAS threads; finding the libraries is too slow to repeat."""
     return ThreadpoolController()
+
+
+def overflow(sample: int) -> ValueError:
+    """Return the error for scores that finite features and weights drove to infinity."""
+    return ValueError(f"sample {sample}: the scores overflow; scale the features down")
 
 
 class Decoder:
@@ -79,7 +83,11 @@ class Decoder:
             rows = np.ascontiguousarray(self.emission[X.indices[entries]])
             indices = np.arange(len(rows), dtype=X.indices.dtype)
             scores = sparse_product(indptr - indptr[0], indices, X.data[entries], rows)
-        return np.ascontiguousarray(scores if self.A is None else scores @ self.A)
+        scores = np.ascontiguousarray(scores if self.A is None else scores @ self.A)
+        if not all_finite(scores):
+            row = int(np.isfinite(scores).all(axis=1).argmin())
+            raise overflow(owner(corpus.offsets, first + row))
+        return scores
 
     def decode(self, corpus: Corpus, truth: Truth | None = None, relaxed: bool = False) -> Decoded:
         """Find each sample's best labelling, with the loss added to the scores if given a truth."""
@@ -95,7 +103,9 @@ class Decoder:
             return self._search(corpus, start, stop, unary, labels, relaxed)
 
         cuts = self.chunk_bounds(corpus)
-        n_threads = 1 if len(cuts) <= 2 or not self.threaded else numba.get_num_threads()
+        if len(cuts) == 2:
+            return run(*cuts)
+        n_threads = numba.get_num_threads() if self.threaded else 1
         if n_threads == 1:
             return join_decoded(corpus, cuts, list(map(run, cuts, cuts[1:])))
         with thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
@@ -132,99 +142,3 @@ def join_decoded(corpus: Corpus, cuts: Sequence[int], pieces: Sequence[Decoded])
         np.concatenate([piece.scores for piece in pieces]),
         np.concatenate([piece.true_scores for piece in pieces]),
     )
-
-
-class TableDecoder(Decoder):
-    """Builds every part's table of scores and calls ``search(x, tables, relaxed)`` per sample."""
-
-    threaded = False
-
-    def __init__(
-        self,
-        tensors: Sequence[Array],
-        A: Array | None,
-        search: Callable[[Any, list[Array], bool], Any],
-    ) -> None:
-        super().__init__(tensors, A)
-        self.tensors = tensors
-        self.search = search
-        self.shared: dict[int, Array] = {}
-
-    def _tables(self, sample: Corpus, unary: Array) -> list[Array]:
-        tables = [unary]
-        for k, (nodes, features, _) in enumerate(sample.kinds[1:], start=1):
-            weights, order = self.tensors[k], nodes.shape[1]
-            if features is None:
-                if k not in self.shared:
-                    self.shared[k] = expand(weights, self.A, order)
-                tables.append(self.shared[k])
-            else:
-                scores = (features @ weights.reshape(-1, weights.shape[-1]).T).T
-                scores = expand(scores.reshape(weights.shape[:-1] + (len(nodes),)), self.A, order)
-                tables.append(np.moveaxis(scores, -1, 0))
-        return tables
-
-    def _search(
-        self, corpus: Corpus, start: int, stop: int, unary: Array, true: Array | None, relaxed: bool
-    ) -> Decoded:
-        assert corpus.samples is not None
-        labellings, scores, true_scores = [], [], []
-        for i in range(start, stop):
-            sample = corpus.cut(i, i + 1)
-            rows = slice(*(corpus.offsets[i : i + 2] - corpus.offsets[start]))
-            tables = self._tables(sample, unary[rows])
-            y: Labelling = np.empty(0, dtype=np.int64)
-            if sample.offsets[-1]:
-                # Copies, because a user's search may write to its tables.
-                fresh = [np.array(table, dtype=np.float64, order="C") for table in tables]
-                y = self._checked(self.search(corpus.samples[i], fresh, relaxed), sample, i)
-            labellings.append(y)
-            scores.append(_score(sample, tables, y))
-            if true is not None:
-                true_scores.append(_score(sample, tables, true[rows]))
-        return Decoded(stack_labellings(labellings), np.array(scores), np.array(true_scores))
-
-    def _checked(self, y: Any, sample: Corpus, i: int) -> Labelling:
-        if is_relaxed(y):
-            return check_marginals(y, sample, self.m, i)
-        labels, n_nodes = np.asarray(y), sample.offsets[-1]
-        if (
-            labels.dtype.kind not in "iu"
-            or labels.shape != (n_nodes,)
-            or labels.min() < 0
-            or labels.max() >= self.m
-        ):
-            raise ValueError(
-                f"sample {i}: decode must return {n_nodes} integers in 0..{self.m - 1}, got {y!r}"
-            )
-        return labels.astype(np.int64)
-
-
-def check_marginals(y: Any, sample: Corpus, m: int, i: int) -> tuple[Array, ...]:
-    """Return relaxed marginals as one array of shape (n_parts, m ** order) per kind of part."""
-    if len(y) != len(sample.kinds):
-        raise ValueError(f"sample {i}: expected {len(sample.kinds)} arrays of marginals")
-    checked = []
-    for given, (nodes, features, _) in zip(y, sample.kinds, strict=True):
-        marginals, width = np.asarray(given, dtype=np.float64), m ** nodes.shape[1]
-        # As in pystruct, parts without features may come already summed.
-        summed = features is None and marginals.size == width
-        if not (summed or marginals.size == len(nodes) * width) or not np.isfinite(marginals).all():
-            raise ValueError(
-                f"sample {i}: expected finite marginals of shape {(len(nodes), width)}, "
-                f"got shape {marginals.shape}"
-            )
-        checked.append(marginals.reshape(-1, width))
-    return tuple(checked)
-
-
-def _score(sample: Corpus, tables: Sequence[Array], y: Labelling) -> float:
-    total = 0.0
-    for k, ((nodes, features, _), table) in enumerate(zip(sample.kinds, tables, strict=True)):
-        if isinstance(y, tuple):
-            total += (y[k] * table.reshape(-1, y[k].shape[1])).sum()
-        elif features is None:
-            total += table[tuple(y[nodes].T)].sum()
-        else:
-            total += table[(np.arange(len(nodes)), *y[nodes].T)].sum()
-    return float(total)

@@ -8,13 +8,16 @@ from pystruct.inference import inference_dispatch
 
 from ..core.types import Array
 from .base import DistroModel
-from .decoder import Decoder, TableDecoder
+from .decoder import Decoder
+from .table_decoder import TableDecoder
 
 _METHODS = ("max-product", "lp", "ad3", "ad3+", "qpbo", "ogm", "unary")
 
 
 class PairwiseModel(DistroModel):
     """A structure of nodes and edges, the edges being its second kind of part."""
+
+    _orders = (1, 2)
 
     def decode(self, x: Any, scores: list[Array], relaxed: bool, **options: Any) -> Any:
         """Run pystruct's ``inference_method`` on the tables of the nodes and the edges."""
@@ -25,9 +28,15 @@ class PairwiseModel(DistroModel):
     @property
     def _method_name(self) -> str:
         method = self.inference_method or "max-product"
-        name = method[0] if isinstance(method, tuple) else method
+        with_options = (
+            isinstance(method, tuple) and len(method) == 2 and isinstance(method[1], dict)
+        )
+        name = method[0] if with_options else method
         if name not in _METHODS:
-            raise ValueError(f"inference_method must be one of {_METHODS}, got {method!r}")
+            raise ValueError(
+                f"inference_method must be one of {_METHODS}, or a pair of one and a dict of its "
+                f"options, got {method!r}"
+            )
         return str(name)
 
     def _check_arguments(self) -> None:
@@ -42,9 +51,8 @@ class PairwiseModel(DistroModel):
                 "pystruct's logic constraints need inference_method='ad3+'; "
                 "chains also take allowed=, forbidden= and bio="
             )
-        remaining = iter(constraints)  # a TableDecoder searches the samples in order
         return TableDecoder(
-            tensors, self._basis, lambda *args: self.decode(*args, constraints=next(remaining))
+            tensors, self._basis, lambda i, *args: self.decode(*args, constraints=constraints[i])
         )
 
     def _energy(self, score: float) -> float:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..core.blocks import Block, EdgeFeatureBlock
 from ..core.corpus import Corpus
 from .dispatch import PairwiseModel
@@ -68,13 +70,22 @@ class DistroEdgeFeatureGraphCRF(PairwiseModel):
     def _take_sizes(self, corpus: Corpus) -> None:
         super()._take_sizes(corpus)
         edge_features: Any = corpus.kinds[1].features
-        self.n_edge_features = edge_features.shape[1]
+        width = edge_features.shape[1] or self.n_edge_features
+        if not width:
+            raise ValueError("the samples have no edge features")
+        if self.n_edge_features not in (None, width):
+            raise ValueError(
+                f"sample 0: expected {self.n_edge_features} edge features, got {width}"
+            )
+        self.n_edge_features = width
 
-    def _layout(self) -> tuple[Block, ...]:
+    def _layout(self) -> tuple[Block, ...] | None:
         symmetric = self._indices("symmetric_edge_features")
         antisymmetric = self._indices("antisymmetric_edge_features")
         if both := set(symmetric) & set(antisymmetric):
             raise ValueError(f"edge feature {min(both)} cannot be symmetric and antisymmetric")
+        if self.n_features is None or self.n_edge_features is None:
+            return None
         return (
             Block(1, self.n_features),
             EdgeFeatureBlock(2, self.n_edge_features, symmetric, antisymmetric),
@@ -82,6 +93,8 @@ class DistroEdgeFeatureGraphCRF(PairwiseModel):
 
     def _indices(self, name: str) -> tuple[int, ...]:
         given = getattr(self, name)
+        if given is not None and not np.iterable(given):
+            raise ValueError(f"{name} must list edge features by their index, got {given!r}")
         indices = tuple(
             check_count(i, f"each of {name}", 0) for i in (() if given is None else given)
         )

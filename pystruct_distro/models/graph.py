@@ -18,7 +18,8 @@ def default_method(inference_method: Any) -> Any:
 
 def node_parts(x: Any, fields: str) -> tuple[Any, Any]:
     """Check that a graph is a tuple of the named ``fields``, and list its nodes."""
-    if not isinstance(x, tuple | list | np.ndarray) or len(x) < len(fields.split(",")):
+    listed = isinstance(x, (tuple, list)) or (isinstance(x, np.ndarray) and x.dtype == object)
+    if not listed or len(x) <= fields.count(","):
         raise ValueError(f"a graph must be a tuple ({fields})")
     features = as_matrix(x[0], "features")
     return np.arange(features.shape[0] if features.ndim else 0), features
@@ -74,5 +75,7 @@ class DistroGraphCRF(PairwiseModel):
         """List the nodes and the edges of ``(features, edges)``."""
         return [node_parts(x, "features, edges"), (x[1], None)]
 
-    def _layout(self) -> tuple[Block, ...]:
+    def _layout(self) -> tuple[Block, ...] | None:
+        if self.n_features is None:
+            return None
         return Block(1, self.n_features), Block(2) if self.directed else UndirectedBlock()

@@ -13,7 +13,7 @@ from ..core.types import Array, Labellings
 from .base import DistroModel
 from .decoder import Decoder
 from .samples import SparseSamples
-from .validation import as_list, as_matrix, check_labels, check_values, stack_features
+from .validation import as_list, as_matrix, check_labels, check_values, stack_features, unmasked
 
 
 class _Guesses(np.ndarray):
@@ -131,7 +131,7 @@ class DistroMultiClass(DistroModel):
 
     def _stack(self, X: Any) -> Corpus:
         X = X.matrix if isinstance(X, SparseSamples) else X
-        if sparse.issparse(X) or getattr(X, "ndim", None) == 2:
+        if not isinstance(X, list) and (sparse.issparse(X) or getattr(X, "ndim", None) == 2):
             X = as_matrix(X, "X")
             if self.n_features not in (None, X.shape[1]):
                 raise ValueError(f"sample 0: expected {self.n_features} features, got {X.shape[1]}")
@@ -142,7 +142,7 @@ class DistroMultiClass(DistroModel):
 
     def _stack_labels(self, Y: Any, m: int | None) -> tuple[Array, Array]:
         try:
-            labels = np.asarray(Y)
+            labels = np.array(unmasked(Y))  # a copy, so that kernels meet one type of array
         except ValueError:
             labels = np.empty((0, 0))
         if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):

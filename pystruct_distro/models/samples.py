@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from scipy import sparse
+
+from .validation import as_matrix, check_values
 
 
 class SparseSamples:
@@ -37,6 +40,9 @@ def as_samples(X: Any) -> Any:
     Returns
     -------
     samples : sequence of length n_samples
-        Its items are the rows. A CSR matrix is not copied, and nothing is made dense.
+        Its items are the rows. A CSR matrix of floats is not copied, and nothing is made dense.
     """
-    return SparseSamples(sparse.csr_matrix(X)) if sparse.issparse(X) else X
+    if not sparse.issparse(X):
+        return X
+    X = as_matrix(X, "X")  # checked now, because SciPy takes rows on trust
+    return SparseSamples(sparse.csr_matrix(check_values(X, np.arange(X.shape[0] + 1))))

@@ -1,17 +1,19 @@
 """A model's arguments, and the sizes and label vectors that follow from them."""
 
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from ..core.arrays import all_finite, real_array
 from ..core.blocks import Block, unpack_weights
 from ..core.corpus import Corpus
-from ..core.label_vectors import initial_vectors, is_identity
+from ..core.label_vectors import check_vectors, initial_vectors, is_identity
 from ..core.types import Array
-from .validation import MAX_STATES, check_count, check_loss_table, check_weights
+from .validation import MAX_STATES, check_count
 
 _DRAWS_A = {"n_states", "rank", "label_vectors", "random_state"}
 _DERIVED = ("_basis", "_blocks", "_class_weight", "_costs", "_label_loss", "size_joint_feature")
@@ -26,36 +28,46 @@ class SizedModel(BaseEstimator):
 
     n_states: int | None
     n_features: int | None
-    class_weight: Any
     rank: int | None
     label_vectors: Any
     random_state: Any
-
-    label_loss: Any = None
 
     # The blocks that the data showed, for structures that do not declare theirs.
     _seen_blocks: tuple[Block, ...] | None = None
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "A":
+            raise ValueError("A is read-only: use set_params(label_vectors=...) to replace it")
         if name != "inference_calls":
             for derived in _DERIVED:
                 self.__dict__.pop(derived, None)
             old = self.__dict__.get(name)
-            same = value is old or (type(value) is type(old) is int and value == old)
+            numbers = isinstance(value, Integral) and isinstance(old, Integral)
+            same = value is old or (numbers and value == old)
             if name in _DRAWS_A and not same:
                 self.__dict__.pop("A", None)
         super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Workers get the model with every task, and the tables of losses can dwarf it.
+        return {name: value for name, value in self.__dict__.items() if name not in _DERIVED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if state.get("A") is not None:
+            state["A"].flags.writeable = False
 
     @cached_property
     def A(self) -> Any:
         """The label vectors, of shape (d, m); None until the number of labels is known."""
         if self.n_states is None and self.label_vectors is None:
             return None
-        m = self.n_states if self.n_states is not None else np.shape(self.label_vectors)[-1:]
-        if self.n_states is not None:
+        if self.n_states is None:
+            m = check_vectors(self.label_vectors, None).shape[1]
+        else:
             m = check_count(self.n_states, "the number of labels")
-        if np.max(m, initial=0) > MAX_STATES:
-            raise ValueError(f"at most {MAX_STATES:,} labels are supported, got {np.max(m):,}")
+        if m > MAX_STATES:
+            raise ValueError(f"at most {MAX_STATES:,} labels are supported, got {m:,}")
         A = initial_vectors(self.n_states, self.rank, self.label_vectors, self.random_state)
         A.flags.writeable = False  # what is derived from it would go stale
         return A
@@ -80,28 +92,13 @@ class SizedModel(BaseEstimator):
 
     def _layout(self) -> tuple[Block, ...] | None:
         """Return one block per kind of part, or None while a size is unknown."""
-        return self._seen_blocks
-
-    @cached_property
-    def _class_weight(self) -> Array:
-        if self.class_weight is None:
-            return np.ones(self.A.shape[1])
-        return check_weights(self.class_weight, self.A.shape[1], "class_weight", "label")
-
-    @cached_property
-    def _costs(self) -> Array:
-        """The loss of each (true, guessed) pair of labels, before any weight of the sample."""
-        return self._class_weight[:, None] * self._label_loss
-
-    @cached_property
-    def _label_loss(self) -> Array:
-        m = self.A.shape[1]
-        return 1 - np.eye(m) if self.label_loss is None else check_loss_table(self.label_loss, m)
+        if self._seen_blocks is None or self.n_features is None:
+            return None
+        return (Block(1, self.n_features), *self._seen_blocks[1:])
 
     def _check_arguments(self) -> None:
         """Raise for bad arguments, as far as the sizes known so far can show."""
-        if self.size_joint_feature is not None or self.A is not None:
-            _ = self._class_weight, self.label_loss is None or self._label_loss
+        _ = self.A, self._blocks
 
     def _take_sizes(self, corpus: Corpus) -> None:
         width = corpus.features.shape[1]
@@ -126,9 +123,9 @@ class SizedModel(BaseEstimator):
 
     def _unpack(self, w: Any) -> list[Array]:
         self._require_sizes()
-        w = np.asarray(w, dtype=np.float64)
+        w = real_array(w, "w must be a vector of real numbers")
         if w.shape != (self.size_joint_feature,):
             raise ValueError(f"w must have shape ({self.size_joint_feature},), got {w.shape}")
-        if not np.isfinite(w @ w) and not np.isfinite(w).all():
+        if not all_finite(w):
             raise ValueError(f"w holds NaN or infinity at index {np.isfinite(w).argmin()}")
         return unpack_weights(self._blocks, w, len(self.A))
