@@ -1,0 +1,157 @@
+"""A tagger's inputs: sentences of words, of CRFsuite's features or of rows, and their labels."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..core.corpus import offsets_of
+from ..core.types import Array, Matrix
+from ..models.validation import stack_features
+from ..text.feature_dicts import FeatureDicts
+from ..text.features import TokenFeatures
+from .labels import is_sequence
+
+#: Prediction holds the features of about this many tokens at a time.
+CHUNK_TOKENS = 100_000
+
+VOCABULARIES: dict[str, Any] = {"words": TokenFeatures, "features": FeatureDicts}
+_DESCRIPTIONS = {
+    "words": "lists of words",
+    "features": "feature dicts or lists",
+    "matrices": "matrices of numbers",
+}
+_USE_CLASSIFIER = "For one label per sample, use DistroClassifier"
+
+
+class Featuriser:
+    """Stacks sentences of one kind, ``"words"``, ``"features"`` or ``"matrices"``, in a matrix."""
+
+    def __init__(self, kind: str, names: Sequence[str] = (), width: int | None = None) -> None:
+        self.kind, self.width = kind, width
+        self.vocabulary = VOCABULARIES[kind](names) if kind in VOCABULARIES else None
+
+    @property
+    def names(self) -> list[str]:
+        """The features' names; none for matrices."""
+        return [] if self.vocabulary is None else self.vocabulary.names
+
+    def fit_transform(self, sentences: list[Any]) -> Matrix:
+        """Add the features that are new, then `transform`."""
+        self._check_kind(sentences)
+        if self.vocabulary is not None:
+            return self.vocabulary.fit_transform(sentences)[0]
+        X = self.transform(sentences)
+        self.width = X.shape[1]
+        return X
+
+    def transform(self, sentences: list[Any]) -> Matrix:
+        """Return the tokens' features, of shape (n_tokens, F)."""
+        self._check_kind(sentences)
+        if self.vocabulary is not None:
+            return self.vocabulary.transform(sentences)[0]
+        with numbered_from(0):
+            return stack_features(sentences, self.width)[0]
+
+    def _check_kind(self, sentences: list[Any]) -> None:
+        kind = kind_of(sentences)
+        if kind not in (None, self.kind):
+            raise ValueError(
+                f"this tagger was trained on {_DESCRIPTIONS[self.kind]}, "
+                f"but the sentences are {_DESCRIPTIONS[str(kind)]}"
+            )
+
+
+def as_sentences(X: Any) -> tuple[list[Any], Array]:
+    """Return sentences as lists, arrays or sparse matrices, and their offsets."""
+    if sparse.issparse(X) or (getattr(X, "ndim", 0) == 2 and np.asarray(X).dtype.kind in "biuf"):
+        raise ValueError(
+            f"X must be a list of sentences, got one matrix of shape {X.shape}. {_USE_CLASSIFIER}"
+        )
+    if not is_sequence(X):
+        raise ValueError(f"X must be a list of sentences, got {type(X).__name__}")
+    sentences, lengths = list(X), []
+    for i, sentence in enumerate(sentences):
+        if type(sentence) is not list:
+            if sparse.issparse(sentence):
+                lengths.append(sentence.shape[0] if sentence.ndim == 2 else 1)
+                continue
+            if not is_sequence(sentence):
+                raise ValueError(
+                    f"sentence {i} must be a list of tokens, got {sentence!r:.60}: "
+                    "X is a list of sentences, even if there is only one"
+                )
+            rows = np.asarray(sentence) if getattr(sentence, "ndim", 0) == 2 else None
+            numeric = rows is not None and rows.dtype.kind in "biuf"
+            sentences[i] = sentence = rows if numeric else list(sentence if rows is None else rows)
+        lengths.append(len(sentence))
+    return sentences, offsets_of(lengths)
+
+
+def as_labelled(X: Any, y: Any) -> tuple[list[Any], Array, list[Any]]:
+    """Return the sentences, their offsets, and their labels as one flat list."""
+    if not is_sequence(y):
+        raise ValueError(f"y must be a list of label sequences, got {type(y).__name__}")
+    sequences = list(y)
+    for i, labels in enumerate(sequences):
+        if type(labels) is not list:
+            if not is_sequence(labels):
+                raise ValueError(
+                    f"sentence {i} must have a sequence of labels, one per token, "
+                    f"got {labels!r:.60}. {_USE_CLASSIFIER}"
+                )
+            sequences[i] = list(labels)
+    sentences, offsets = as_sentences(X)
+    if len(sentences) != len(sequences):
+        raise ValueError(f"got {len(sentences)} sentences but labels for {len(sequences)}")
+    for i, (n, labels) in enumerate(zip(np.diff(offsets).tolist(), sequences, strict=True)):
+        if n != len(labels):
+            raise ValueError(f"sentence {i} has {n} tokens but {len(labels)} labels")
+    if not offsets[-1]:
+        raise ValueError("there are no sentences, or all of them are empty")
+    return sentences, offsets, list(chain.from_iterable(sequences))
+
+
+def kind_of(sentences: list[Any]) -> str | None:
+    """Tell the kind of input from the first token that shows it, if any does."""
+    for sentence in sentences:
+        if type(sentence) is not list:
+            if sentence.shape[0]:
+                return "matrices"
+            continue
+        for token in sentence:
+            if isinstance(token, str | bytes):
+                return "words"
+            if isinstance(token, Mapping | set | frozenset):
+                return "features"
+            if sparse.issparse(token):
+                return "matrices"
+            if isinstance(token, list | tuple | np.ndarray) and np.iterable(token) and len(token):
+                return "matrices" if isinstance(token[0], Number | np.bool_) else "features"
+    return None
+
+
+def chunks(offsets: Array) -> Iterator[tuple[int, int]]:
+    """Yield runs of whole sentences, of about `CHUNK_TOKENS` tokens each."""
+    start, n = 0, len(offsets) - 1
+    while start < n:
+        stop = min(int(np.searchsorted(offsets, offsets[start] + CHUNK_TOKENS)), n)
+        yield start, stop
+        start = stop
+
+
+@contextmanager
+def numbered_from(first: int) -> Iterator[None]:
+    """Have errors name a sentence by its place in the corpus rather than in a chunk of it."""
+    try:
+        yield
+    except ValueError as error:
+        message = re.sub(
+            r"^(?:sentence|sample) (\d+)", lambda at: f"sentence {first + int(at[1])}", str(error)
+        )
+        raise ValueError(message) from None

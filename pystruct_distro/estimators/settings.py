@@ -1,0 +1,114 @@
+"""Labels and an estimator's settings as JSON, and back."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from pystruct import learners
+
+from ..learners.dual_coordinate import DualCoordinateSSVM
+from .labels import plain
+
+_STOCK = ("FrankWolfeSSVM", "NSlackSSVM", "OneSlackSSVM", "StructuredPerceptron", "SubgradientSSVM")
+# A file can name these classes and no others.
+_LEARNERS = {name: getattr(learners, name) for name in _STOCK}
+_LEARNERS["DualCoordinateSSVM"] = DualCoordinateSSVM
+_SCALARS = (str, int, float, type(None))
+
+
+def label_to_json(label: Any) -> Any:
+    """Return a label as JSON data."""
+    label = plain(label)
+    if isinstance(label, _SCALARS):
+        return label
+    if isinstance(label, tuple):
+        return [label_to_json(item) for item in label]
+    if isinstance(label, bytes):
+        return {"bytes": label.hex()}
+    if isinstance(label, frozenset):
+        return {"frozenset": sorted(map(label_to_json, label), key=repr)}
+    raise ValueError(
+        f"cannot save the label {label!r:.80}: a model file holds strings, bytes, numbers and "
+        "None, and tuples and frozensets of them. Use pickle, or map the labels to strings"
+    )
+
+
+def label_from_json(data: Any) -> Hashable:
+    """Invert `label_to_json`."""
+    match data:
+        case list():
+            return tuple(map(label_from_json, data))
+        case {"bytes": str(digits)}:
+            return bytes.fromhex(digits)
+        case {"frozenset": list(items)}:
+            return frozenset(map(label_from_json, items))
+        case dict():
+            raise ValueError(f"{data!r:.80} is not a label")
+    label: Hashable = data
+    return label
+
+
+def settings_to_json(settings: Mapping[str, Any], names: list[Hashable]) -> dict[str, Any]:
+    """Return the settings as JSON data. One that has no such form is left out."""
+    data = {}
+    for name, value in settings.items():
+        with suppress(ValueError, TypeError):
+            data[name] = _setting_to_json(name, plain(value), names)
+    return data
+
+
+def _setting_to_json(name: str, value: Any, names: list[Hashable]) -> Any:
+    if isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    if name == "labels":
+        return [label_to_json(label) for label in value]
+    if name == "class_weight":
+        return {"items": [[label_to_json(label), float(value[label])] for label in value]}
+    if name == "label_vectors" and isinstance(value, Mapping):
+        # It may be a whole vocabulary of word vectors.
+        used = [label for label in names if label in value]
+        return {"items": [[label_to_json(label), _floats(value[label])] for label in used]}
+    if name == "label_vectors":
+        return _floats(value)
+    if name == "learner" and _LEARNERS.get(type(value).__name__) is type(value):
+        given = {key: plain(item) for key, item in value.get_params(deep=False).items()}
+        kept = {key: item for key, item in given.items() if isinstance(item, _SCALARS)}
+        kept.pop("model", None)
+        return {"class": type(value).__name__, "settings": kept}
+    raise ValueError(f"{name} has no form in JSON")
+
+
+def _floats(values: Any) -> Any:
+    return np.asarray(values, dtype=np.float64).tolist()
+
+
+def settings_from_json(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Invert `settings_to_json`."""
+    settings = {}
+    for name, value in data.items():
+        try:
+            settings[name] = _setting_from_json(name, value)
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(f"the setting {name} cannot be {value!r:.80}") from None
+    return settings
+
+
+def _setting_from_json(name: str, value: Any) -> Any:
+    match name, value:
+        case _, str() | int() | float() | None:
+            return value
+        case "labels", list():
+            return [label_from_json(label) for label in value]
+        case "class_weight", {"items": list(items)}:
+            return {label_from_json(label): float(weight) for label, weight in items}
+        case "label_vectors", {"items": list(items)}:
+            return {label_from_json(label): np.array(row, np.float64) for label, row in items}
+        case "label_vectors", list():
+            return np.array(value, dtype=np.float64)
+        case "learner", {"class": str(kind), "settings": dict(given)} if kind in _LEARNERS:
+            return _LEARNERS[kind](None, **given)
+    raise ValueError(name)
