@@ -19,11 +19,12 @@ _CHARS_PER_WORD = 64
 class Batch(NamedTuple):
     """Some samples, and the way to write them.
 
-    `X` is as in `Corpus`. ``render(y)`` takes a prediction for each sample and returns the
-    batch's share of the output. Blank lines and comments can make a batch without samples,
-    which ``render([])`` still has to write.
+    `format` and `X` are as in `Corpus`. ``render(y)`` takes a prediction for each sample and
+    returns the batch's share of the output. Blank lines and comments can make a batch without
+    samples, which ``render([])`` still has to write.
     """
 
+    format: str
     X: Any
     n_samples: int
     render: Callable[[Sequence[Any]], bytes]
@@ -64,21 +65,21 @@ def read_batches(
     with closing(Source(path, encoding, lossless=True)) as source:
         format = choose_format(source, format, kind, False, [str(name) for name in labels])
         if not source.head and source.mark:
-            yield Batch([], 0, lambda y: source.mark)
+            yield Batch(format, [], 0, lambda y: source.mark)
         elif kind == "sentences":
             reader = sentence_format(source, format, label)
             for sentences in batched(reader, _size):
                 X = [sentence.words for sentence in sentences if sentence.words]
-                yield Batch(X, len(X), partial(_write_sentences, reader, sentences))
+                yield Batch(format, X, len(X), partial(_write_sentences, reader, sentences))
         elif kind == "rows":
             for start, lines in line_batches(source):
                 parsed = svmlight.parse(source, start, lines, n_features)
                 render = partial(_write_rows, source, start, lines, parsed)
-                yield Batch(parsed.X, len(parsed.rows), render)
+                yield Batch(format, parsed.X, len(parsed.rows), render)
         else:
             for start, lines in line_batches(source):
                 texts = [text for line in lines if (text := split_padding(line)[1])]
-                yield Batch(texts, len(texts), partial(_write_lines, source, start, lines))
+                yield Batch(format, texts, len(texts), partial(_write_lines, source, start, lines))
 
 
 def _size(sentence: Sentence) -> int:
@@ -93,7 +94,7 @@ def _documents(folder: str, encoding: str | None) -> Iterator[Batch]:
     for batch in batched(found, lambda document: len(document[1])):
         empty = False
         render = partial(_write_documents, [path for path, _ in batch])
-        yield Batch([text for _, text in batch], len(batch), render)
+        yield Batch("folder", [text for _, text in batch], len(batch), render)
     if empty:
         raise error_at(folder, None, "the folder has no documents")
 

@@ -1,7 +1,7 @@
 """CoNLL-U and CoNLL-X, whose first six columns mean the same."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .errors import quote
 from .sentences import MISSING, Sentence, SentenceFormat, check_label, paragraphs
@@ -13,6 +13,18 @@ _FORM, _UPOS, _XPOS, _FEATS = 1, 3, 4, 5
 # CoNLL-X test data stops after FEATS, and many parsers stop after DEPREL.
 _WIDTHS = (6, 8, 10)
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][1-9][0-9]*")
+_UNIVERSAL = re.compile(
+    r"(?:ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SCONJ|SYM|VERB|X)"
+    r"((?:\|[^|=]+=[^|]+)*)"
+)
+
+
+def guess_label(labels: Iterable[str]) -> str | None:
+    """Give ``upos`` or ``morph`` if all `labels` are universal tags, bare or with features."""
+    matches = [_UNIVERSAL.fullmatch(label) for label in labels]
+    if not all(matches):
+        return None
+    return "morph" if any(match and match[1] for match in matches) else "upos"
 
 
 class Conllu(SentenceFormat):

@@ -1,0 +1,1 @@
+"""The command ``pystruct-distro``. Nothing here is a public Python interface."""

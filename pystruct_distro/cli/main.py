@@ -1,0 +1,111 @@
+"""The entry point: it picks the command, and turns every failure into a line and a status."""
+
+import argparse
+import errno
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
+
+from .. import __version__
+from . import demo, evaluate, inspect, predict, train
+from .console import PROGRAM, note
+
+_COMMANDS = {
+    "train": train,
+    "predict": predict,
+    "evaluate": evaluate,
+    "inspect": inspect,
+    "demo": demo,
+}
+_FAILED, _BAD_INPUT = 1, 2
+# As a shell reports death by SIGINT, SIGPIPE and SIGTERM.
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command in `argv`, by default the process's arguments, and return its exit status."""
+    try:
+        with warnings.catch_warnings(), _unwinding_on_sigterm():
+            warnings.showwarning = _show_warning
+            arguments = _parser().parse_args(argv)
+            _COMMANDS[arguments.command].run(arguments)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return _fail("interrupted", _INTERRUPTED)
+    except BrokenPipeError:
+        _drop_unwritten_output()
+        return _PIPE_CLOSED
+    except MemoryError:
+        return _fail("out of memory", _FAILED)
+    except OSError as error:
+        _drop_unwritten_output()
+        place = "" if error.filename is None else f"{error.filename}: "
+        status = _FAILED if error.errno in _MACHINE_FAULTS else _BAD_INPUT
+        return _fail(f"{place}{error.strerror or error}", status)
+    except ValueError as error:
+        return _fail(str(error), _BAD_INPUT)
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when an option is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog=PROGRAM, description="Train and use taggers and classifiers whose labels are vectors."
+    )
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+        )
+    return parser
+
+
+def _fail(cause: str, status: int) -> int:
+    note(f"{PROGRAM}: {cause}")
+    return status
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    note(f"{PROGRAM}: warning: {' '.join(str(message).splitlines())}")
+
+
+def _drop_unwritten_output() -> None:
+    """Keep Python from failing once more, and noisily, when it flushes the streams at exit."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError), open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """Let a terminated command remove its temporary files."""
+    ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    )
+    if ours:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

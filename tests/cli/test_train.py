@@ -1,0 +1,168 @@
+import errno
+import gzip
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+import cli_samples
+from format_samples import save
+from pystruct_distro import DistroClassifier, DistroTagger, load
+from pystruct_distro.cli.model import Model
+from pystruct_distro.learners.dual_solver import DualSolver
+from pystruct_distro.text.labelled import read_labelled
+
+
+@pytest.mark.parametrize("format", ["conllu", "columns", "svmlight", "folder"])
+def test_every_format_trains_with_a_dev_set_and_generalises(run, data, tmp_path, format):
+    if format == "folder":
+        held_out = cli_samples.folder(tmp_path / "dev", 3, seed=1)
+    else:
+        held_out = save(tmp_path, getattr(cli_samples, format)(12, seed=1))
+    result = run("train", data[format], "--dev", held_out, "-o", tmp_path / "m")
+    assert result.data == b""
+    assert "compiles for about a minute" in result.err
+    assert "dev accuracy 100.00%" in result.err
+    assert json.loads(run("evaluate", tmp_path / "m", held_out, "--json").out)["accuracy"] == 1
+
+
+def test_the_options_give_the_model_that_python_gives(run, data, tmp_path):
+    options = ["--rank", 3, "--C", 0.5, "--seed", 7, "--order", 2, "--label", "xpos"]
+    piped = gzip.compress(data["conllu"].read_bytes())
+    run("train", "-", "-o", tmp_path / "m", *options, stdin=piped)
+    corpus = read_labelled(data["conllu"], label="xpos")
+    expected = DistroTagger(3, 0.5, order=2, random_state=7).fit(corpus.X, corpus.y)
+    np.testing.assert_array_equal(load(tmp_path / "m").label_vectors_, expected.label_vectors_)
+    assert load(tmp_path / "m").n_weights_ == expected.n_weights_
+
+
+def test_a_loaded_folder_model_scores_as_tfidf_and_a_classifier_do(data, models):
+    corpus = read_labelled(data["folder"])
+    vectorizer = TfidfVectorizer(sublinear_tf=True)
+    classifier = DistroClassifier().fit(vectorizer.fit_transform(corpus.X), corpus.y)
+    texts = ["Cat cat CAT moon", "crème of the unseen", ""]
+    model = Model(str(models["folder"]))
+    np.testing.assert_array_equal(
+        model.estimator.decision_function(model.vectorizer.transform(texts)),
+        classifier.decision_function(vectorizer.transform(texts)),
+    )
+
+
+def test_a_dev_set_may_be_wider_or_in_another_format(run, data, tmp_path):
+    run("train", data["svmlight"], "--dev", save(tmp_path, "0 2:1 99:5\n"), "-o", tmp_path / "m")
+    tags = "\n".join("".join(f"{r[0]} {r[2]}\n" for r in s) for s in cli_samples.sentences(30))
+    arguments = ["train", save(tmp_path, tags), "--dev", data["conllu"], "-o", tmp_path / "m"]
+    assert "--label" in run(*arguments, status=2).err
+    assert "dev accuracy 100.00%" in run(*arguments, "--label", "xpos").err
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("", [], "empty"),
+        ("a X\nb X\n", [], "every label is 'X'"),
+        ("a X\nb\nc Y\n", [], "line 2"),
+        ("1 1:1\n2 2:nan\n", [], "line 2: the value of '2:nan'"),
+        ("1 1:1\n2 2:1\n", ["--order", "2"], "--order is for sentences"),
+        ("1 1:1\n2 2:1\n", ["--rank", "3"], "--rank 3 is above its 2 labels"),
+        ("a X\nb Y\n", ["--label", "upos"], "--label chooses a CoNLL-U column"),
+        ("a X\nb Y\n", ["--format", "text"], "no labels"),
+        ("a X\nb Y\n", ["--encoding", "klingon"], "unknown --encoding"),
+        ("a X\né Y\n".encode("cp1252"), [], "line 2: byte 0xe9"),
+        (cli_samples.conllu(2, blank=[5]), ["--label", "xpos"], "'_' throughout"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_data_gets_one_line_and_no_model(refused, tmp_path, content, options, cause):
+    path = save(tmp_path, content)
+    line = refused("train", path, "-o", tmp_path / "m", *options)
+    assert cause in line
+    assert str(path) in line
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    "option", ["--rank=0", "--rank=1.5", "--C=0", "--C=nan", "--C=0,5", "--seed=-1", "--order=3"]
+)
+def test_bad_values_name_the_option(refused, data, tmp_path, option):
+    assert option.partition("=")[0] in refused(
+        "train", data["conllu"], "-o", tmp_path / "m", option
+    )
+
+
+def test_bad_dev_sets(refused, data, tmp_path):
+    model = ["-o", tmp_path / "m"]
+    assert "takes sentences" in refused("train", data["conllu"], "--dev", data["svmlight"], *model)
+    assert "none of the" in refused("train", data["conllu"], "--dev", data["columns"], *model)
+    assert "not both" in refused("train", "-", "--dev", "-", *model)
+
+
+def test_documents_without_words(refused, tmp_path):
+    save(tmp_path, "1 !", "d/a/x"), save(tmp_path, "", "d/b/x")
+    assert "no document has a word" in refused("train", tmp_path / "d", "-o", tmp_path / "m")
+
+
+def test_a_bad_output_is_found_before_the_data_is_read(refused, tmp_path):
+    path, dev = save(tmp_path, b"\0"), save(tmp_path, b"\0", "dev")
+    os.link(path, tmp_path / "link")
+    assert "No such file" in refused("train", path, "-o", tmp_path / "no" / "m")
+    assert "Is a directory" in refused("train", path, "-o", tmp_path)
+    assert "name of a file" in refused("train", path, "-o", "-")
+    for output in (path, dev, tmp_path / "link"):
+        assert "this is an input" in refused("train", path, "--dev", dev, "-o", output)
+    assert path.read_bytes() == dev.read_bytes() == b"\0"
+
+
+def test_a_model_may_lie_beside_the_classes_but_not_in_one(run, refused, tmp_path):
+    folder = cli_samples.folder(tmp_path, 2)
+    assert "must be outside" in refused("train", folder, "-o", folder / "pets" / "0.txt")
+    run("train", folder, "-o", folder / "m")
+    assert "pystruct-distro: warning: " in run("train", folder, "-o", folder / "m").err
+
+
+def test_a_job_too_large_for_memory_is_refused_with_the_estimate(run, tmp_path):
+    rows = "".join(f"c{i % 2000} {i}:1 67000000:1\n" for i in range(6000))
+    result = run("train", save(tmp_path, rows), "--rank", 2000, "-o", tmp_path / "m", status=2)
+    assert " GB" in result.err.splitlines()[-1]
+    assert not (tmp_path / "m").exists()
+
+
+def _interrupt(*arguments, **options):
+    signal.raise_signal(signal.SIGINT)
+
+
+def _terminate(*arguments, **options):
+    signal.raise_signal(signal.SIGTERM)
+
+
+def _fill_disk(*arguments):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def _exhaust_memory(*arguments, **options):
+    raise MemoryError
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "fault", "status", "ending"),
+    [
+        (DualSolver, "solve", _interrupt, 130, "pystruct-distro: interrupted\n"),
+        (DualSolver, "solve", _exhaust_memory, 1, "pystruct-distro: out of memory\n"),
+        (os, "fsync", _interrupt, 130, "pystruct-distro: interrupted\n"),
+        (os, "fsync", _terminate, 143, "\n"),
+        (os, "fsync", _fill_disk, 1, "model: No space left on device\n"),
+    ],
+)
+def test_the_previous_model_survives(
+    run, data, tmp_path, monkeypatch, owner, name, fault, status, ending
+):
+    model = save(tmp_path, b"previous", "model")
+    monkeypatch.setattr(owner, name, fault)
+    result = run("train", data["columns"], "-o", model, status=status)
+    assert result.err.endswith(ending)
+    assert "warning" not in result.err
+    assert list(tmp_path.iterdir()) == [model]
+    assert model.read_bytes() == b"previous"
