@@ -232,7 +232,7 @@ class DistroTagger(DistroEstimator):
         """Return the score of each ``(from, to)`` pair of labels, without the triples' share."""
         trained = self._fitted()
         table = expand(trained.transitions[0].astype(np.float64), trained.A, 2)
-        pairs = product(trained.labels.names, repeat=2)
+        pairs = product(trained.labels.names, trained.labels.names)
         return dict(zip(pairs, table.ravel().tolist(), strict=True))
 
     def __sklearn_tags__(self) -> Any:

@@ -1,0 +1,202 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_wine
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from sklearn.utils import estimator_checks
+
+from pystruct_distro import DistroClassifier, DualCoordinateSSVM
+from pystruct_distro.estimators import classifier, rows
+
+
+# One check sets a class weight of 1,000 on classes that overlap.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@estimator_checks.parametrize_with_checks([DistroClassifier()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_column_names_are_checked():
+    estimator_checks.check_dataframe_column_names_consistency("it", DistroClassifier())
+
+
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def with_split_entries(X):
+    """Store each value as two halves, in falling order of column."""
+    X = sparse.csr_matrix(X[:, ::-1])
+    halves = X.data.repeat(2) / 2, X.shape[1] - 1 - X.indices.repeat(2), 2 * X.indptr
+    return sparse.csr_matrix(halves, shape=X.shape)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        sparse.csr_matrix,
+        sparse.csc_matrix,
+        sparse.coo_array,
+        np.float32,
+        np.uint8,
+        np.asfortranarray,
+        np.ndarray.tolist,
+        pd.DataFrame,
+        read_only,
+        with_split_entries,
+    ],
+)
+def test_every_form_of_the_data_gives_the_same_model(blobs, convert):
+    X, y = blobs
+    X[:, -1] += 7  # a column to centre
+    expected = DistroClassifier(3).fit(X, y).decision_function(X)
+    found = DistroClassifier(3).fit(convert(X), y).decision_function(convert(X))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_the_callers_matrix_is_left_alone(blobs):
+    X = with_split_entries(blobs[0]).astype(np.float32)
+    before = X.data.copy(), X.indices.copy()
+    DistroClassifier().fit(X, blobs[1]).predict(X)
+    np.testing.assert_array_equal((X.data, X.indices), before)
+
+
+def test_the_order_of_the_rows_does_not_matter(blobs):
+    X, y = blobs
+    forwards, backwards = DistroClassifier(2).fit(X, y), DistroClassifier(2).fit(X[::-1], y[::-1])
+    np.testing.assert_array_equal(forwards.decision_function(X), backwards.decision_function(X))
+
+
+def test_canonical_rows_are_the_distinct_pairs_with_summed_weights():
+    random = np.random.default_rng(0)
+    X, y = random.integers(-1, 2, (300, 3)), random.integers(3, size=300)
+    weights = random.integers(1, 5, 300)
+    expected = {}
+    for row, label, weight in zip(X, y, weights, strict=True):
+        expected[(*row, label)] = expected.get((*row, label), 0) + weight
+    merged, labels, totals = rows.canonical(rows.single_precision(X), y, weights)
+    found = zip(merged.toarray(), labels, totals, strict=True)
+    assert len(labels) == len(expected)
+    assert {(*row, label): total for row, label, total in found} == expected
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_one_hot_equals_liblinear(blobs, fit_intercept):
+    X, y = blobs
+    settings = {"C": 0.05, "fit_intercept": fit_intercept, "class_weight": {0: 3.0}}
+    ours = DistroClassifier(learner=DualCoordinateSSVM(None, tol=1e-5), **settings).fit(X, y)
+    theirs = LinearSVC(multi_class="crammer_singer", tol=1e-5, **settings).fit(X, y)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.01)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=0.01)
+    assert ours.n_weights_ == 4 * (8 + fit_intercept)
+
+
+@pytest.mark.filterwarnings("error")
+def test_data_far_from_the_origin_is_as_easy(blobs):
+    X, y = blobs
+    near, far = DistroClassifier().fit(X + 1, y), DistroClassifier().fit(X + 10_000, y)
+    assert far.score(X + 10_000, y) > 0.95
+    assert far.objective_curve_[-1] == pytest.approx(near.objective_curve_[-1], rel=0.02)
+    np.testing.assert_allclose(far.decision_function(np.zeros((1, 8)))[0], far.intercept_)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_columns_of_very_different_scales():
+    X, y = load_wine(return_X_y=True)
+    assert DistroClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.85
+
+
+def test_two_classes_have_one_score(blobs):
+    X, y = blobs[0], np.where(blobs[1] == 0, "yes", "no")
+    model = DistroClassifier().fit(X, y)
+    assert model.decision_function(X).shape == (120,)
+    np.testing.assert_array_equal(model.decision_function(X) > 0, model.predict(X) == "yes")
+    np.testing.assert_allclose(model.decision_function(np.zeros((1, 8))), model.intercept_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rank_one_separates_two_classes(blobs, seed):
+    X, y = blobs[0], blobs[1] == 0
+    assert DistroClassifier(1, random_state=seed).fit(X, y).score(X, y) > 0.95
+
+
+def test_balanced_weights_are_inverse_counts(blobs):
+    X, y = blobs[0], blobs[1] == 0
+    balanced = DistroClassifier(C=0.01, class_weight="balanced").fit(X, y)
+    given = DistroClassifier(C=0.01, class_weight={False: 60 / 90, True: 60 / 30}).fit(X, y)
+    np.testing.assert_allclose(balanced.decision_function(X), given.decision_function(X))
+    assert balanced.intercept_ > DistroClassifier(C=0.01).fit(X, y).intercept_
+
+
+def test_batches_do_not_change_the_scores(blobs, monkeypatch):
+    X, y = blobs
+    model = DistroClassifier(3).fit(X, y)
+    whole = model.decision_function(X)
+    monkeypatch.setattr(classifier, "_BATCH_ENTRIES", 28)
+    for form in (X, sparse.csr_matrix(X)):
+        np.testing.assert_allclose(model.decision_function(form), whole, atol=1e-5)
+
+
+def test_memory_follows_the_data_and_not_samples_times_weights():
+    def peak(n):
+        random = np.random.default_rng(0)
+        y = np.arange(n) % 5
+        columns = np.c_[y, random.integers(5, 50_000, (n, 4))].ravel()
+        X = sparse.csr_matrix((np.ones(5 * n), columns, 5 * np.arange(n + 1)), (n, 50_000))
+        tracemalloc.start()
+        try:
+            DistroClassifier().fit(X, y).predict(X)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(10)  # compiles
+    assert peak(4000) - peak(1000) < 3000 * 2000  # a dense row alone is 200,000 bytes
+
+
+def test_in_a_pipeline_and_a_grid_search():
+    topics = {"sport": "goal match team", "food": "soup bread salt", "space": "orbit moon star"}
+    texts = [f"the {a} {b}" for t in topics.values() for a in t.split() for b in t.split()]
+    y = np.repeat(list(topics), 9)
+    pipeline = make_pipeline(TfidfVectorizer(), DistroClassifier())
+    search = GridSearchCV(pipeline, {"distroclassifier__rank": [None, 2]}, cv=3).fit(texts, y)
+    assert search.best_score_ == 1
+    assert search.predict(["salt in the soup", "a star"]).tolist() == ["food", "space"]
+
+
+def test_an_unseen_label_counts_as_wrong(blobs):
+    X, y = blobs
+    model = DistroClassifier().fit(X, y)
+    truth = model.predict(X[:4]).tolist()[:3] + ["new"]
+    assert model.score(X[:4], truth) == 0.75
+    assert model.score(X[:4], truth, sample_weight=[1, 1, 0, 2]) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        ([[1], [2]], ["a", "a"], "one class"),
+        (np.empty((0, 2)), [], "0 sample"),
+        ([[1], [np.nan]], [0, 1], "sample 1.*NaN"),
+        (sparse.csr_matrix([[1], [np.inf]]), [0, 1], "sample 1.*infinity"),
+        ([[1], [1e60]], [0, 1], "too large"),
+        ([[1], [2]], [0], "2 samples but y has 1"),
+        ([[1], [2]], [0, np.nan], "sample 1.*missing"),
+        ([[1], [2]], pd.array(["a", None]), "sample 1.*missing"),
+        ([[1], [2]], [0, 0.5], "continuous"),
+        ([[1], [2]], [0, {}], "sample 1.*not hashable"),
+        ([[1], [2]], [[0, 1], [1]], "DistroTagger"),
+        ([[1], [2]], "ab", "y must be a list"),
+    ],
+)
+def test_bad_data(X, y, message):
+    with pytest.raises(ValueError, match=message):
+        DistroClassifier().fit(X, y)
