@@ -10,6 +10,7 @@ import numpy as np
 from pystruct.datasets import load_letters
 from pystruct.learners import OneSlackSSVM
 from pystruct.models import ChainCRF
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ..learners.driver import DistroSSVM
@@ -34,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    report(compare())
+    # The matrices are small: on a busy machine, threads that wait for each other slow every fit.
+    with threadpool_limits(1):
+        report(compare())
 
 
 def compare(n_words: int | None = None) -> list[str]:
@@ -82,7 +85,8 @@ def _learners(**limits: int) -> Iterator[Any]:
 def _names(learner: Any) -> list[str]:
     if isinstance(learner, DistroSSVM):
         base = learner.base_ssvm
-        return [type(base).__name__, type(base.model).__name__, f"rank {base.model.rank}"]
+        name = f"DistroSSVM({type(base).__name__})"
+        return [name, type(base.model).__name__, f"rank {base.model.rank}"]
     return [type(learner).__name__, type(learner.model).__name__, "one-hot"]
 
 

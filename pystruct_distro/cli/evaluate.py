@@ -37,8 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     options.check_label_applies(arguments.label, arguments.data, corpus.format)
     predicted = model.predict(corpus.X)
     if model.kind == "sentences":
-        is_known = model.estimator.is_known
-        scores = score_sentences(corpus.X, corpus.y, predicted, model.counts, is_known)
+        scores = score_sentences(corpus.X, corpus.y, predicted, model.counts, model.is_known)
     else:
         scores = score_labels(corpus.y, predicted, model.counts)
     scores = {"unit": _UNITS[model.kind], **scores}

@@ -1,6 +1,7 @@
 """An estimator, with what the command line must know to feed it files."""
 
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -20,6 +21,13 @@ def remember(
     """Put into a fitted estimator what `Model` will want to find there."""
     features = {} if vectorizer is None else tfidf.describe(vectorizer)
     estimator.info_[_KEY] = {"kind": kind, "label": label, **features}
+
+
+def composed(X: Any, kind: str) -> Any:
+    """Give samples with their text in NFC, so that the two spellings of an accent are one."""
+    if kind == "sentences":
+        return [[normalize("NFC", word) for word in words] for words in X]
+    return [normalize("NFC", text) for text in X] if kind == "documents" else X
 
 
 class Model:
@@ -42,8 +50,9 @@ class Model:
         self.kind = "sentences" if isinstance(self.estimator, DistroTagger) else "rows"
         self.label: str | None = None
         self.vectorizer: TfidfVectorizer | None = None
-        self._check_indices = self.kind == "rows" and _KEY not in self.estimator.info_
-        if _KEY in self.estimator.info_:
+        self._from_python = _KEY not in self.estimator.info_
+        self._check_indices = self.kind == "rows" and self._from_python
+        if not self._from_python:
             try:
                 self._recall(self.estimator.info_[_KEY])
             except ValueError as error:
@@ -91,6 +100,8 @@ class Model:
 
     def predict(self, X: Any) -> list[Any]:
         """Predict names for samples as the readers give them."""
+        if not self._from_python:
+            X = composed(X, self.kind)
         if self.kind == "sentences":
             return [list(map(self._names.__getitem__, y)) for y in self.estimator.predict(X)]
         if self.vectorizer is not None:
@@ -104,6 +115,10 @@ class Model:
                     "0; load_svmlight_file agrees only if it was given zero_based=True",
                 )
         return list(map(self._names.__getitem__, self.estimator.predict(X)))
+
+    def is_known(self, word: str) -> bool:
+        """Tell whether a tagger was trained on a word, as the readers give it."""
+        return bool(self.estimator.is_known(word if self._from_python else normalize("NFC", word)))
 
     def _recall(self, info: Any) -> None:
         kinds = ("sentences",) if self.kind == "sentences" else ("rows", "documents")

@@ -64,12 +64,12 @@ def check_label_applies(label: str | None, path: str, *formats: str) -> None:
         raise error_at(display_name(path), None, cause)
 
 
-def check_output(option: str, path: str, inputs: Iterable[str | os.PathLike[str]]) -> None:
+def check_output(option: str, path: str, inputs: Iterable[str]) -> None:
     """Refuse an output that cannot be written, that is an input, or that is in an input folder."""
     if path in ("", "-"):
         raise ValueError(f"{option} needs the name of a file")
     target = Path(os.path.realpath(path))
-    for source in map(os.fspath, inputs):
+    for source in inputs:
         found = _status(source)
         if found is None:
             continue

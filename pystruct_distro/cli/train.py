@@ -17,7 +17,7 @@ from ..text.labelled import Corpus, read_labelled
 from ..text.streams import display_name
 from . import options, tfidf
 from .console import COMPILING, counted, note
-from .model import remember
+from .model import composed, remember
 
 SUMMARY = "Train a tagger on sentences, or a classifier on svmlight rows or a folder per class."
 
@@ -59,10 +59,11 @@ def run(arguments: argparse.Namespace) -> None:
     labels = _labels(corpus)
     estimator = _estimator(arguments, corpus.kind, labels)
 
-    X, X_dev, vectorizer = corpus.X, dev.X if dev else None, None
+    X, vectorizer = composed(corpus.X, corpus.kind), None
+    X_dev = composed(dev.X, dev.kind) if dev else None
     if corpus.kind == "documents":
-        vectorizer, X = tfidf.learn(corpus.X, name)
-        X_dev = vectorizer.transform(dev.X) if dev else None
+        vectorizer, X = tfidf.learn(X, name)
+        X_dev = vectorizer.transform(X_dev) if dev else None
     words = f"{counted(sum(map(len, X)), 'word')}, " if corpus.kind == "sentences" else ""
     note(
         f"Training on {name} ({corpus.format}{f', {label}' if label else ''}): "
@@ -88,11 +89,11 @@ def run(arguments: argparse.Namespace) -> None:
     )
 
 
-def _inputs(path: str) -> list[str | Path]:
+def _inputs(path: str) -> list[str]:
     """List what reading `path` takes in. A model may lie beside the class folders."""
     if path == "-" or not os.path.isdir(path):
         return [path]
-    return [child for child in Path(path).iterdir() if os.path.isdir(child)]
+    return [str(child) for child in Path(path).iterdir() if os.path.isdir(child)]
 
 
 def _read(arguments: argparse.Namespace) -> tuple[Corpus, Corpus | None, str | None]:

@@ -8,8 +8,8 @@ from .sentences import MISSING, Sentence, SentenceFormat, check_label, paragraph
 from .source import PADDING, Source, split_padding
 
 DOCSTART = "-DOCSTART-"
-# Only this form is a comment, because `#` is also a word.
-COMMENT = re.compile(r"# ?[A-Za-z][\w.-]*(?: id)? =(?: |$)")
+# Only these forms are comments, because `#` is also a word.
+COMMENT = re.compile(r"# ?[A-Za-z][\w.-]*(?: id)? =(?: |$)|# [A-Za-z][\w-]+: ")
 
 _BLANKS = re.compile(r"[ \t]+")
 _HEADER = re.compile(

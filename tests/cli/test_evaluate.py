@@ -1,4 +1,5 @@
 import json
+import unicodedata
 
 import pytest
 
@@ -63,6 +64,16 @@ def test_labels_of_another_kind_get_a_warning(run, models, data):
     assert result.out.split()[1] == "0.00%"
     [line] = result.err.splitlines()
     assert line.startswith(f"pystruct-distro: warning: {data['columns']}: 360 of 360 words")
+
+
+@pytest.mark.parametrize(("trained", "given"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_either_spelling_of_an_accent_is_the_same_word(run, tmp_path, trained, given):
+    text = "x O\ny O\né E\n\nx O\ny O\nà A\n\n" * 9
+    run("train", save(tmp_path, unicodedata.normalize(trained, text)), "-o", tmp_path / "m")
+    path = save(tmp_path, unicodedata.normalize(given, text))
+    scores = strict(run("evaluate", tmp_path / "m", path, "--json").out)
+    assert (scores["accuracy"], scores["unknown_words"]["count"]) == (1, 0)
+    assert unicodedata.normalize(given, "é E E\n") in run("predict", tmp_path / "m", path).out
 
 
 def test_the_bands_meet():

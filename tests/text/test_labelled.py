@@ -149,3 +149,8 @@ def test_a_real_treebank(data_dir):
     assert (len(corpus.X), len({label for labels in corpus.y for label in labels})) == (5396, 845)
     with pytest.raises(DataError, match=r"XPOS .* is '_' throughout"):
         read_labelled(path, label="xpos")
+
+
+def test_an_exporters_comments_are_not_words(tmp_path):
+    text = "# Exported: today\n# Source: notes\nAda NNP B-PER\n\n#tag: NN O\n# : O\n"
+    assert read_labelled(save(tmp_path, text)).X == [["Ada"], ["#tag:", "#"]]
