@@ -1,7 +1,7 @@
 """The choice of each token's candidate labels, by Viterbi over all labels.
 
-Emission scores are current, but the table of transitions is a recent snapshot. That only affects
-which labels are tried: every step is sized with the current weights.
+Emission scores are current, but transitions come from a recent snapshot, and pruning is by a beam.
+That only affects which labels are tried: every step is sized with the current weights.
 """
 
 from typing import NamedTuple

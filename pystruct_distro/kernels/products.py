@@ -59,20 +59,32 @@ def add_outer(indices: Array, data: Array, start: int, stop: int, change: Array,
 
 @inner
 def add_dense_row(x: Array, M: Array, out: Array) -> None:
-    """Add ``x @ M`` to ``out``. Zeros of ``x`` are not skipped."""
+    """Add ``x @ M`` to ``out``."""
     n, step = M.shape[1], lanes(M)
-    for j in range(0, n, 3 * step):
+    j = 0
+    while n - j > 2 * step:  # six sums at once keep the processor's pipelines full
         left = n - j
-        a, b = load(out, j, left, 0), load(out, j + step, left - step, 0)
-        c = load(out, j + 2 * step, left - 2 * step, 0)
+        a = b = c = d = e = f = splat(M, 0)
         for k in range(len(x)):
             factor, at = splat(M, x[k]), k * n + j
-            a = multiply_add(factor, load(M, at, left, 0), a)
-            b = multiply_add(factor, load(M, at + step, left - step, 0), b)
+            a = multiply_add(factor, load(M, at, step, 0), a)
+            b = multiply_add(factor, load(M, at + step, step, 0), b)
             c = multiply_add(factor, load(M, at + 2 * step, left - 2 * step, 0), c)
-        store(out, j, left, a)
-        store(out, j + step, left - step, b)
-        store(out, j + 2 * step, left - 2 * step, c)
+            d = multiply_add(factor, load(M, at + 3 * step, left - 3 * step, 0), d)
+            e = multiply_add(factor, load(M, at + 4 * step, left - 4 * step, 0), e)
+            f = multiply_add(factor, load(M, at + 5 * step, left - 5 * step, 0), f)
+        for part in (a, b, c, d, e, f):
+            store(out, j, n - j, add(part, load(out, j, n - j, 0)))
+            j += step
+    if j < n:
+        a = b = splat(M, 0)
+        for k in range(len(x)):
+            factor, at = splat(M, x[k]), k * n + j
+            a = multiply_add(factor, load(M, at, n - j, 0), a)
+            b = multiply_add(factor, load(M, at + step, n - j - step, 0), b)
+        for part in (a, b):
+            store(out, j, n - j, add(part, load(out, j, n - j, 0)))
+            j += step
 
 
 @inner

@@ -1,13 +1,14 @@
 """The dual state of multiclass and chain models, advanced by the compiled epochs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..core.blocks import UndirectedBlock
-from ..core.contraction import Tally, feature_tensor, merge
-from ..core.corpus import offsets_of
+from ..core.contraction import Tally, feature_tensor, label_gradient, merge
+from ..core.corpus import Corpus, offsets_of, owner
 from ..core.types import Array, Labellings, Matrix
 from ..kernels.chain_epoch import chain_epoch
 from ..kernels.chain_explore import Snapshot
@@ -23,6 +24,7 @@ from ..kernels.duals import (
     row_norms,
 )
 from ..kernels.multiclass_epoch import multiclass_epoch
+from ..kernels.residuals import Residuals, add_emissions, emission_gradient, list_residuals
 from ..models.base import DistroModel
 from ..models.chain_decoder import ChainDecoder
 from .problem import Problem
@@ -31,6 +33,8 @@ from .problem import Problem
 _CANDIDATES = 5
 # Tokens x labels in one call of a kernel. Ctrl-C is heard between calls.
 _WORK_PER_CALL = 1 << 24
+# Exploring prunes labels this far behind, in units of the mean loss: exact bounds cost m^3.
+_BEAM = 0.7
 # Tokens explored under one snapshot of the transition table.
 _TOKENS_PER_SNAPSHOT = 8192
 _NO_SNAPSHOT = Snapshot(*(np.empty((0,) * n, dtype=np.float32) for n in (2, 2, 3, 3)))
@@ -46,15 +50,17 @@ class CompiledDual:
 
     def __init__(self, model: DistroModel, problem: Problem, C: float, variables: Any) -> None:
         self.order = model._chain_order or 0
-        self.features = _single_precision_csr(problem.corpus.features)
-        indptr = self.features.indptr.astype(np.int64)
+        features = _single_precision_csr(problem.corpus)
+        self.beam = _BEAM * float(problem.costs.mean())
+        self.n_features = features.shape[1]
+        indptr = features.indptr.astype(np.int64)
         # Unsigned indices spare the kernels a test for negative ones.
-        indices = self.features.indices.astype(np.int32, copy=False).view(np.uint32)
+        indices = features.indices.astype(np.int32, copy=False).view(np.uint32)
         self.data = Data(
             indptr,
             np.require(indices, requirements=["C", "W"]),
-            np.require(self.features.data, requirements=["C", "W"]),
-            row_norms(indptr, self.features.data),
+            np.require(features.data, requirements=["C", "W"]),
+            row_norms(indptr, features.data),
             np.array(problem.corpus.offsets),
             np.array(problem.labels),
             problem.costs.astype(np.float32),
@@ -74,7 +80,7 @@ class CompiledDual:
             np.full((n_nodes, _CANDIDATES if self.order else 0), -1, dtype=np.int16),
             np.ones(n_nodes, dtype=bool),
         )
-        self.combination: list[Tally] | None = None
+        self.combination: list[Any] | None = None
         self.rebase(model)
 
     @property
@@ -83,25 +89,33 @@ class CompiledDual:
         return self.duals
 
     def rebase(self, model: DistroModel) -> None:
-        """Rebuild the weights from the dual variables, under this model's ``A``."""
-        (d, m), blocks, tallies = model.A.shape, model._blocks, self.tallies()
-        self.__dict__.pop("weights", None)  # free the old ones first
-        single = None if model._basis is None else model.A.astype(np.float32)
+        """Rebuild the weights from the dual variables, under this model's ``A``, in new arrays."""
+        (d, m), blocks = model.A.shape, model._blocks
+        residuals, *tallies = self._combination()
         tables = [np.empty((0, 0), dtype=np.float32)] * 2
-        for k in range(1, self.order + 1):
-            packed = blocks[k].pack(feature_tensor(tallies[k], model._basis, m))
-            tables[k - 1] = blocks[k].unpack(packed, d).reshape(d, -1).astype(np.float32)
+        for k, (block, tally) in enumerate(zip(blocks[1:], tallies, strict=True)):
+            packed = block.pack(feature_tensor(tally, model._basis, m))
+            tables[k] = block.unpack(packed, d).reshape(d, -1).astype(np.float32)
         A = np.array(model.A, dtype=np.float32, order="C")
         self.weights = Weights(
-            _emission(tallies[0], single, m),
+            np.zeros((self.n_features, d), dtype=np.float32),
             tables[0],
             tables[1],
             A,
             np.array(A.T, order="C"),
             model.A.T @ model.A,
-            single is None,
-            isinstance(blocks[-1 if self.order < 2 else 1], UndirectedBlock),
+            model._basis is None,
+            any(isinstance(block, UndirectedBlock) for block in blocks),
         )
+        add_emissions(self.data, self.weights, residuals)
+
+    def gradient(self, model: DistroModel, tensors: Sequence[Array]) -> Array:
+        """Return the gradient in ``A`` of the objective's minimum over ``w``, of shape (d, m)."""
+        residuals, *tallies = self._combination()
+        total = emission_gradient(self.data, self.weights, residuals).T
+        for tally, weights in zip(tallies, tensors[1:], strict=True):
+            total += label_gradient(tally, weights, model.A)
+        return -total
 
     def epoch(self, visit: Array, explore: bool) -> float:
         """Visit the samples in this order; return a running estimate of the duality gap."""
@@ -124,7 +138,9 @@ class CompiledDual:
         A = None if self.weights.one_hot else self.weights.A
         tables = ChainDecoder(self.tensors(), A).transitions
         m = len(tables.pairs)
-        return Snapshot(tables.pairs, tables.into, tables.triples, tables.bounds.reshape(-1, m, m))
+        bounds = tables.bounds.reshape(-1, m, m)
+        bounds[:] = self.beam * (1 - np.eye(m, dtype=np.float32))
+        return Snapshot(tables.pairs, tables.into, tables.triples, bounds)
 
     def tensors(self) -> list[Array]:
         """Return the weights, one tensor per kind of part, as views of the live arrays."""
@@ -142,30 +158,18 @@ class CompiledDual:
             self.duals.candidates[:, -1] = labellings
         self.duals.live[labellings != self.duals.keys[self.duals.start[:-1]] & MASK] = True
 
-    def tallies(self) -> list[Tally]:
-        """Return the dual combination of parts, whose tensors are the weights."""
+    def _combination(self) -> list[Any]:
+        """Return the true parts less the expected ones: for nodes, then a tally per other kind."""
         if self.combination is not None:
             return self.combination
-        start, count, keys, mass, _, _ = self.duals
-        unsettled = np.flatnonzero((count > 1) | (keys[start[:-1]] != self.true_keys))
-        counts = count[unsettled]
-        entries = np.arange(counts.sum()) + (start[unsettled] - offsets_of(counts)[:-1]).repeat(
-            counts
-        )
-        nodes = np.concatenate([unsettled, unsettled.repeat(counts)])
-        keys = np.concatenate([self.true_keys[unsettled], keys[entries]])
-        weights = np.concatenate([np.ones(len(unsettled)), -mass[entries]])
-        weights *= self.data.C.repeat(np.diff(self.data.offsets))[nodes]
-
-        m = len(self.data.costs)
-        own = Tally((keys & MASK)[:, None], weights.astype(np.float32), self.features)
-        tallies = [merge(own, m, nodes)]
+        nodes, keys, weights = list_residuals(self.data, self.duals, self.true_keys)
+        self.combination = [Residuals(nodes, keys & MASK, weights)]
         for reach in range(1, self.order + 1):
             inside = self.position[nodes] >= reach
             labels = (keys[inside, None] >> (BITS * np.arange(reach, -1, -1))) & MASK
-            tallies.append(merge(Tally(labels, weights[inside], None), m))
-        self.combination = tallies
-        return tallies
+            tally = Tally(labels, weights[inside], None)
+            self.combination.append(merge(tally, len(self.data.costs)))
+        return self.combination
 
     def _make_room(self) -> None:
         start, count = self.duals.start, self.duals.count
@@ -175,21 +179,14 @@ class CompiledDual:
             self.duals = self.duals._replace(start=start, keys=keys, mass=mass)
 
 
-def _emission(tally: Tally, A: Array | None, m: int) -> Array:
-    """Do ``feature_tensor`` for merged nodes, straight into float32 of shape (F, d)."""
-    features: Matrix = tally.features
-    if A is not None:
-        return np.ascontiguousarray(features.T @ A.T[tally.labels[:, 0]], dtype=np.float32)
-    emission = np.zeros((features.shape[1], m), dtype=np.float32)
-    emission[features.indices, tally.labels[:, 0].repeat(np.diff(features.indptr))] = features.data
-    return emission
-
-
-def _single_precision_csr(X: Matrix) -> Matrix:
-    X = sparse.csr_matrix(X)
-    peak = max(X.data.max(initial=0), -X.data.min(initial=0))
-    if peak > _LARGEST_FEATURE:
-        raise ValueError(f"a feature has size {peak:g}, above {_LARGEST_FEATURE:g}: scale it down")
+def _single_precision_csr(corpus: Corpus) -> Matrix:
+    X = sparse.csr_matrix(corpus.features)
+    if max(X.data.max(initial=0), -X.data.min(initial=0)) > _LARGEST_FEATURE:
+        entry = int(np.abs(X.data).argmax())
+        raise ValueError(
+            f"sample {owner(corpus.offsets, owner(X.indptr, entry))}: a feature is "
+            f"{X.data[entry]:g}, beyond {_LARGEST_FEATURE:g}; scale the features down"
+        )
     X = sparse.csr_matrix((X.data.astype(np.float32, copy=False), X.indices, X.indptr), X.shape)
     if has_repeats(X.indptr, X.indices, X.shape[1]):
         X = X.copy()

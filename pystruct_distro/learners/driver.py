@@ -3,7 +3,7 @@
 import copy
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,18 +16,15 @@ from ..core.label_vectors import numerical_rank
 from ..core.types import Array
 from ..models.base import DistroModel
 from ..models.validation import check_aligned, check_count
+from .descent import Descent
 from .dual_coordinate import DualCoordinateSSVM
 from .dual_solver import DualSolver
-from .label_step import LabelStep, gradient, with_vectors
+from .label_step import LabelStep, with_vectors
 from .one_slack import OneSlackSolver
 from .problem import Problem, check_model, check_number
 from .solver import FittedLearner, Solution, Solver
 from .stock import StockSolver
 
-# The first step of each column, from random vectors and from ones that already mean something.
-_LONG_STEP, _SHORT_STEP = 0.5, 0.07
-# Steps tried in one round, each half as long as the last, before A counts as settled.
-_ATTEMPTS = 4
 # Rounds without a better score on the dev set before stopping.
 _PATIENCE = 3
 
@@ -57,7 +54,7 @@ class DistroSSVM(FittedLearner):
         descent at fixed ``w``. ``"auto"`` takes ``"dual"`` where it can.
     step_size : float, optional
         How far each unit column moves in the first round; round t moves it 1/sqrt(t) as far.
-        By default 0.5 from a random start or with a penalty, else 0.07.
+        By default 0.35 from a random start, else 0.07; a strong penalty raises it to 0.5.
     verbose : int, default=0
         Show a progress bar on standard error.
     random_state : int, RandomState or None, default=0
@@ -154,44 +151,49 @@ class DistroSSVM(FittedLearner):
         problem = Problem.of(model, X, Y, sample_weight)
         judge = _judge(model, X_dev, Y_dev)
         solver = self._solver(model, problem, sample_weight is not None, resuming)
-        step = LabelStep(problem, check_number(self.base_ssvm.C, "C"), penalty)
-        length = (
-            _LONG_STEP if penalty or (model.rank and model.label_vectors is None) else _SHORT_STEP
+        descent = Descent(
+            solver,
+            LabelStep(problem, check_number(self.base_ssvm.C, "C"), penalty),
+            solver.has_duals and self.label_step != "fixed_w",
+            None if self.step_size is None else check_number(self.step_size, "step_size"),
         )
-        if self.step_size is not None:
-            length = check_number(self.step_size, "step_size")
+        kept = self._run(descent, model, n_rounds, judge)
+        self._duals = solver.variables
+        self.model_ = with_vectors(kept.model, np.array(kept.model.A))
+        self.w = kept.flatten()
+        self.rank_ = len(self.A) if self.model_._basis is None else numerical_rank(self.A)
+        return self
 
+    def _run(self, descent: Descent, model: DistroModel, n_rounds: int, judge: Any) -> Solution:
+        """Record the rounds, and return the last pair, or the one that ``judge`` scores highest."""
         curve: list[float] = []
         scores: list[float] = []
-        kept, best_score, self.interrupted_ = None, -math.inf, False
+        kept, interrupted, solver = None, False, descent.solver
+
+        def out_of_patience() -> bool:
+            return bool(scores) and len(scores) - int(np.argmax(scores)) > _PATIENCE
+
         with tqdm(total=n_rounds + 1, desc="rounds", unit="", disable=not self.verbose) as bar:
-            if self.verbose and isinstance(solver, DualSolver):
-                solver.on_epoch = lambda gap: bar.set_description(
-                    f"epoch {solver.n_epochs}, rounds"
-                )
+            if isinstance(solver, DualSolver):
+                solver.on_epoch = lambda gap: bar.set_description(f"epoch {solver.n_epochs}")
             try:
-                stop = lambda: len(scores) - np.argmax(scores or [0]) > _PATIENCE  # noqa: E731
-                for t, solution in self._descend(solver, step, model, length, stop):
-                    score = judge(solution) if judge else t
-                    if score >= best_score:
-                        kept, best_score = solution, score
-                    curve[t:] = [solution.objective + step.cost(solution.model.A)]
+                for t, solution in descent.run(model, n_rounds, out_of_patience):
+                    score = judge(solution) if judge else 0.0
+                    curve[t:] = [descent.value(solution)]
+                    if score >= max(scores, default=0.0):
+                        kept = solution
                     if judge:
                         scores[t:] = [max([score, *scores[t:]])]
                     note = f", dev {score:.2%}" if judge else ""
                     bar.set_postfix_str(f"objective {curve[-1]:.6g}{note}", refresh=False)
                     bar.update(t + 1 - bar.n)
             except KeyboardInterrupt:
-                self.interrupted_ = True
-                warnings.warn("interrupted: keeping the best model so far", stacklevel=2)
-        kept = kept or Solution(model, solver.partial(model), math.nan)
-        self.model_ = with_vectors(kept.model, np.array(kept.model.A))
-        self.rank_ = (
-            len(self.model_.A) if self.model_._basis is None else numerical_rank(self.model_.A)
-        )
-        self.objective_curve_, self.dev_scores_, self._duals = curve, scores, solver.variables
-        self.w = kept.flatten()
-        return self
+                interrupted = True
+                warnings.warn("interrupted: keeping the best model so far", stacklevel=3)
+            else:
+                bar.total = bar.n  # stopping early is no unfinished job
+        self.objective_curve_, self.dev_scores_, self.interrupted_ = curve, scores, interrupted
+        return kept or Solution(model, solver.partial(model), math.nan)
 
     def _solver(
         self, model: DistroModel, problem: Problem, weighted: bool, resuming: bool
@@ -212,42 +214,6 @@ class DistroSSVM(FittedLearner):
             asked = "sample_weight" if weighted else "label_step='dual'"
             raise ValueError(f"{asked} needs DualCoordinateSSVM or OneSlackSSVM, not {name}")
         return StockSolver(learner, problem, seed)
-
-    def _descend(
-        self,
-        solver: Solver,
-        step: LabelStep,
-        model: DistroModel,
-        length: float,
-        stop: Callable[[], Any],
-    ) -> Iterator[tuple[int, Solution]]:
-        """Yield each round's number and pair, then the last number again with its pair polished."""
-        best, t, progress = solver.solve(model), 0, 0.0
-        yield t, best
-        use_duals = solver.has_duals and self.label_step != "fixed_w"
-        while t < self.n_rounds and not stop():
-            value = best.objective + step.cost(best.model.A)
-            slope = gradient(best, solver.combination()) if use_duals else None
-            for _ in range(_ATTEMPTS):
-                distance = length / math.sqrt(t + 1)
-                if slope is None:
-                    A = step.at_fixed_weights(best, distance)
-                else:
-                    A = step.along(best.model.A, slope, distance)
-                to_beat = value - step.cost(A)
-                trial = solver.solve(with_vectors(best.model, A), to_beat)
-                if trial.objective < to_beat:
-                    break
-                length /= 2
-            else:
-                progress = 0.0
-                break
-            best, t, progress = trial, t + 1, (to_beat - trial.objective) / value
-            yield t, best
-        # Solving for w more finely than the last round changed the objective would gain little.
-        polished = solver.finish(best, progress)
-        if polished is not best:
-            yield t, polished
 
 
 def _judge(model: DistroModel, X: Any, Y: Any) -> Callable[[Solution], float] | None:

@@ -31,9 +31,10 @@ class DualCoordinateSSVM(FittedLearner):
     C : float, default=1.0
     max_iter : int, default=1000
         The most epochs. Reaching it raises a ``ConvergenceWarning``.
-    tol : float, default=0.01
+    tol : float, optional
         Stop once the duality gap is at most this share of the objective. The gap comes from a
-        full pass of the model's inference, so it is a true bound if that is exact.
+        full pass of the model's inference, so it is a true bound if that is exact. By default
+        0.01; or 0.15 after `DistroSSVM` has learned ``A``, if nodes x d x m exceeds 5e7.
     verbose : int, default=0
         Show a progress bar on standard error.
     logger : callable, optional
@@ -61,7 +62,7 @@ class DualCoordinateSSVM(FittedLearner):
         C: float = 1.0,
         *,
         max_iter: int = 1000,
-        tol: float = 0.01,
+        tol: float | None = None,
         verbose: int = 0,
         logger: Any = None,
         random_state: Any = 0,

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from ..core.contraction import Tally
 from ..core.types import Array
 from ..models.base import DistroModel
 from ..models.validation import check_count
@@ -20,7 +19,10 @@ from .problem import Problem, check_number, regulariser
 from .solver import Solution, Solver
 
 # While A still moves, a relative gap this small already gives a sound gradient.
-_ROUGH_GAP = 0.4
+_ROUGH_GAP = 0.6
+# The default gap; and the default after learning A where nodes x d x m is large. There the rest
+# would take longer than all the rounds together, and leave the accuracy as it is.
+_TOL, _LOOSE_TOL, _LARGE = 0.01, 0.15, 5e7
 
 
 class SavedDuals(NamedTuple):
@@ -44,7 +46,8 @@ class DualSolver(Solver):
         self, learner: Any, model: DistroModel, problem: Problem, saved: SavedDuals | None = None
     ) -> None:
         self.C = check_number(learner.C, "C")
-        self.tol = check_number(learner.tol, "tol", zero=True)
+        self.is_default = learner.tol is None
+        self.tol = _TOL if self.is_default else check_number(learner.tol, "tol", zero=True)
         self.max_iter = check_count(learner.max_iter, "max_iter")
         self.random = check_random_state(copy.deepcopy(learner.random_state))
         self.model, self.problem = model, problem
@@ -64,20 +67,24 @@ class DualSolver(Solver):
         return SavedDuals(*self.key, self.state.variables)
 
     def solve(self, model: DistroModel, to_beat: float = math.inf) -> Solution:
-        rough = to_beat == math.inf
-        objective = self.run(model, max(self.tol, _ROUGH_GAP) if rough else self.tol, to_beat)
-        return self._solution(objective)
+        tol = self.tol if to_beat < math.inf else max(self.tol, _ROUGH_GAP)
+        objective = self.run(model, tol, to_beat)
+        return Solution(model, self.state.tensors(), objective)  # a new A gets new arrays
 
-    def finish(self, best: Solution, precision: float) -> Solution:
-        tol = max(self.tol, precision)
+    def finish(self, best: Solution, learned: bool) -> Solution:
+        large = len(self.problem.labels) * best.model.A.size > _LARGE
+        tol = _LOOSE_TOL if self.is_default and learned and large else self.tol
         if best.model is self.model and self.gap <= tol:
             return best
-        objective = self.run(best.model, tol)
+        model = copy.copy(best.model)  # counts as new, so that best keeps its arrays
+        objective = self.run(model, tol)
         self.warn_unless_converged(tol)
-        return self._solution(objective) if objective < best.objective else best
+        return (
+            Solution(model, self.state.tensors(), objective) if objective < best.objective else best
+        )
 
-    def combination(self) -> list[Tally]:
-        return self.state.tallies()
+    def gradient(self, last: Solution) -> Array:
+        return self.state.gradient(last.model, last.tensors)
 
     def partial(self, model: DistroModel) -> Sequence[Array]:
         return self.state.tensors()
@@ -132,6 +139,3 @@ class DualSolver(Solver):
         self.gap = max(primal - dual, 0.0) / primal if primal else 0.0
         self.on_check(primal, dual)
         return primal
-
-    def _solution(self, objective: float) -> Solution:
-        return Solution(self.model, [t.copy(order="K") for t in self.state.tensors()], objective)

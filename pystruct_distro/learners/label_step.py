@@ -2,15 +2,13 @@
 
 import copy
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.contraction import Tally, label_gradient
 from ..core.label_vectors import unit_columns
 from ..core.types import Array
 from ..models.base import DistroModel
-from .problem import Problem
+from .problem import Problem, tally_gradient
 from .solver import Solution
 
 # Subgradient steps in one "fixed_w" update.
@@ -24,14 +22,25 @@ def with_vectors(model: DistroModel, A: Array) -> DistroModel:
     return other
 
 
-def gradient(solution: Solution, combination: Sequence[Tally]) -> Array:
-    """Differentiate ``-w . Phi_A(combination)`` in ``A``, with ``w`` held fixed; shape (d, m).
+def _tangent(A: Array, slope: Array) -> Array:
+    """Drop the part of each column that projection onto the sphere would undo."""
+    return slope - A * (A * slope).sum(axis=0)
 
-    For a learner's dual combination this is the gradient of ``min_w f(w, A)``. For ``C`` times
-    the true parts less the most violating ones, it is a subgradient of ``f(w, .)``.
+
+def _whitened(slope: Array) -> Array:
+    """Even out the singular values of a gradient; it stays a direction of descent.
+
+    Its few largest come from features that every sample has. Following those gains little, and
+    throws the warm start of ``w`` far off.
     """
-    pairs = zip(combination, solution.tensors, strict=True)
-    return -np.sum([label_gradient(tally, W, solution.model.A) for tally, W in pairs], axis=0)
+    values, vectors = np.linalg.eigh(slope @ slope.T)
+    return vectors / np.sqrt(np.abs(values) + 1e-4 * values.mean()) @ (vectors.T @ slope)
+
+
+def _lengths(columns: Array) -> Array:
+    """Return the columns' norms, kept clear of zero so that rounding is not blown up."""
+    norms = np.linalg.norm(columns, axis=0)
+    return norms + 1e-3 * norms.mean() + 1e-300
 
 
 class LabelStep:
@@ -56,19 +65,17 @@ class LabelStep:
             left, values, right = np.linalg.svd(A, full_matrices=False)
             used = values > 1e-8 * values[0]
             pull = self.penalty * left[:, used] @ right[used]
-        slope = slope + pull
-        slope -= A * (A * slope).sum(axis=0)  # the part that the projection would undo
-        sizes = np.linalg.norm(slope, axis=0)
-        if not sizes[self.seen].any():
+        slope = _tangent(A, slope + pull) * self.seen
+        if not slope.any():
             return A
-        floor = 1e-3 * sizes[self.seen].mean()
-        moved = A - length * slope / (sizes + floor)
+        direction = _tangent(A, _whitened(slope))
+        direction = direction / _lengths(direction)
+        moved = A - length * direction
         moved[:, ~self.seen] = self._carried(A, moved)
         if self.penalty:
             # The step above holds the penalty's gradient. Trading a typical step of it for
             # shrinkage changes nothing to first order, but lets singular values reach zero.
-            step = length / (np.median(sizes[self.seen]) + floor)
-            step = min(step, 2 * length / self.penalty)
+            step = length / max(np.median(_lengths(slope)[self.seen]), self.penalty / 2)
             left, values, right = np.linalg.svd(moved + step * pull, full_matrices=False)
             shrunk = left * np.maximum(values - step * self.penalty, 0) @ right
             moved = np.where(np.linalg.norm(shrunk, axis=0) > 1e-8, shrunk, A)
@@ -79,7 +86,7 @@ class LabelStep:
         model, best, lowest = start.model, start.model.A, math.inf
         _, worst = self.problem.evaluate(model, start.tensors, self.C)
         for k in range(1, _SUBGRADIENT_STEPS + 1):
-            slope = gradient(start._replace(model=model), self.problem.combine([worst], [self.C]))
+            slope = tally_gradient(model, start.tensors, self.problem.combine([worst], [self.C]))
             model = with_vectors(model, self.along(model.A, slope, length / math.sqrt(2 * k)))
             value, worst = self.problem.evaluate(model, start.tensors, self.C)
             if value + self.cost(model.A) < lowest:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.contraction import Tally
 from ..core.types import Array, Labellings
 from ..models.base import DistroModel
 from .interrupts import Watch
 from .packed import Guess, PackedModel
-from .problem import Problem
+from .problem import Problem, tally_gradient
+from .solver import Solution
 from .stock import StockSolver
 
 # With inference_cache, the learner keeps that many dense vectors for each block.
@@ -27,11 +27,14 @@ class OneSlackSolver(StockSolver):
         # By the id of the plane, which is held here so that the id cannot be reused.
         self.labellings: dict[int, tuple[Array, Labellings]] = {}
 
-    def combination(self) -> list[Tally]:
+    def gradient(self, last: Solution) -> Array:
         alphas = np.array([history[-1] for history in self.learner.alphas])
         active = np.flatnonzero(alphas > 1e-7 * alphas.sum())
         labellings = [self._labelling(self.learner.constraints_[k][0]) for k in active]
-        return self.problem.combine(labellings, list(alphas[active] / len(self.problem.corpus)))
+        combination = self.problem.combine(
+            labellings, list(alphas[active] / len(self.problem.corpus))
+        )
+        return tally_gradient(last.model, last.tensors, combination)
 
     def _fit(self, model: DistroModel, watch: Watch) -> None:
         warm = self.learner is not None

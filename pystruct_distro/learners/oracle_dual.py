@@ -1,5 +1,6 @@
 """The dual state of any structure, advanced through the model's own decoder."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..core.contraction import Tally, join, merge
 from ..core.corpus import Corpus, stack_labellings
 from ..core.types import Array, Labelling, Labellings
 from ..models.base import DistroModel
-from .problem import Problem
+from .problem import Problem, tally_gradient
 
 # Steps on one sample in one visit. They work on a small Gram matrix, so they are nearly free.
 _STEPS = 20
@@ -31,7 +32,7 @@ class OracleDual:
     def rebase(self, model: DistroModel) -> None:
         """Rebuild the weights from the dual variables, under this model's ``A``."""
         self.model = model
-        w = model._contract(self.tallies())
+        w = model._contract(self._combination())
         size = model._blocks[0].size(len(model.A))
         self.emission, self.rest = w[:size].reshape(len(model.A), -1), w[size:]
 
@@ -51,7 +52,11 @@ class OracleDual:
     def offer(self, labellings: Labellings) -> None:
         """Do nothing: every visit decodes for itself."""
 
-    def tallies(self) -> list[Tally]:
+    def gradient(self, model: DistroModel, tensors: Sequence[Array]) -> Array:
+        """Return the gradient in ``A`` of the objective's minimum over ``w``, of shape (d, m)."""
+        return tally_gradient(model, tensors, self._combination())
+
+    def _combination(self) -> list[Tally]:
         """Return the dual combination of parts, whose tensors are the weights."""
         m = len(self.problem.costs)
         layers = [problem.combine([ys], [self.C]) for problem, ys in self._layers()]

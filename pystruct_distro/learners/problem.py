@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.contraction import Tally, join, merge
+from ..core.contraction import Tally, join, label_gradient, merge
 from ..core.corpus import Corpus
 from ..core.types import Array, Labellings
 from ..kernels.products import sum_of_squares
@@ -43,6 +43,16 @@ def regulariser(model: DistroModel, tensors: Sequence[Array]) -> float:
     rest = zip(model._blocks[1:], tensors[1:], strict=True)
     pieces = [tensors[0].ravel(order="K"), *(block.flatten(tensor) for block, tensor in rest)]
     return float(sum(sum_of_squares(piece) for piece in pieces)) / 2
+
+
+def tally_gradient(model: DistroModel, tensors: Sequence[Array], tallies: Sequence[Tally]) -> Array:
+    """Differentiate ``-w . Phi_A(tallies)`` in ``A``, with ``w`` held fixed; shape (d, m).
+
+    For a learner's dual combination this is the gradient of ``min_w f(w, A)``. For ``C`` times
+    the true parts less the most violating ones, it is a subgradient of ``f(w, .)``.
+    """
+    pairs = zip(tallies, tensors, strict=True)
+    return -np.sum([label_gradient(tally, weights, model.A) for tally, weights in pairs], axis=0)
 
 
 @dataclass(frozen=True)
@@ -110,7 +120,8 @@ class Problem:
     def combine(self, labellings: Sequence[Labellings], alphas: Sequence[float]) -> list[Tally]:
         """Return ``sum_k alphas[k] * (true parts - parts of labellings[k])``, kind by kind."""
         m, truth = len(self.costs), self.tally(self.labels)
-        total = [merge(Tally(t.labels[:0], t.weights[:0], t.features), m) for t in truth]
+        none = np.arange(0)
+        total = [merge(Tally(t.labels[none], t.weights[none], t.features), m, none) for t in truth]
         for y, alpha in zip(labellings, alphas, strict=True):
             for k, (true, other) in enumerate(zip(truth, self.tally(y), strict=True)):
                 if isinstance(y, list):

@@ -9,7 +9,6 @@ from pystruct.learners.ssvm import BaseSSVM
 from sklearn.exceptions import NotFittedError
 
 from ..core.blocks import flatten_weights
-from ..core.contraction import Tally
 from ..core.types import Array
 from ..models.base import DistroModel
 
@@ -29,7 +28,7 @@ class Solution(NamedTuple):
 class Solver(abc.ABC):
     """Minimises the objective in ``w`` for one training set, under one ``A`` after another."""
 
-    #: Whether ``combination`` is available.
+    #: Whether ``gradient`` is available.
     has_duals = True
     #: The dual variables, if a later fit can start from them.
     variables: Any = None
@@ -38,12 +37,12 @@ class Solver(abc.ABC):
     def solve(self, model: DistroModel, to_beat: float = math.inf) -> Solution:
         """Solve under ``model.A``; it may stop once it has beaten ``to_beat``, or cannot."""
 
-    def finish(self, best: Solution, precision: float) -> Solution:
-        """Make up for a hasty ``solve``, to a relative precision that is still worth having."""
+    def finish(self, best: Solution, learned: bool) -> Solution:
+        """Make up for a hasty ``solve``; ``learned`` tells whether ``A`` has moved."""
         return best
 
-    def combination(self) -> list[Tally]:
-        """Return the dual combination of parts behind the last solution."""
+    def gradient(self, last: Solution) -> Array:
+        """Return the dual gradient in ``A`` at the last solution, of shape (d, m)."""
         raise NotImplementedError
 
     @abc.abstractmethod
