@@ -1,0 +1,129 @@
+"""One compiled epoch equals its plain twin, and keeps the dual variables sound."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import twins
+from pystruct_distro import DistroChainCRF
+from pystruct_distro.core.blocks import flatten_weights
+from pystruct_distro.kernels import multiclass_epoch
+from pystruct_distro.kernels.duals import BITS, MASK
+from pystruct_distro.learners.compiled_dual import CompiledDual
+from pystruct_distro.learners.problem import Problem, regulariser
+from structures import BY_NAME, each
+
+CHAINS = ["chain", "chain-undirected", "chain-order2"]
+C = 0.3
+
+
+def masses_of(state):
+    start, count, keys, mass = state.duals[:4]
+    return [
+        {
+            tuple(
+                int(keys[e] >> BITS * back) & MASK
+                for back in range(min(state.position[t], state.order), -1, -1)
+            ): mass[e]
+            for e in range(start[t], start[t] + count[t])
+        }
+        for t in range(len(count))
+    ]
+
+
+def weights_of(state, model):
+    return flatten_weights(model._blocks, state.tensors())
+
+
+def assert_same_masses(ours, theirs):
+    for a, b in zip(ours, theirs, strict=True):
+        keys = sorted(a.keys() | b.keys())
+        np.testing.assert_allclose(
+            [a.get(k, 0) for k in keys], [b.get(k, 0) for k in keys], atol=1e-4
+        )
+
+
+def chain_data(m, lengths, seed=0):
+    rng = np.random.default_rng(seed)
+    Y = [rng.integers(m, size=n) for n in lengths]
+    X = [2 * np.eye(m, m + 2)[y] + 0.7 * rng.standard_normal((len(y), m + 2)) for y in Y]
+    return X, Y
+
+
+@pytest.mark.parametrize("rank", [None, 2])
+def test_multiclass_epoch_equals_its_twin(rank):
+    case = BY_NAME["multiclass"]
+    model, (X, Y) = case.model(rank=rank), case.data(30)
+    state = CompiledDual(model, Problem.of(model, X, Y), C, None)
+    visit = np.random.default_rng(0).permutation(30)
+    state.epoch(visit, explore=True)
+    w, masses, before = weights_of(state, model), masses_of(state), weights_of(state, model)
+
+    state.epoch(visit[::-1].copy(), explore=True)
+    settings = multiclass_epoch.STEPS, multiclass_epoch.ENOUGH
+    twins.multiclass_epoch(case, model.A, X, Y, w, C, masses, visit[::-1], *settings)
+
+    assert np.abs(w - before).max() > 0.01
+    np.testing.assert_allclose(weights_of(state, model), w, atol=1e-4)
+    assert_same_masses(masses_of(state), masses)
+
+
+@each(CHAINS)
+@pytest.mark.parametrize("rank", [None, 3])
+def test_chain_epoch_equals_its_twin(case, rank):
+    model, (X, Y) = case.model(rank=rank), chain_data(4, [1, 2, 7, 6, 3, 7, 5, 6, 4, 7])
+    state = CompiledDual(model, Problem.of(model, X, Y), C, None)
+    visit = np.arange(len(X))
+    for _ in range(2):
+        state.epoch(visit, explore=True)
+    w, masses, before = weights_of(state, model), masses_of(state), weights_of(state, model)
+    candidates = [
+        set(row.tolist()) - {-1} if live else set()
+        for row, live in zip(state.duals.candidates, state.duals.live, strict=True)
+    ]
+
+    state.epoch(visit, explore=False)
+    twins.chain_epoch(case, model.A, X, Y, w, C, masses, candidates, visit, state.order)
+
+    assert np.abs(w - before).max() > 0.01
+    np.testing.assert_allclose(weights_of(state, model), w, atol=1e-4)
+    assert_same_masses(masses_of(state), masses)
+
+
+@pytest.mark.parametrize(
+    ("m", "arguments"),
+    [
+        (17, {}),
+        (40, {"rank": 33}),
+        (110, {"rank": 100}),
+        (9, {"rank": 5, "order": 2, "directed": False}),
+        (9, {"order": 2}),
+    ],
+)
+def test_epochs_raise_the_dual_and_keep_it_feasible(m, arguments):
+    # The long sentence has segments of several windows; the row widths straddle the vectors'.
+    X, Y = chain_data(m, [0, 150, 1, 2, 9, 0, 30, 12])
+    X = [sparse.csr_matrix(x * (x > 0.5)) for x in X]
+    model = DistroChainCRF(n_states=m, **arguments)
+    state = CompiledDual(model, Problem.of(model, X, Y), C, None)
+    duals = [0.0]
+    for epoch in range(8):
+        state.epoch(np.arange(len(X)), explore=epoch % 2 == 0)
+        duals.append(state.expected_loss() - regulariser(model, state.tensors()))
+    assert (np.diff(duals) > 0).all()
+
+    masses = masses_of(state)
+    for t, mass in enumerate(masses):
+        assert min(mass.values()) > 0
+        assert sum(mass.values()) == pytest.approx(1, abs=1e-8)
+        if state.position[t]:
+            arriving, leaving = {}, {}
+            for key, value in masses[t - 1].items():
+                arriving[key[-state.order :]] = arriving.get(key[-state.order :], 0) + value
+            for key, value in mass.items():
+                leaving[key[:-1]] = leaving.get(key[:-1], 0) + value
+            assert_same_masses([arriving], [leaving])
+
+    stepped = weights_of(state, model)
+    state.rebase(model)
+    np.testing.assert_allclose(weights_of(state, model), stepped, atol=1e-4)
