@@ -19,7 +19,7 @@ from ..learners.driver import DistroSSVM
 from ..learners.dual_coordinate import DualCoordinateSSVM
 from ..learners.problem import check_number
 from ..models.base import DistroModel
-from ..models.validation import check_count
+from ..models.validation import check_count, check_weights
 from .inspection import Inspection
 from .labels import Labels, distinct, is_sequence
 from .memory import check_training_fits
@@ -203,6 +203,17 @@ def is_word(value: Any, *words: str) -> bool:
 def is_flag(value: Any) -> bool:
     """Tell whether a setting is True or False."""
     return isinstance(value, bool | np.bool_)
+
+
+def sample_weights(given: Any, n: int, unit: str) -> Array:
+    """Return ``sample_weight`` as ``n`` weights that are not all zero; by default ones."""
+    if given is None:
+        return np.ones(n)
+    weights = np.asarray(given) if hasattr(given, "__array__") else given
+    weights = check_weights(weights, n, "sample_weight", unit)
+    if not weights.any():
+        raise ValueError(f"every {unit} has a weight of zero")
+    return weights
 
 
 @contextmanager

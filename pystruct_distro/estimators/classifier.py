@@ -16,8 +16,8 @@ from ..core.types import Array, Matrix
 from ..kernels.products import sparse_product
 from ..learners.dual_coordinate import DualCoordinateSSVM
 from ..models.multiclass import DistroMultiClass
-from ..models.validation import check_values, check_weights
-from .base import DistroEstimator, in_dev_set, is_flag, require
+from ..models.validation import check_values
+from .base import DistroEstimator, in_dev_set, is_flag, require, sample_weights
 from .labels import distinct
 from .rows import as_labels, canonical, full_column_means, single_precision, with_intercept
 from .trained import Trained
@@ -189,7 +189,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         given = as_labels(y, len(best))
         distinct(given, "sample")
         right = best == self._trained.labels.encode(given)
-        return float(np.average(right, weights=_sample_weights(sample_weight, len(best))))
+        return float(np.average(right, weights=sample_weights(sample_weight, len(best), "sample")))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -209,7 +209,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         X = self._rows(X, reset=True)
         given = as_labels(y, X.shape[0])
         distinct(given, "sample")
-        weights = _sample_weights(sample_weight, len(given))
+        weights = sample_weights(sample_weight, len(given), "sample")
         if weights.all():
             return X, given, weights
         kept = np.flatnonzero(weights)
@@ -247,16 +247,6 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
 def _corpus(X: Matrix, means: Array | None) -> Corpus:
     features = X if means is None else with_intercept(X, means)
     return chain_corpus(features, np.arange(X.shape[0] + 1), 0)
-
-
-def _sample_weights(given: Any, n: int) -> Array:
-    if given is None:
-        return np.ones(n)
-    weights = np.asarray(given) if hasattr(given, "__array__") else given
-    weights = check_weights(weights, n, "sample_weight", "sample")
-    if not weights.any():
-        raise ValueError("every sample has a weight of zero")
-    return weights
 
 
 def _discrete(given: list[Any]) -> list[Any]:

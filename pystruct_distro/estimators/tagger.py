@@ -13,8 +13,8 @@ from ..core.types import Array
 from ..models.chain import DistroChainCRF
 from ..models.chain_decoder import ChainDecoder
 from ..models.constraints import Constraints
-from ..models.validation import check_count, check_weights
-from .base import DistroEstimator, in_dev_set, is_flag, is_word, require
+from ..models.validation import check_count
+from .base import DistroEstimator, in_dev_set, is_flag, is_word, require, sample_weights
 from .labels import distinct
 from .named_constraints import enforces_spans, number_allowed, number_forbidden
 from .sentences import Featuriser, as_labelled, as_sentences, chunks, kind_of, numbered_from
@@ -112,12 +112,10 @@ class DistroTagger(DistroEstimator):
             sentences, offsets, given = as_labelled(X, y)
             labels = self._label_set(distinct(given, "sentence", offsets))
             Y, m = labels.encode(given), len(labels)
-            counts = totals = np.bincount(Y, minlength=m)
-            extras: dict[str, Any] = {}
-            if sample_weight is not None:
-                weights = check_weights(sample_weight, len(sentences), "sample_weight", "sentence")
-                totals = np.bincount(Y, weights.repeat(np.diff(offsets)), m)
-                extras["sample_weight"] = weights
+            weights = sample_weights(sample_weight, len(sentences), "sentence")
+            counts = np.bincount(Y, minlength=m)
+            totals = np.bincount(Y, weights.repeat(np.diff(offsets)), m)
+            extras: dict[str, Any] = {} if sample_weight is None else {"sample_weight": weights}
             bio = enforces_spans(self.bio, labels, Y, offsets)
             if self.order == 2:  # The model knows its limit: ask before the slow steps.
                 DistroChainCRF(m, 1, rank=1, order=2)
@@ -212,12 +210,7 @@ class DistroTagger(DistroEstimator):
         labels = self._fitted().labels
         sentences, offsets, given = as_labelled(X, y)
         distinct(given, "sentence", offsets)
-        weights = None
-        if sample_weight is not None:
-            weights = check_weights(sample_weight, len(sentences), "sample_weight", "sentence")
-            weights = weights.repeat(np.diff(offsets))
-            if not weights.any():
-                raise ValueError("every sentence has a weight of zero")
+        weights = sample_weights(sample_weight, len(sentences), "sentence").repeat(np.diff(offsets))
         found = self._decode(sentences, None, None, lambda d, chunk: [d.decode(chunk).labellings])
         return float(np.average(np.concatenate(found) == labels.encode(given), weights=weights))
 

@@ -207,6 +207,14 @@ def test_a_stock_learner_solves_the_same_problem(case, learner):
     assert vars(learner) == before
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("weight", "message"), [(0, "weight of zero"), (-1, "not negative")])
+def test_bad_sample_weights(case, weight, message):
+    Estimator, X, y = case
+    with pytest.raises(ValueError, match=message):
+        Estimator(class_weight="balanced").fit(X, y, [weight] * len(y))
+
+
 def test_a_job_too_large_for_memory_is_refused(case, monkeypatch):
     Estimator, X, y = case
     monkeypatch.setattr(memory, "memory_limit", lambda: 2e9)
