@@ -8,6 +8,7 @@ A tensor has one axis of length d per label, then an axis of length F if the par
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -48,15 +49,17 @@ class UndirectedBlock(Block):
         return d * (d + 1) // 2
 
     def pack(self, features: Array) -> Array:
-        return self.flatten(_mirror(features))
+        both = features + features.T
+        both.flat[:: len(both) + 1] = features.diagonal()
+        return self.flatten(both)
 
     def unpack(self, w: Array, d: int) -> Array:
-        lower = np.zeros((d, d), dtype=w.dtype)
-        lower[np.tri(d, dtype=bool)] = w
-        return _mirror(lower)
+        square = np.empty((d, d), dtype=w.dtype)
+        square[_lower(d)] = square.T[_lower(d)] = w
+        return square
 
     def flatten(self, weights: Array) -> Array:
-        return weights[np.tri(len(weights), dtype=bool)]
+        return weights[_lower(len(weights))]
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,9 @@ class EdgeFeatureBlock(Block):
         return result
 
 
-def _mirror(square: Array) -> Array:
-    return square + square.T - np.diag(square.diagonal())
+@lru_cache(maxsize=4)
+def _lower(d: int) -> Array:
+    return np.tri(d, dtype=bool)
 
 
 def unpack_weights(blocks: Sequence[Block], w: Array, d: int) -> list[Array]:

@@ -275,7 +275,7 @@ class DistroModel(LossModel, StructuredModel):
     ) -> tuple[Corpus, Decoded]:
         tensors = self._unpack(w)
         corpus = self._stack(X)
-        truth = None if Y is None else Truth(self._labels(corpus, Y), self._costs)
+        truth = None if Y is None else Truth(self._labels(corpus, Y), self._costs, scored=False)
         if constraints is not None:
             constraints = as_list(constraints, "constraints")
             if all(c is None or (isinstance(c, Sized) and not len(c)) for c in constraints):

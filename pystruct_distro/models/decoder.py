@@ -16,6 +16,8 @@ from ..kernels.products import add_rows, sparse_product
 
 # Entries in one chunk's table of nodes x labels: small enough to stay in the processor's cache.
 _CHUNK_ENTRIES = 1 << 18
+# OpenBLAS skips its packing of both matrices for products of up to this many multiplications.
+_SMALL_PRODUCT = 10**6
 
 
 class Truth(NamedTuple):
@@ -26,10 +28,13 @@ class Truth(NamedTuple):
     labels : ndarray of shape (n_nodes,)
     costs : ndarray of shape (m, m)
         ``costs[y, q]`` is the loss for giving label ``q`` to a node whose label is ``y``.
+    scored : bool, default=True
+        Whether the true labels' own scores are wanted too.
     """
 
     labels: Array
     costs: Array
+    scored: bool = True
 
 
 class Decoded(NamedTuple):
@@ -73,7 +78,7 @@ class Decoder:
         """Score the nodes of samples ``start`` up to ``stop``, as a fresh (n_nodes, m) array."""
         X, first, last = corpus.features, corpus.offsets[start], corpus.offsets[stop]
         if isinstance(X, np.ndarray):
-            scores = X[first:last].astype(self.emission.dtype, copy=False) @ self.emission
+            scores = _dense_product(X[first:last], self.emission)
         elif self.emission.flags.c_contiguous:
             indptr = X.indptr[first : last + 1]
             scores = sparse_product(indptr, X.indices, X.data, self.emission)
@@ -100,6 +105,7 @@ class Decoder:
             if truth is not None:
                 labels = truth.labels[corpus.offsets[start] : corpus.offsets[stop]]
                 add_rows(unary, truth.costs, labels)
+                labels = labels if truth.scored else None
             return self._search(corpus, start, stop, unary, labels, relaxed)
 
         cuts = self.chunk_bounds(corpus)
@@ -127,6 +133,18 @@ class Decoder:
         return Decoded(
             labels, unary[rows, labels], np.empty(0) if true is None else unary[rows, true]
         )
+
+
+def _dense_product(X: Array, W: Array) -> Array:
+    """Return ``X @ W`` in the precision of ``W``, in slabs of rows if ``W`` is small."""
+    step = _SMALL_PRODUCT // max(W.size, 1)
+    if step < 64 or len(X) <= step:
+        return X.astype(W.dtype, copy=False) @ W
+    W, out = np.ascontiguousarray(W), np.empty((len(X), W.shape[1]), dtype=W.dtype)
+    for start in range(0, len(X), step):
+        rows = slice(start, start + step)
+        np.matmul(X[rows].astype(W.dtype, copy=False), W, out=out[rows])
+    return out
 
 
 def join_decoded(corpus: Corpus, cuts: Sequence[int], pieces: Sequence[Decoded]) -> Decoded:

@@ -49,9 +49,10 @@ class TableDecoder(Decoder):
     ) -> Decoded:
         assert corpus.samples is not None
         labellings, scores, true_scores = [], [], []
+        rows = slice(0, 0)
         for i in range(start, stop):
             sample = corpus.cut(i, i + 1)
-            rows = slice(*(corpus.offsets[i : i + 2] - corpus.offsets[start]))
+            rows = slice(rows.stop, rows.stop + int(sample.offsets[-1]))
             tables = self._tables(sample, unary[rows])
             if not all(map(all_finite, tables[1:])):
                 raise overflow(i)
