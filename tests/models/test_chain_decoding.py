@@ -1,6 +1,7 @@
 """The k best, max-marginals and constraints of chains, against enumeration."""
 
 import itertools
+import tracemalloc
 
 import numba
 import numpy as np
@@ -164,3 +165,18 @@ def test_a_sentence_too_long_for_second_order_is_refused(monkeypatch):
     model = DistroChainCRF(100, 5, order=2, rank=2)
     with pytest.raises(ValueError, match="sentence 1 has 1,000 tokens.*split it"):
         model.batch_inference([sentence(2), sentence(1000)], random_weights(model))
+
+
+def test_memory_does_not_grow_with_tokens_times_labels(monkeypatch):
+    monkeypatch.setattr(numba, "get_num_threads", lambda: 2)
+    model, X = DistroChainCRF(200, 5), [10 * sentence(20)] * 2000
+    w = random_weights(model)
+    Y = model.batch_inference(X[:1], w) * len(X)
+    model.batch_loss_augmented_inference(X[:1], Y[:1], w)  # loading the kernels allocates too
+    tracemalloc.start()
+    try:
+        model.batch_joint_feature(X, model.batch_loss_augmented_inference(X, Y, w))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 40_000 * 200 / 4

@@ -1,0 +1,44 @@
+"""The examples run, and show what they claim."""
+
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import oracles
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def accuracies(name, capsys):
+    runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+    rows = re.findall(r"^(.+?) +accuracy (\d\.\d+)", capsys.readouterr().out, re.MULTILINE)
+    return {row: float(accuracy) for row, accuracy in rows}
+
+
+@pytest.mark.parametrize("name", ["multiclass.py", "chain.py"])
+def test_one_hot_matches_stock_and_learning_beats_a_random_start(name, capsys):
+    stock, one_hot, random, learned = accuracies(name, capsys).values()
+    assert one_hot == pytest.approx(stock, abs=0.01)
+    assert learned > random + 0.03
+
+
+def test_every_learner_gains_from_the_tree(capsys):
+    alone, *learned = accuracies("dependency_tree.py", capsys).values()
+    assert len(learned) == 3
+    assert min(learned) > alone + 0.03
+
+
+def test_the_tree_example_is_short_and_its_decoder_exact():
+    path, rng = EXAMPLES / "dependency_tree.py", np.random.default_rng(0)
+    assert len(path.read_text().splitlines()) < 100
+    example = runpy.run_path(str(path))
+    X, Y = example["make_trees"](5, rng, n_words=4, n_labels=3)
+    model = example["DependencyTree"](rank=2)
+    model.initialize(X, Y)
+    w = rng.standard_normal(model.size_joint_feature)
+    for x in X:
+        best = max(oracles.labellings(4, 3), key=lambda y, x=x: w @ model.joint_feature(x, y))
+        assert model.inference(x, w).tolist() == best.tolist()
