@@ -24,9 +24,7 @@ def remember(
 
 
 def composed(X: Any, kind: str) -> Any:
-    """Give samples with their text in NFC, so that the two spellings of an accent are one."""
-    if kind == "sentences":
-        return [[normalize("NFC", word) for word in words] for words in X]
+    """Put documents in NFC, as the tagger does its words, so that an accent has one spelling."""
     return [normalize("NFC", text) for text in X] if kind == "documents" else X
 
 
@@ -118,7 +116,7 @@ class Model:
 
     def is_known(self, word: str) -> bool:
         """Tell whether a tagger was trained on a word, as the readers give it."""
-        return bool(self.estimator.is_known(word if self._from_python else normalize("NFC", word)))
+        return bool(self.estimator.is_known(word))
 
     def _recall(self, info: Any) -> None:
         kinds = ("sentences",) if self.kind == "sentences" else ("rows", "documents")

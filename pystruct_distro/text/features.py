@@ -13,13 +13,14 @@
 
 In a shape, ``X`` is a capital, ``x`` a small letter and ``d`` a digit. Of the scripts without
 case, ``C`` is Han, ``H`` hiragana, ``K`` katakana and ``a`` any other. Combining marks and
-invisible joiners are dropped, and every other character stands for itself.
+invisible joiners are dropped, and every other character stands for itself. Words are read in
+NFC, so the two spellings of an accented letter are one.
 """
 
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, compress, count, groupby, repeat
 from operator import itemgetter
 from typing import Any
@@ -71,6 +72,7 @@ class _CharacterClasses(dict[int, str]):
 
 
 _CLASSES = _CharacterClasses()
+_composed = partial(unicodedata.normalize, "NFC")
 
 
 def _collapse(classes: str) -> str:
@@ -97,6 +99,7 @@ def token_features(sentence: Sequence[str]) -> list[list[str]]:
     list of list of str
         For each word, the names of its features.
     """
+    sentence = list(map(_composed, sentence))
     words = [word.lower() for word in sentence]
     n_words = len(words)
     items = []
@@ -247,13 +250,14 @@ class _Corpus:
         try:
             tokens = map(numbers.__getitem__, chain.from_iterable(checked))
             types = np.fromiter(tokens, np.intp, n_tokens)
-            words = list(map(str.lower, numbers))
+            forms = list(map(_composed, numbers))
+            words = list(map(str.lower, forms))
         except TypeError:
             _check_tokens(checked)
             raise
         self.n_types = len(words)
 
-        classes = list(map(str.translate, numbers, repeat(_CLASSES)))
+        classes = list(map(str.translate, forms, repeat(_CLASSES)))
         shapes = {pattern: _collapse(pattern) for pattern in set(classes)}
         self._values = {"w": words, "shape": list(map(shapes.__getitem__, classes))}
 

@@ -158,3 +158,9 @@ def test_a_treebank_equals_the_oracle(data_dir):
     features = TokenFeatures()
     assert_matches_oracle(features, sentences[:300], features.fit_transform(sentences[:300]))
     assert_matches_oracle(features, sentences[300:], features.transform(sentences[300:]))
+
+
+def test_both_spellings_of_an_accent_are_one_word():
+    features = TokenFeatures()
+    X, _ = features.fit_transform([["Caf\u00e9"], ["Cafe\u0301"]])
+    assert set(X[0].indices) == set(X[1].indices) and "suf1=\u00e9" in features.names
