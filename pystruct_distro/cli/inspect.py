@@ -71,12 +71,13 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _summary(model: Model) -> list[str]:
     estimator = model.estimator
+    C = "default" if estimator.C is None else f"{estimator.C:g}"
     order = f", order={estimator.order}" if model.kind == "sentences" else ""
     takes = _TAKES[model.kind] if model.reads_data else "features made in Python"
     if model.label is not None:
         takes += f" (--label {model.label})"
     rows = [
-        ["Model", f"{type(estimator).__name__}, C={estimator.C:g}{order}"],
+        ["Model", f"{type(estimator).__name__}, C={C}{order}"],
         ["Takes", takes],
         ["Labels", f"{len(model.names):,}"],
         ["Label vectors", f"length {len(estimator.label_vectors_):,}, rank {estimator.rank_:,}"],

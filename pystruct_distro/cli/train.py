@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--C",
         type=options.positive_number,
         metavar="X",
-        help="more fits the data more closely (default: 0.1 for sentences, else 1)",
+        help="more fits the data more closely (default: 0.1 or 0.2 for sentences, else 1)",
     )
     add("--order", type=int, choices=(1, 2), help="2 also scores label triples (default: 1)")
     add(

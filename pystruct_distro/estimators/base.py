@@ -25,7 +25,7 @@ from .labels import Labels, distinct, is_sequence
 from .memory import check_training_fits
 from .model_file import Saved, write_model
 from .trained import Trained
-from .vectors import NAMED_STARTS, choose_start, resumed
+from .vectors import NAMED_STARTS, choose_start, default_C, resumed
 
 # Rebuilt when needed, or as large as the training set.
 _TRANSIENT = ("_decoder", "_duals", "_words")
@@ -37,7 +37,7 @@ class DistroEstimator(Inspection, BaseEstimator):
     _kind: ClassVar[str]
 
     rank: int | None
-    C: float
+    C: Any
     label_vectors: Any
     sep: str
     n_rounds: int | str
@@ -72,7 +72,8 @@ class DistroEstimator(Inspection, BaseEstimator):
         """Raise for what is wrong whatever the data."""
         if self.rank is not None:
             check_count(self.rank, "rank")
-        check_number(self.C, "C")
+        if self.C is not None or self._kind != "tagger":
+            check_number(self.C, "C")
         check_number(self.nuclear_penalty, "nuclear_penalty", zero=True)
         if not is_word(self.n_rounds, "auto"):
             check_count(self.n_rounds, "n_rounds, unless 'auto',", 0)
@@ -150,7 +151,7 @@ class DistroEstimator(Inspection, BaseEstimator):
         learner = DualCoordinateSSVM(model, random_state=seed)
         if self.learner is not None:
             learner = copy.copy(self.learner)
-        learner.model, learner.C = model, self.C
+        learner.model, learner.C = model, self.C or default_C(model.label_loss is not None)
         ssvm = DistroSSVM(
             learner, n_rounds, self.nuclear_penalty, verbose=self.verbose, random_state=seed
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import product
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -32,8 +33,9 @@ class DistroTagger(DistroEstimator):
     ----------
     rank : int, optional
         The dimension d of the label vectors, from 1 to the number of labels, m.
-    C : float, default=0.1
-        The weight of each sentence's hinge loss against ``|w|^2 / 2``.
+    C : float, optional
+        The weight of each sentence's hinge loss against ``|w|^2 / 2``. By default 0.2 for
+        vectors that start from attributes, else 0.1.
     order : {1, 2}, default=1
         2 also scores label triples, and takes at most 150 labels.
     bio : bool or "auto", default="auto"
@@ -61,7 +63,7 @@ class DistroTagger(DistroEstimator):
     def __init__(
         self,
         rank: int | None = None,
-        C: float = 0.1,
+        C: float | None = None,
         *,
         order: int = 1,
         bio: bool | str = "auto",
@@ -219,7 +221,7 @@ class DistroTagger(DistroEstimator):
         if self._featuriser().kind != "words":
             raise ValueError("only a tagger that was trained on lists of words knows words")
         require(isinstance(word, str), "word", word, "a string")
-        return word.lower() in self._words
+        return normalize("NFC", word).lower() in self._words
 
     def transition_scores(self) -> dict[tuple[Any, Any], float]:
         """Return the score of each ``(from, to)`` pair of labels, without the triples' share."""

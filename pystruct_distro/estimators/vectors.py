@@ -66,6 +66,11 @@ def choose_start(labels: Labels, settings: Any, seed: int) -> Start:
     return Start(None, _resized(attributes, d, seed), rounds, attributes)
 
 
+def default_C(from_attributes: bool) -> float:
+    """Return a tagger's ``C``. Vectors that overlap need larger weights for the same margin."""
+    return 0.2 if from_attributes else 0.1
+
+
 def resumed(start: Start, labels: Labels, old: Labels, A: Array, rank: Any, seed: int) -> Start:
     """Replace a start's vectors by the trained ``A`` of the ``old`` labels, adding the new ones."""
     m = len(labels)
