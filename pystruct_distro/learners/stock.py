@@ -76,6 +76,7 @@ class StockSolver(Solver):
         options = dict(cvxopt.solvers.options)
         state = np.random.get_state()  # noqa: NPY002
         np.random.seed(self.seed)  # noqa: NPY002
+        cvxopt.solvers.options["show_progress"] = False
         try:
             with unswallowed() as watch:
                 yield watch

@@ -160,14 +160,15 @@ def test_ctrl_c_leaves_a_usable_model(learner, share, monkeypatch):
         assert driver.objective_curve_[-1] == pytest.approx(literal, rel=1e-5)
 
 
-def test_repr_clone_pickle_and_progress(capsys):
+def test_repr_clone_pickle_and_progress(capfd):
     X, Y = CHAIN.data(12)
+    cvxopt.solvers.options.clear()
     driver = DistroSSVM(LEARNERS["one-slack"](CHAIN.model(rank=2)), n_rounds=2, verbose=1)
     assert repr(pickle.loads(pickle.dumps(driver))) == repr(clone(driver))
     with pytest.raises(NotFittedError):
         driver.predict(X)
     assert driver.fit(X, Y) is driver
-    out, err = capsys.readouterr()
+    out, err = capfd.readouterr()
     assert not out and "objective" in err
     assert pickle.loads(pickle.dumps(driver)).score(X, Y) == driver.score(X, Y)
     assert not hasattr(clone(driver), "w")
