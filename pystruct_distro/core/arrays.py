@@ -1,5 +1,6 @@
-"""Two checks on arrays of numbers, cheap enough to run for every sample."""
+"""Checks and joins of arrays of numbers, cheap enough to run for every sample."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,3 +23,14 @@ def real_array(values: Any, demand: str) -> Array:
     except (TypeError, ValueError, OverflowError):
         pass
     raise ValueError(f"{demand}, got {values!r:.80}")
+
+
+def concatenated(arrays: Sequence[Any], ndim: int, kinds: str) -> Array | None:
+    """Join plain arrays in one call; None if any needs a closer look, sample by sample."""
+    if set(map(type, arrays)) != {np.ndarray}:
+        return None
+    try:
+        joined = np.concatenate(arrays)
+    except (TypeError, ValueError):
+        return None
+    return joined if joined.ndim == ndim and joined.dtype.kind in kinds else None

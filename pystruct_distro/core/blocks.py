@@ -103,5 +103,12 @@ def unpack_weights(blocks: Sequence[Block], w: Array, d: int) -> list[Array]:
 
 def flatten_weights(blocks: Sequence[Block], tensors: Sequence[Array]) -> Array:
     """Invert ``unpack_weights``, into a fresh float64 vector."""
-    pieces = [block.flatten(tensor) for block, tensor in zip(blocks, tensors, strict=True)]
-    return np.concatenate(pieces, dtype=np.float64)
+    first, *rest = tensors
+    pieces = [block.flatten(tensor) for block, tensor in zip(blocks[1:], rest, strict=True)]
+    w = np.empty(first.size + sum(map(len, pieces)))
+    w[first.size :] = np.concatenate([np.empty(0), *pieces])
+    # The nodes' block is plain, large, and often held transposed: copy it in cache-sized strips.
+    emission = w[: first.size].reshape(first.shape)
+    for start in range(0, first.shape[1], 1024):
+        emission[:, start : start + 1024] = first[:, start : start + 1024]
+    return w

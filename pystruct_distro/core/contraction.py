@@ -88,14 +88,16 @@ def _distinct(codes: Array, bound: int) -> tuple[Array, Array]:
 
 def feature_tensor(tally: Tally, A: Array | None, m: int) -> Array:
     """Sum the parts' tensors, into shape (d,) * order + (n_features,), less that axis if absent."""
-    if len(tally.labels) > _FEW_PARTS:
-        tally = merge(tally, m)
     d = m if A is None else len(A)
+    if len(tally.labels) > _FEW_PARTS and not _fills_table(tally, m, d):
+        tally = merge(tally, m)
     shape = (d,) * tally.labels.shape[1]
     if tally.features is not None:
         shape += (tally.features.shape[1],)
     if A is None:
         return _one_hot_tensor(tally, m).reshape(shape)
+    if _fills_table(tally, m, d):
+        return expand(feature_tensor(tally, None, m), A.T, len(shape))
     total = None
     for _, weights, factors in _factor_chunks(tally, A):
         left = weights[:, None]
@@ -129,9 +131,15 @@ def _one_hot_tensor(tally: Tally, m: int) -> Array:
 def label_gradient(tally: Tally, weights: Array, A: Array) -> Array:
     """Differentiate ``sum(weights * feature_tensor(tally, A))`` in ``A``; shape (d, m)."""
     d, m = A.shape
+    gradient = np.zeros((m, d))
+    if _fills_table(tally, m, d):
+        table, order = feature_tensor(tally, None, m), tally.labels.shape[1]
+        for slot in range(order):
+            others = expand(np.moveaxis(table, slot, -1), A.T, order - 1).reshape(-1, m)
+            gradient += others.T @ np.moveaxis(weights, slot, -1).reshape(-1, d)
+        return gradient.T
     if len(tally.labels) > _FEW_PARTS:
         tally = merge(tally, m)
-    gradient = np.zeros((m, d))
     for labels, part_weights, factors in _factor_chunks(tally, A):
         for slot in range(labels.shape[1]):
             others = factors[:slot] + factors[slot + 1 :]
@@ -145,6 +153,12 @@ def label_gradient(tally: Tally, weights: Array, A: Array) -> Array:
             # add.at, because one label may fill this slot in many parts.
             np.add.at(gradient, labels[:, slot], rest * part_weights[:, None])
     return gradient.T
+
+
+def _fills_table(tally: Tally, m: int, d: int) -> bool:
+    """Tell whether a table over all tuples of labels is cheaper to contract than the parts."""
+    n_parts, order = tally.labels.shape
+    return tally.features is None and n_parts > _FEW_PARTS and m**order <= 4 * n_parts * d
 
 
 def _factor_chunks(tally: Tally, A: Array) -> Iterator[tuple[Array, Array, list[Matrix]]]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.blocks import UndirectedBlock
-from ..core.contraction import Tally, feature_tensor, label_gradient, merge
+from ..core.contraction import Tally, feature_tensor, label_gradient
 from ..core.corpus import Corpus, offsets_of, owner
 from ..core.types import Array, Labellings, Matrix
 from ..kernels.chain_epoch import chain_epoch
@@ -167,8 +167,7 @@ class CompiledDual:
         for reach in range(1, self.order + 1):
             inside = self.position[nodes] >= reach
             labels = (keys[inside, None] >> (BITS * np.arange(reach, -1, -1))) & MASK
-            tally = Tally(labels, weights[inside], None)
-            self.combination.append(merge(tally, len(self.data.costs)))
+            self.combination.append(Tally(labels, weights[inside], None))
         return self.combination
 
     def _make_room(self) -> None:

@@ -5,11 +5,13 @@ our kernels check bounds. So a matrix is checked before either sees it, and is n
 """
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ..core.arrays import concatenated
 from ..core.corpus import offsets_of, owner
 from ..core.types import Array, Matrix
 
@@ -55,7 +57,9 @@ def _is_sound(X: Any) -> bool:
 
 
 def _within(indices: Array, n: int) -> bool:
-    return indices.dtype.kind in "iu" and not np.count_nonzero((indices < 0) | (indices >= n))
+    return indices.dtype.kind in "iu" and (
+        not indices.size or 0 <= indices.min() <= indices.max() < n
+    )
 
 
 def _ends_fit(X: Matrix, n_rows: int) -> bool:
@@ -73,6 +77,31 @@ def _corrupt(sample: int, what: str) -> ValueError:
     return ValueError(
         f"sample {sample}: the sparse matrix of {what} is corrupt; indptr does not fit its entries"
     )
+
+
+def stack_plain_csr(blocks: Sequence[Any], width: int | None) -> Matrix | None:
+    """Stack tidy CSR matrices of one width, checking all at once; None if any is anything else."""
+    if not set(map(type, blocks)) <= {sparse.csr_matrix, sparse.csr_array}:
+        return None
+    shapes = [x.shape for x in blocks]
+    if set(map(len, shapes)) != {2}:
+        return None
+    rows, widths = zip(*shapes, strict=True)
+    pieces = [list(map(attrgetter(name), blocks)) for name in ("data", "indices", "indptr")]
+    data, indices, indptr = map(concatenated, pieces, (1, 1, 1), ("biuf", "i", "i"))
+    if data is None or indices is None or indptr is None or set(widths) != {width or widths[0]}:
+        return None
+    sizes, n_indices, n_pointers = (np.fromiter(map(len, piece), np.int64) for piece in pieces)
+    bounds = offsets_of(n_pointers)
+    if not (
+        np.array_equal(sizes, n_indices)
+        and np.array_equal(n_pointers - 1, rows)
+        and not indptr[bounds[:-1]].any()
+        and np.array_equal(indptr[bounds[1:] - 1], sizes)
+    ):
+        return None
+    ends = np.delete(indptr + offsets_of(sizes)[:-1].repeat(n_pointers), bounds[1:-1])
+    return _assemble(data, indices, ends, (sum(rows), widths[0]))
 
 
 def stack_csr(blocks: Sequence[Matrix], offsets: Array, what: str) -> Matrix:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core.arrays import all_finite, real_array
+from ..core.arrays import all_finite, concatenated, real_array
 from ..core.corpus import holds_tuples, offsets_of, owner
 from ..core.types import Array, Matrix
-from .sparse_input import as_floats, checked_csr, stack_csr, to_csr
+from .sparse_input import as_floats, checked_csr, stack_csr, stack_plain_csr, to_csr
 
 #: Several tables have one entry per pair of labels.
 MAX_STATES = 10_000
@@ -88,24 +88,16 @@ def as_matrix(x: Any, where: str) -> Matrix:
     return x
 
 
-def _concatenated(arrays: Sequence[Any], ndim: int, kinds: str) -> Array | None:
-    """Join plain arrays in one call; None if any needs a closer look, sample by sample."""
-    if set(map(type, arrays)) != {np.ndarray}:
-        return None
-    try:
-        joined = np.concatenate(arrays)
-    except (TypeError, ValueError):
-        return None
-    return joined if joined.ndim == ndim and joined.dtype.kind in kinds else None
-
-
 def stack_features(
     matrices: Sequence[Any], width: int | None, what: str = "features"
 ) -> tuple[Matrix, Array]:
     """Stack one matrix per sample into one of floats, sparse if any is; return its offsets too."""
-    stacked = _concatenated(matrices, 2, "biuf")
+    stacked = concatenated(matrices, 2, "biuf")
     if stacked is not None and width in (None, stacked.shape[1]):
         offsets = offsets_of(list(map(len, matrices)))
+        return check_values(stacked, offsets, what), offsets
+    if len(matrices) > 1 and (stacked := stack_plain_csr(matrices, width)) is not None:
+        offsets = offsets_of([x.shape[0] for x in matrices])
         return check_values(stacked, offsets, what), offsets
     blocks, lengths, any_sparse, empty_width = [], [], False, 0
     for i, x in enumerate(matrices):
@@ -165,7 +157,7 @@ def any_relaxed(Y: Any) -> bool:
 
 def stack_labels(Y: Sequence[Any]) -> tuple[Array, Array]:
     """Stack one array of labels per sample, unchecked; return the offsets too."""
-    flat = _concatenated(Y, 1, "iu")
+    flat = concatenated(Y, 1, "iu")
     if flat is not None:
         return flat, offsets_of(list(map(len, Y)))
     arrays = [np.empty(0, dtype=np.int64)]
