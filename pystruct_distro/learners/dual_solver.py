@@ -20,9 +20,9 @@ from .solver import Solution, Solver
 
 # While A still moves, a relative gap this small already gives a sound gradient.
 _ROUGH_GAP = 0.6
-# The default gap; and the default after learning A where nodes x d x m is large. There the rest
-# would take longer than all the rounds together, and leave the accuracy as it is.
-_TOL, _LOOSE_TOL, _LARGE = 0.01, 0.15, 5e7
+# The default gaps: in general; on a problem whose nodes x d x m is large; and on such a problem
+# after learning A. Closing these larger gaps takes most of the time, and dev accuracy ignores it.
+_TOL, _LARGE_TOL, _LEARNED_TOL, _LARGE = 0.01, 0.03, 0.15, 5e7
 
 
 class SavedDuals(NamedTuple):
@@ -46,8 +46,12 @@ class DualSolver(Solver):
         self, learner: Any, model: DistroModel, problem: Problem, saved: SavedDuals | None = None
     ) -> None:
         self.C = check_number(learner.C, "C")
-        self.is_default = learner.tol is None
-        self.tol = _TOL if self.is_default else check_number(learner.tol, "tol", zero=True)
+        if learner.tol is not None:
+            self.tol = self.learned_tol = check_number(learner.tol, "tol", zero=True)
+        elif len(problem.labels) * model.A.size > _LARGE:
+            self.tol, self.learned_tol = _LARGE_TOL, _LEARNED_TOL
+        else:
+            self.tol = self.learned_tol = _TOL
         self.max_iter = check_count(learner.max_iter, "max_iter")
         self.random = check_random_state(copy.deepcopy(learner.random_state))
         self.model, self.problem = model, problem
@@ -57,7 +61,7 @@ class DualSolver(Solver):
         self.state = state(
             model, problem, self.C, copy.deepcopy(saved[-1]) if saved and fits else None
         )
-        self.n_epochs = 0
+        self.n_epochs = self.last_search = 0
         self.gap = math.inf
         self.on_epoch: Callable[[float], None] = lambda gap: None
         self.on_check: Callable[[float, float], None] = lambda primal, dual: None
@@ -72,8 +76,7 @@ class DualSolver(Solver):
         return Solution(model, self.state.tensors(), objective)  # a new A gets new arrays
 
     def finish(self, best: Solution, learned: bool) -> Solution:
-        large = len(self.problem.labels) * best.model.A.size > _LARGE
-        tol = _LOOSE_TOL if self.is_default and learned and large else self.tol
+        tol = self.learned_tol if learned else self.tol
         if best.model is self.model and self.gap <= tol:
             return best
         model = copy.copy(best.model)  # counts as new, so that best keeps its arrays
@@ -98,7 +101,8 @@ class DualSolver(Solver):
         for epoch in range(self.max_iter):
             self.n_epochs += 1
             # New candidates turn up ever more rarely, and each exact pass offers some too.
-            explore = self.state.always_explores or self.n_epochs & (self.n_epochs - 1) == 0
+            explore = self.state.always_explores or self.n_epochs >= 2 * self.last_search
+            self.last_search = self.n_epochs if explore else self.last_search
             estimate = self.state.epoch(self.random.permutation(len(self.problem.corpus)), explore)
             # The dual only rises, so an old value serves while the end is far off.
             if racing or explore or epoch == 0 or estimate <= 2 * tol * dual:
@@ -107,7 +111,7 @@ class DualSolver(Solver):
                 self.gap = math.inf
                 return math.inf
             self.on_epoch(estimate / max(dual + estimate, 1e-300))
-            promising = estimate <= 0.9 * tol * (dual + estimate) or (
+            promising = estimate <= tol * (dual + estimate) or (
                 racing and dual + estimate < to_beat
             )
             if (promising and epoch >= next_check) or epoch == self.max_iter - 1:
@@ -135,6 +139,7 @@ class DualSolver(Solver):
         if not math.isfinite(primal):
             raise ValueError("the weights overflowed: lower C or scale the features down")
         self.state.offer(labellings)
+        self.last_search = self.n_epochs
         dual = self._dual()
         self.gap = max(primal - dual, 0.0) / primal if primal else 0.0
         self.on_check(primal, dual)

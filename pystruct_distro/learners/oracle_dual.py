@@ -14,6 +14,8 @@ from .problem import Problem, tally_gradient
 
 # Steps on one sample in one visit. They work on a small Gram matrix, so they are nearly free.
 _STEPS = 20
+# An exact step leaves two labellings tied, and pystruct's max-product decodes a tie wrongly.
+_ALMOST = 0.999
 
 
 class OracleDual:
@@ -118,15 +120,15 @@ def _same(y: Labelling, z: Labelling) -> bool:
 
 
 def _ascend(mass: Array, scores: Array, gram: Array) -> Array:
-    """Move mass from the worst labelling that has any to the best, by exact line searches."""
+    """Move mass from the worst labelling that has any to the best, by line searches."""
     mass, scores = mass.copy(), scores.copy()
     for _ in range(_STEPS):
         best, worst = scores.argmax(), np.where(mass > 0, scores, np.inf).argmin()
         slope = scores[best] - scores[worst]
-        if slope <= 1e-12:
+        if slope <= 1e-8:
             break
         curvature = gram[best, best] - 2 * gram[best, worst] + gram[worst, worst]
-        amount = mass[worst] if slope >= curvature * mass[worst] else slope / curvature
+        amount = mass[worst] if slope >= curvature * mass[worst] else _ALMOST * slope / curvature
         mass[worst] -= amount
         mass[best] += amount
         scores += amount * (gram[worst] - gram[best])

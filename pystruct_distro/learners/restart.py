@@ -30,7 +30,9 @@ def low_rank_guess(problem: Problem, A: Array) -> Array | None:
     energy = np.asarray(energy, dtype=np.float64).ravel()
     means = means @ sparse.diags(1 / np.sqrt(energy + np.median(energy) + 1e-300))
     centring = np.eye(m) - 1 / m
-    values, vectors = np.linalg.eigh(centring @ (means @ means.T).toarray() @ centring)
+    products = centring @ (means @ means.T).toarray() @ centring
+    lengths = np.sqrt(np.abs(products.diagonal())) + 1e-150  # so that each label counts alike
+    values, vectors = np.linalg.eigh(products / np.outer(lengths, lengths))
     if not values[-d:].sum() > _EXPLAINED * values.sum() > 0:
         return None
     guess = vectors[:, -d:].T
