@@ -1,0 +1,70 @@
+"""Against pystruct's own ChainCRF, under the same stock learner and on the same dense input."""
+
+import harness  # isort: skip
+
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import corpora
+import numpy as np
+from protocol import System, compare, grid
+from pystruct.learners import OneSlackSSVM
+from pystruct.models import ChainCRF
+from systems import warm_up
+
+from pystruct_distro import DistroChainCRF, DistroSSVM, attribute_vectors
+from pystruct_distro.text.features import TokenFeatures
+
+# ChainCRF takes dense input only, and each of its cutting planes holds labels x features numbers.
+SLICE, SCORED, MIN_COUNT = 100, 500, 3
+
+
+def dense_slice(name: str, folder: str | None) -> tuple[corpora.Task, list[str]]:
+    """Return a small task as dense matrices with numbered labels, and the labels' names."""
+    words = corpora.treebank(name, folder, SLICE)
+    names = sorted(set(chain(*words.train.y)))
+    numbers = {name: i for i, name in enumerate(names)}
+    features = TokenFeatures()
+    kept = features.fit_transform(words.train.X)[0].getnnz(axis=0) >= MIN_COUNT
+
+    def convert(split: corpora.Split) -> corpora.Split:
+        X, offsets = features.transform(split.X)
+        Y = [np.array([numbers.get(tag, len(names)) for tag in tags]) for tags in split.y]
+        return corpora.Split(np.split(X[:, kept].toarray().astype(float), offsets[1:-1]), Y)
+
+    train = convert(words.train)
+    test, dev = (convert(split.sample(SCORED)) for split in (words.test, words.dev))
+    return corpora.Task(train, test, train, dev), names
+
+
+def stock(C: float, random_state: int) -> OneSlackSSVM:
+    return OneSlackSSVM(ChainCRF(inference_method="max-product"), C=C, tol=0.1)
+
+
+def ours(C: float, random_state: int, **labels: Any) -> Any:
+    learner = OneSlackSSVM(DistroChainCRF(random_state=random_state, **labels), C=C, tol=0.1)
+    return DistroSSVM(learner) if labels else learner
+
+
+if __name__ == "__main__":
+    options = harness.arguments(__doc__, ["letters", "en-xpos", "eu-case"])
+    warm_up()
+    first = corpora.letters().train
+    for make in (stock, ours, partial(ours, rank=5)):  # these compile other kernels
+        learner = make(C=1e-3, random_state=0).fit(*first)
+    for name in options.parts:
+        task, names = (
+            (corpora.letters(), []) if name == "letters" else dense_slice(name, options.data)
+        )
+        C = grid("C", 0.03, 0.1, 0.3)
+        systems = [
+            System("ChainCRF", stock, [C], seeded=False),
+            System("one-hot", ours, [C], seeded=False),
+        ]
+        if name == "eu-case":
+            learned = partial(ours, label_vectors=attribute_vectors(names))
+            systems.append(System("from attributes", learned, [C], seeded=False))
+        else:
+            systems.append(System("rank 25", partial(ours, rank=25), [C]))
+        compare(name, systems, task, options.seeds)

@@ -1,0 +1,149 @@
+"""The benchmark tasks. Corpora come from a given folder, else from their public homes.
+
+A folder holds ``en_ewt-train.conllu``, ``eu_bdt-train.conllu``, their ``dev`` and ``test``
+files, and ``20news-bydate.tar.gz``.
+"""
+
+import os
+import shutil
+import tarfile
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from pystruct.datasets import load_letters
+from sklearn.datasets import fetch_20newsgroups
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+
+from pystruct_distro.text.atomic import atomic_write
+from pystruct_distro.text.labelled import read_labelled
+
+UD_HOME = "https://raw.githubusercontent.com/UniversalDependencies"
+UD_FILES = {
+    "en_ewt": "UD_English-EWT/r2.16/en_ewt-ud-{split}.conllu",
+    "eu_bdt": "UD_Basque-BDT/r1.4/eu-ud-{split}.conllu",
+}
+TREEBANK_TASKS = {
+    "en-xpos": ("en_ewt", "xpos"),
+    "eu-case": ("eu_bdt", "morph"),
+    "eu-morph": ("eu_bdt", "morph"),
+}
+
+
+class Split(NamedTuple):
+    X: Any
+    y: Any
+
+    def take(self, rows: Any) -> "Split":
+        return Split([self.X[i] for i in rows], [self.y[i] for i in rows])
+
+    def sample(self, n: int | None, seed: int = 0) -> "Split":
+        """Return ``n`` random samples, or all of them shuffled."""
+        return self.take(np.random.RandomState(seed).permutation(len(self.y))[:n])
+
+
+class Task(NamedTuple):
+    """Settings are chosen with ``tune`` and ``dev``; figures come from ``train`` and ``test``."""
+
+    train: Split
+    test: Split
+    tune: Split
+    dev: Split
+
+
+def _given(folder: str | None, name: str) -> Path | None:
+    folder = folder or os.environ.get("PYSTRUCT_DISTRO_DATA")
+    if folder and not Path(folder, name).is_file():
+        raise SystemExit(f"{name} is not in {folder}")
+    return Path(folder, name) if folder else None
+
+
+def _offline(what: str, error: Exception) -> SystemExit:
+    return SystemExit(
+        f"Could not download {what} ({error}). If you are offline, put the corpora in a folder "
+        "and name it with --data; docs/benchmarks.md lists the files."
+    )
+
+
+def treebank_file(folder: str | None, treebank: str, split: str) -> Path:
+    """Return a CoNLL-U file, downloading it once if no folder is given."""
+    name = f"{treebank}-{split}.conllu"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pystruct_distro")
+    path = _given(folder, name) or cache / name
+    if not path.exists():
+        url = f"{UD_HOME}/{UD_FILES[treebank].format(split=split)}"
+        try:
+            cache.mkdir(parents=True, exist_ok=True)
+            with urllib.request.urlopen(url, timeout=60) as reply, atomic_write(path) as file:
+                shutil.copyfileobj(reply, file)
+                if reply.length:
+                    raise OSError("the transfer was cut short")
+        except (OSError, HTTPException) as error:
+            raise _offline(url, error) from None
+    return path
+
+
+def treebank(name: str, folder: str | None, n_sentences: int | None = None) -> Task:
+    """Return a tagging task as lists of words, with all training sentences or a random few."""
+    source, label = TREEBANK_TASKS[name]
+    splits = []
+    for split in ("train", "test", "dev"):
+        _, X, y = read_labelled(treebank_file(folder, source, split), label=label)
+        splits.append(
+            Split(X, [list(map(_case_only, tags)) for tags in y] if name == "eu-case" else y)
+        )
+    train = splits[0] if n_sentences is None else splits[0].sample(n_sentences)
+    return Task(train, splits[1], train, splits[2])
+
+
+def _case_only(tag: str) -> str:
+    upos, *features = tag.split("|")
+    return "|".join([upos, *(feature for feature in features if feature.startswith("Case="))])
+
+
+def _held_out(train: Split, test: Split) -> Task:
+    rows = np.random.RandomState(0).permutation(len(train.y))
+    return Task(train, test, train.take(rows[len(rows) // 5 :]), train.take(rows[: len(rows) // 5]))
+
+
+def letters() -> Task:
+    """Return pystruct's OCR words: fold 1 trains, and the other nine test."""
+    data = load_letters()
+    words = Split(data["data"], data["labels"])
+    first = data["folds"] == 1
+    return _held_out(words.take(np.flatnonzero(first)), words.take(np.flatnonzero(~first)))
+
+
+def _posts(folder: str | None) -> list[Split]:
+    path = _given(folder, "20news-bydate.tar.gz")
+    if path is None:
+        try:
+            bunches = [fetch_20newsgroups(subset=subset) for subset in ("train", "test")]
+        except (OSError, HTTPException) as error:
+            raise _offline("20 Newsgroups", error) from None
+        posts = [
+            (*Path(name).parts[-3:], text)
+            for b in bunches
+            for name, text in zip(b.filenames, b.data, strict=True)
+        ]
+    else:
+        with tarfile.open(path) as archive:
+            files = ((member.name, archive.extractfile(member)) for member in archive)
+            posts = [(*Path(name).parts[-3:], f.read().decode("latin-1")) for name, f in files if f]
+    groups = sorted({post[1] for post in posts})
+    chosen = ([p for p in sorted(posts) if p[0].endswith(subset)] for subset in ("train", "test"))
+    return [Split([p[3] for p in ps], [groups.index(p[1]) for p in ps]) for ps in chosen]
+
+
+def news(folder: str | None, binary: bool = False, min_df: int = 1) -> Task:
+    """Return 20 Newsgroups, whole posts, as tf-idf or binary counts."""
+    texts, splits = _held_out(*_posts(folder)), []
+    for fitted, scored in (texts[:2], texts[2:]):
+        vectoriser = TfidfVectorizer(sublinear_tf=True, min_df=min_df)
+        if binary:
+            vectoriser = CountVectorizer(binary=True, min_df=min_df, dtype=np.float64)
+        splits.append(Split(vectoriser.fit_transform(fitted.X), np.array(fitted.y)))
+        splits.append(Split(vectoriser.transform(scored.X), np.array(scored.y)))
+    return Task(*splits)

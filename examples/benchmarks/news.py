@@ -1,0 +1,55 @@
+"""20 Newsgroups: the structured SVM against DISTRO at three ranks, beside LinearSVC."""
+
+import harness  # isort: skip
+
+from functools import partial
+
+import corpora
+from protocol import System, compare, grid
+from sklearn.svm import LinearSVC
+from systems import warm_up
+
+from pystruct_distro import DistroClassifier, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
+
+
+def systems(values_of_C: tuple[float, ...], penalties: tuple[float, ...]) -> list[System]:
+    ours, C = partial(DistroClassifier, fit_intercept=False), grid("C", *values_of_C)
+    penalty = grid("nuclear_penalty", *penalties)
+    crammer_singer = partial(LinearSVC, multi_class="crammer_singer", tol=0.1, fit_intercept=False)
+    return [
+        System("LinearSVC, one against the rest", LinearSVC, [C]),
+        System("LinearSVC, Crammer-Singer", crammer_singer, [C]),
+        System("one-hot", ours, [C]),
+        *(System(f"rank {d}", partial(ours, rank=d), [C, penalty]) for d in (19, 15, 10)),
+        System(
+            "from 20 dimensions",
+            partial(ours, rank=20, nuclear_penalty=penalties[0]),
+            [C, penalty[1:]],
+        ),
+    ]
+
+
+def label_steps(task: corpora.Task) -> None:
+    rows = []
+    for form in ("dual", "fixed_w"):
+        ssvm = DistroSSVM(DualCoordinateSSVM(DistroMultiClass(rank=10), C=0.3), label_step=form)
+        _, seconds = harness.timed(partial(ssvm.fit, *task.train))
+        score = 100 * ssvm.score(*task.test)
+        rows.append([form, f"{ssvm.objective_curve_[-1]:.0f}", f"{score:.2f}", f"{seconds:.1f}"])
+    harness.table(
+        "tf-idf, rank 10, C=0.3", ["label_step", "Objective", "Accuracy", "Fit (s)"], rows
+    )
+
+
+if __name__ == "__main__":
+    options = harness.arguments(__doc__, ["tf-idf", "binary", "label-step"])
+    warm_up()
+    if "tf-idf" in options.parts:
+        found = systems((0.1, 0.3, 1.0, 3.0), (3.0, 10.0))
+        compare("tf-idf", found, corpora.news(options.data), options.seeds, by_label=True)
+    if "binary" in options.parts:
+        found = systems((0.001, 0.003, 0.01, 0.03), (0.03, 0.1))
+        task = corpora.news(options.data, binary=True)
+        compare("binary", found, task, options.seeds, by_label=True)
+    if "label-step" in options.parts:
+        label_steps(corpora.news(options.data))
