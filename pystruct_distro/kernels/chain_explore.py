@@ -20,7 +20,7 @@ MARGIN = 0.1
 
 
 class Snapshot(NamedTuple):
-    """Transition tables as ``viterbi`` takes them; ``bounds`` is (1, m, m) at first order."""
+    """Transition tables as ``viterbi`` takes them; ``bounds`` is (1, m + 2, m) at first order."""
 
     pairs: Array
     into: Array

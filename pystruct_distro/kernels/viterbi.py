@@ -5,9 +5,11 @@ With ``p*`` the best previous label, another label ``p`` can be skipped if
     score[p] + max_q(T[p, q] - T[p*, q]) < score[p*],
 
 because ``p*`` then beats it for every next label ``q``. The inequality is strict, so ties survive
-and go to the lowest label, as without pruning. The maxima form the table ``bounds[p*, p]``, whose
-rows are filled on demand. It starts at +inf, which prunes nothing, and each entry is written with
-its final value only, so threads can share it without a lock.
+and go to the lowest label, as without pruning. The maxima form the table ``bounds[p*, p]``. All of
+it would cost m^3, so an entry is computed only once ``p`` passes a cruder test, which takes the
+largest of ``T[p]`` and the smallest of ``T[p*]``. Those fill two more rows, so ``bounds`` has shape
+(m + 2, m). It starts at +inf, which prunes nothing, and each entry is written with its final value
+only, so threads can share it without a lock.
 
 A score of -inf forbids a label or a transition.
 """
@@ -31,44 +33,63 @@ from .simd import (
     store,
 )
 
+# A finite stand-in for -inf, which keeps -inf - -inf from arising.
+_FLOOR = -1e30
+
 
 @inner
-def _fill_bounds(T: Array, top: int, bounds: Array) -> None:
-    m, minus = len(T), splat(T, -1)
-    floor = splat(T, -1e30)  # a finite stand-in, which keeps -inf - -inf from arising
+def _gain(T: Array, p: int, top: int) -> float:
+    """Return ``max_q(T[p, q] - T[top, q])``."""
+    m, minus, gains = len(T), splat(T, -1), splat(T, -np.inf)
+    for q in range(0, m, lanes(T)):
+        reference = maximum(load(T, top * m + q, m - q, 0), splat(T, _FLOOR))
+        gain = multiply_add(minus, reference, load(T, p * m + q, m - q, -np.inf))
+        gains = maximum(gains, gain)
+    return largest(gains)  # type: ignore[no-any-return]
+
+
+@inner
+def _fill_extremes(T: Array, bounds: Array) -> None:
+    """Note the largest entry of each row of ``T``, and its smallest negated."""
+    m, minus, zero = len(T), splat(T, -1), splat(T, 0)
     for p in range(m):
-        if p != top:
-            gains = splat(T, -np.inf)
-            for q in range(0, m, lanes(T)):
-                reference = maximum(load(T, top * m + q, m - q, 0), floor)
-                gain = multiply_add(minus, reference, load(T, p * m + q, m - q, -np.inf))
-                gains = maximum(gains, gain)
-            bounds[p] = largest(gains)
-    bounds[top] = 0.0  # last: it marks the row as filled
+        highs = lows = splat(T, -np.inf)
+        for q in range(0, m, lanes(T)):
+            highs = maximum(highs, load(T, p * m + q, m - q, -np.inf))
+            lows = maximum(lows, multiply_add(minus, load(T, p * m + q, m - q, np.inf), zero))
+        bounds[m, p], bounds[m + 1, p] = largest(highs), min(largest(lows), -_FLOOR)
 
 
 @inner
 def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
     """Set ``out[q] = max_p(scores[p] + T[p, q])``."""
     m, step, top = len(scores), lanes(T), argmax(scores)
-    best = splat(T, scores[top])
+    best, whole = splat(T, scores[top]), m - m % step
     for q in range(0, m, step):
         store(out, q, m - q, add(best, load(T, top * m + q, m - q, 0)))
     if scores[top] == -np.inf:
         return
-    limits = bounds[top]
-    if limits[top] != 0.0:
-        _fill_bounds(T, top, limits)
+    if bounds[m + 1, top] == np.inf:
+        _fill_extremes(T, bounds)
+    limits, crude = bounds[top], splat(T, scores[top] - bounds[m + 1, top])
     for j in range(0, m, step):
-        alive = at_least(add(load(scores, j, m - j, -np.inf), load(limits, j, m - j, 0)), best)
+        own = load(scores, j, m - j, -np.inf)
+        alive = at_least(add(own, load(limits, j, m - j, 0)), best)
+        alive &= at_least(add(own, load(bounds, m * m + j, m - j, 0)), crude)
         while alive:
             p = min(j + lowest_bit(alive), m - 1)
             alive &= alive - 1
-            if p != top:
+            if p == top:
+                continue
+            if limits[p] == np.inf:
+                limits[p] = _gain(T, p, top)
+            if scores[p] + limits[p] >= scores[top]:
                 score = splat(T, scores[p])
-                for q in range(0, m, step):
-                    through = add(score, load(T, p * m + q, m - q, 0))
-                    store(out, q, m - q, maximum(load(out, q, m - q, 0), through))
+                for q in range(0, whole, step):
+                    through = add(score, load(T, p * m + q, step, 0))
+                    store(out, q, step, maximum(load(out, q, step, 0), through))
+                through = add(score, load(T, p * m + whole, m - whole, 0))
+                store(out, whole, m - whole, maximum(load(out, whole, m - whole, 0), through))
 
 
 @inner

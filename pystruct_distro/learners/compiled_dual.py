@@ -138,8 +138,8 @@ class CompiledDual:
         A = None if self.weights.one_hot else self.weights.A
         tables = ChainDecoder(self.tensors(), A).transitions
         m = len(tables.pairs)
-        bounds = tables.bounds.reshape(-1, m, m)
-        bounds[:] = self.beam * (1 - np.eye(m, dtype=np.float32))
+        bounds = tables.bounds.reshape(-1, m + 2, m)
+        bounds[:, :m] = self.beam
         return Snapshot(tables.pairs, tables.into, tables.triples, bounds)
 
     def tensors(self) -> list[Array]:

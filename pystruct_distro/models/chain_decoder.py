@@ -31,14 +31,13 @@ class Transitions:
     """
 
     def __init__(self, pairs: Array, triples: Array | None) -> None:
-        self.given_triples = triples
+        m, self.given_triples = len(pairs), triples
         self.pairs = np.array(pairs, order="C")
         self.into = np.array(pairs.T, order="C")
         self.triples = np.empty((0, 0, 0), dtype=pairs.dtype)
         if triples is not None:
             self.triples = np.array(triples.transpose(1, 0, 2), order="C")
-        self.bounds = np.empty_like(self.pairs if triples is None else self.triples)
-        self.bounds.fill(np.inf)
+        self.bounds = np.full((m + 2, m) if triples is None else (m, m + 2, m), np.inf, pairs.dtype)
 
     @cached_property
     def reversed(self) -> "Transitions":
