@@ -103,9 +103,10 @@ def _case_only(tag: str) -> str:
     return "|".join([upos, *(feature for feature in features if feature.startswith("Case="))])
 
 
-def _held_out(train: Split, test: Split) -> Task:
-    rows = np.random.RandomState(0).permutation(len(train.y))
-    return Task(train, test, train.take(rows[len(rows) // 5 :]), train.take(rows[: len(rows) // 5]))
+def _held_out(train: Split, test: Split, is_dev: np.ndarray) -> Task:
+    return Task(
+        train, test, train.take(np.flatnonzero(~is_dev)), train.take(np.flatnonzero(is_dev))
+    )
 
 
 def letters() -> Task:
@@ -113,7 +114,8 @@ def letters() -> Task:
     data = load_letters()
     words = Split(data["data"], data["labels"])
     first = data["folds"] == 1
-    return _held_out(words.take(np.flatnonzero(first)), words.take(np.flatnonzero(~first)))
+    is_dev = np.random.RandomState(0).permutation(first.sum()) % 5 == 0
+    return _held_out(words.take(np.flatnonzero(first)), words.take(np.flatnonzero(~first)), is_dev)
 
 
 def _posts(folder: str | None) -> list[Split]:
@@ -133,13 +135,19 @@ def _posts(folder: str | None) -> list[Split]:
             files = ((member.name, archive.extractfile(member)) for member in archive)
             posts = [(*Path(name).parts[-3:], f.read().decode("latin-1")) for name, f in files if f]
     groups = sorted({post[1] for post in posts})
-    chosen = ([p for p in sorted(posts) if p[0].endswith(subset)] for subset in ("train", "test"))
+    posts.sort(key=lambda post: (post[1], int(post[2])))  # by group, then by article number
+    chosen = ([p for p in posts if p[0].endswith(subset)] for subset in ("train", "test"))
     return [Split([p[3] for p in ps], [groups.index(p[1]) for p in ps]) for ps in chosen]
 
 
 def news(folder: str | None, binary: bool = False, min_df: int = 1) -> Task:
     """Return 20 Newsgroups, whole posts, as tf-idf or binary counts."""
-    texts, splits = _held_out(*_posts(folder)), []
+    train, test = _posts(folder)
+    # Test posts are later than training posts, so dev is the last fifth of each group. A random
+    # fifth would quote its own training posts, and so reward overfitting.
+    counts = np.bincount(train.y)
+    is_dev = np.concatenate([np.arange(n) >= 0.8 * n for n in counts])
+    texts, splits = _held_out(train, test, is_dev), []
     for fitted, scored in (texts[:2], texts[2:]):
         vectoriser = TfidfVectorizer(sublinear_tf=True, min_df=min_df)
         if binary:

@@ -1,6 +1,7 @@
 """Two pictures on eu-morph: accuracy against rank, and against the size of the training set.
 
-They are written to the current folder, as accuracy-by-rank.png and accuracy-by-size.png.
+Other settings are the tagger's defaults. The pictures are written to the current folder,
+as accuracy-by-rank.png and accuracy-by-size.png.
 """
 
 import harness  # isort: skip
@@ -10,18 +11,16 @@ from collections.abc import Sequence
 import corpora
 import numpy as np
 from matplotlib.figure import Figure
-from protocol import System, choose, grid, measure
+from protocol import System, measure
 from systems import tagger, warm_up
 
 RANKS = (10, 20, 40, 60, 85)
 SIZES = (100, 300, 1000, 3000, 5396)
-C = grid("C", 0.2, 0.4)
 COLOURS = {"from attributes": "#0072b2", "from random": "#e69f00", "one-hot": "#555555"}
 
 
 def scores(name: str, task: corpora.Task, seeds: int, **settings: object) -> list[float]:
-    system = System(name, tagger(**settings), [C])
-    return [run.accuracy for run in measure(system, choose(system, task), task, seeds)]
+    return [run.accuracy for run in measure(System(name, tagger(), []), settings, task, seeds)]
 
 
 def draw(name: str, axis: str, ticks: Sequence[int], lines: dict[str, list[list[float]]]) -> None:

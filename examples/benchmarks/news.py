@@ -23,8 +23,8 @@ def systems(values_of_C: tuple[float, ...], penalties: tuple[float, ...]) -> lis
         *(System(f"rank {d}", partial(ours, rank=d), [C, penalty]) for d in (19, 15, 10)),
         System(
             "from 20 dimensions",
-            partial(ours, rank=20, nuclear_penalty=penalties[0]),
-            [C, penalty[1:]],
+            partial(ours, rank=20),
+            [[{**c, **penalty[0]} for c in C], penalty[1:]],
         ),
     ]
 
