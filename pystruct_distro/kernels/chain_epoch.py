@@ -87,10 +87,12 @@ def chain_epoch(
     """
     offsets, (d, m) = data.offsets, weights.A.shape
     order = 2 if len(weights.triples) else 1
-    longest = 1
+    longest, widest = 1, 1
     for i in visit:
         longest = max(longest, offsets[i + 1] - offsets[i])
-    widest = min(duals.count.max() + duals.candidates.shape[1], m)
+        for node in range(offsets[i], offsets[i + 1]):
+            widest = max(widest, duals.count[node])
+    widest = min(widest + duals.candidates.shape[1], m)
     lattice = np.empty((longest, widest + 1), dtype=np.int64)
     width = np.empty(longest, dtype=np.int64)
     search = Search(
