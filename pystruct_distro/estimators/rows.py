@@ -35,7 +35,9 @@ def as_labels(y: Any, n_samples: int) -> list[Any]:
 def single_precision(X: Matrix) -> Matrix:
     """Return a float32 CSR copy, with sorted, distinct indices and no stored zeros."""
     with np.errstate(over="ignore"):
-        X = sparse.csr_matrix(X).astype(np.float32)
+        X = sparse.csr_matrix(X)  # astype would sort the user's matrix in place
+        arrays = X.data.astype(np.float32), X.indices.copy(), X.indptr.copy()
+        X = sparse.csr_matrix(arrays, shape=X.shape)
     X.sum_duplicates()
     X.eliminate_zeros()
     if not np.isfinite(X.data).all():

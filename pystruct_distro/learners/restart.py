@@ -26,8 +26,10 @@ def low_rank_guess(problem: Problem, A: Array) -> Array | None:
         return None
     means = sparse.diags(1 / counts) @ sparse.csr_matrix(merge(nodes, m).features)
     X = problem.corpus.features
-    energy = np.einsum("ij,ij->j", X, X) if isinstance(X, np.ndarray) else X.power(2).sum(axis=0)
-    energy = np.asarray(energy, dtype=np.float64).ravel()
+    if isinstance(X, np.ndarray):
+        energy = np.einsum("ij,ij->j", X, X, dtype=np.float64)
+    else:  # not X.power(2), which would sort the user's matrix in place
+        energy = np.bincount(X.indices, np.square(X.data, dtype=np.float64), X.shape[1])
     means = means @ sparse.diags(1 / np.sqrt(energy + np.median(energy) + 1e-300))
     centring = np.eye(m) - 1 / m
     products = centring @ (means @ means.T).toarray() @ centring

@@ -200,3 +200,9 @@ def test_an_unseen_label_counts_as_wrong(blobs):
 def test_bad_data(X, y, message):
     with pytest.raises(ValueError, match=message):
         DistroClassifier().fit(X, y)
+
+
+def test_an_unsorted_sparse_matrix_is_left_alone():
+    X = sparse.csr_matrix(([1.0, 2.0, 3.0, 4.0], [1, 0, 2, 1], [0, 2, 4]), shape=(2, 3))
+    assert DistroClassifier().fit(X, [0, 1]).score(X, [0, 1]) == 1
+    assert (X.indices.tolist(), X.data.tolist()) == ([1, 0, 2, 1], [1, 2, 3, 4])

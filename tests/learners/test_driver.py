@@ -14,6 +14,7 @@ from pystruct.learners import (
     SubgradientSSVM,
 )
 from pystruct.models import ChainCRF
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -91,6 +92,20 @@ def test_recovers_a_planted_structure(learner):
     one_hot = DualCoordinateSSVM(DistroMultiClass(), C=0.5).fit(X, Y)
     held_out = planted(2000, 1)[:2]
     assert driver.score(*held_out) > one_hot.score(*held_out) + 0.05
+
+
+@pytest.mark.parametrize("learner", ["dual-coordinate", "one-slack", "perceptron"])
+def test_unsorted_sparse_rows_are_left_alone_and_give_the_same_model(learner):
+    X, Y, _ = planted(60, 0)
+    tidy = sparse.csr_matrix(X)
+    columns = np.tile(np.arange(10)[::-1], 60)
+    unsorted = sparse.csr_matrix((X[:, ::-1].ravel(), columns, tidy.indptr), shape=X.shape)
+    objectives = [
+        DistroSSVM(LEARNERS[learner](DistroMultiClass(rank=2)), 1).fit(rows, Y).objective_curve_[-1]
+        for rows in (tidy, unsorted)
+    ]
+    np.testing.assert_array_equal(unsorted.indices, np.tile(np.arange(10)[::-1], 60))
+    assert objectives[1] == pytest.approx(objectives[0], rel=0.02)
 
 
 def test_a_larger_penalty_lowers_the_rank():
