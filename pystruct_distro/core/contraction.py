@@ -135,8 +135,8 @@ def label_gradient(tally: Tally, weights: Array, A: Array) -> Array:
     if _fills_table(tally, m, d):
         table, order = feature_tensor(tally, None, m), tally.labels.shape[1]
         for slot in range(order):
-            others = expand(np.moveaxis(table, slot, -1), A.T, order - 1).reshape(-1, m)
-            gradient += others.T @ np.moveaxis(weights, slot, -1).reshape(-1, d)
+            opened = expand(np.moveaxis(table, slot, -1), A.T, order - 1).reshape(-1, m)
+            gradient += opened.T @ np.moveaxis(weights, slot, -1).reshape(-1, d)
         return gradient.T
     if len(tally.labels) > _FEW_PARTS:
         tally = merge(tally, m)

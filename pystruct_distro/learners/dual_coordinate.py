@@ -125,8 +125,8 @@ class DualCoordinateSSVM(FittedLearner):
         solver.on_check, solver.on_epoch = on_check, on_epoch
         with tqdm(desc="epochs", unit="", disable=not self.verbose) as bar:
             try:
-                solver.run(model, solver.tol)
-                solver.warn_unless_converged(solver.tol)
+                solver.run(model, solver.gaps.fixed)
+                solver.warn_unless_converged(solver.gaps.fixed)
             except KeyboardInterrupt:
                 warnings.warn("interrupted: keeping the weights reached so far", stacklevel=2)
         self._record(solver)

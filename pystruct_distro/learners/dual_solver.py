@@ -18,11 +18,20 @@ from .oracle_dual import OracleDual
 from .problem import Problem, check_number, regulariser
 from .solver import Solution, Solver
 
-# While A still moves, a relative gap this small already gives a sound gradient.
-_ROUGH_GAP = 0.6
-# The default gaps: in general; on a problem whose nodes x d x m is large; and on such a problem
-# after learning A. Closing these larger gaps takes most of the time, and dev accuracy ignores it.
-_TOL, _LARGE_TOL, _LEARNED_TOL, _LARGE = 0.01, 0.03, 0.15, 5e7
+# A problem is large if nodes x d x m exceeds this. There, closing the gap takes most of the time
+# and dev accuracy ignores it, so the default gaps are wider.
+_LARGE = 5e7
+
+
+class _Gaps(NamedTuple):
+    """Relative gaps: with ``A`` fixed, before the first step of ``A``, and after the last."""
+
+    fixed: float
+    first: float
+    last: float
+
+
+_SMALL_GAPS, _LARGE_GAPS = _Gaps(0.01, 0.01, 0.01), _Gaps(0.03, 0.6, 0.15)
 
 
 class SavedDuals(NamedTuple):
@@ -46,12 +55,9 @@ class DualSolver(Solver):
         self, learner: Any, model: DistroModel, problem: Problem, saved: SavedDuals | None = None
     ) -> None:
         self.C = check_number(learner.C, "C")
+        self.gaps = _LARGE_GAPS if len(problem.labels) * model.A.size > _LARGE else _SMALL_GAPS
         if learner.tol is not None:
-            self.tol = self.learned_tol = check_number(learner.tol, "tol", zero=True)
-        elif len(problem.labels) * model.A.size > _LARGE:
-            self.tol, self.learned_tol = _LARGE_TOL, _LEARNED_TOL
-        else:
-            self.tol = self.learned_tol = _TOL
+            self.gaps = _Gaps(*[check_number(learner.tol, "tol", zero=True)] * 3)
         self.max_iter = check_count(learner.max_iter, "max_iter")
         self.random = check_random_state(copy.deepcopy(learner.random_state))
         self.model, self.problem = model, problem
@@ -71,12 +77,12 @@ class DualSolver(Solver):
         return SavedDuals(*self.key, self.state.variables)
 
     def solve(self, model: DistroModel, to_beat: float = math.inf) -> Solution:
-        tol = self.tol if to_beat < math.inf else max(self.tol, _ROUGH_GAP)
+        tol = self.gaps.fixed if to_beat < math.inf else self.gaps.first
         objective = self.run(model, tol, to_beat)
         return Solution(model, self.state.tensors(), objective)  # a new A gets new arrays
 
     def finish(self, best: Solution, learned: bool) -> Solution:
-        tol = self.learned_tol if learned else self.tol
+        tol = self.gaps.last if learned else self.gaps.fixed
         if best.model is self.model and self.gap <= tol:
             return best
         model = copy.copy(best.model)  # counts as new, so that best keeps its arrays

@@ -115,6 +115,14 @@ def test_a_larger_penalty_lowers_the_rank():
     assert ranks[0] > ranks[1] > ranks[2] >= 1
 
 
+def test_ends_no_higher_than_with_A_fixed():
+    X, Y, truth = planted(300, 0)
+    learner = DualCoordinateSSVM(DistroMultiClass(label_vectors=truth))
+    fixed = clone(learner).fit(X, Y).primal_objective_curve_[-1]
+    curve = DistroSSVM(learner, step_size=2).fit(X, Y).objective_curve_
+    assert curve[-1] <= curve[0] == fixed
+
+
 def test_no_rounds_is_the_wrapped_learner():
     X, Y = CHAIN.data(20)
     driver = DistroSSVM(OneSlackSSVM(DistroChainCRF(), C=0.5, tol=1e-4), n_rounds=0).fit(X, Y)
