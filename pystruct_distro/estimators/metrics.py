@@ -12,23 +12,6 @@ from ..core.spans import OUTSIDE, parse_tag
 Sentences = Iterable[Iterable[Hashable]]
 
 
-def token_accuracy(y_true: Sentences, y_pred: Sentences) -> float:
-    """Give the share of tokens whose label is right.
-
-    Parameters
-    ----------
-    y_true, y_pred : sequences of label sequences
-        One sequence of hashable labels for each sentence.
-
-    Returns
-    -------
-    float
-    """
-    gold, predicted = _aligned(y_true, y_pred)
-    right = sum(map(eq, chain.from_iterable(gold), chain.from_iterable(predicted)))
-    return float(right / sum(map(len, gold)))
-
-
 def sentence_accuracy(y_true: Sentences, y_pred: Sentences) -> float:
     """Give the share of sentences with no wrong label; an empty one has none.
 

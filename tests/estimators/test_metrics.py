@@ -15,7 +15,6 @@ from pystruct_distro.estimators.metrics import (
     sentence_accuracy_scorer,
     span_f1,
     span_f1_scorer,
-    token_accuracy,
 )
 
 TAGS = st.sampled_from(["O", *(f"{role}-{kind}" for role in "BIES" for kind in "xy")])
@@ -29,7 +28,6 @@ def spans_by_pattern(sentences):
 def test_accuracies_take_any_labels():
     gold = [["a", ("b", 1), None], [], np.array([1001, 1002]), ("c",)]
     predicted = [["a", ("b", 2), None], [], [1001, 1002], np.array(["d"])]
-    assert token_accuracy(gold, predicted) == 4 / 6
     assert sentence_accuracy(gold, predicted) == 2 / 4
 
 
@@ -66,7 +64,7 @@ def test_span_f1_refuses_labels_that_mark_no_spans(label):
         span_f1([["O", label]], [["O", label]])
 
 
-@pytest.mark.parametrize("metric", [token_accuracy, sentence_accuracy, span_f1])
+@pytest.mark.parametrize("metric", [sentence_accuracy, span_f1])
 @pytest.mark.parametrize(
     ("gold", "predicted", "message"),
     [

@@ -13,7 +13,6 @@ from pystruct_distro import (
     span_f1_scorer,
 )
 from pystruct_distro.estimators import sentences
-from pystruct_distro.estimators.metrics import token_accuracy
 from pystruct_distro.text.labelled import read_labelled
 
 
@@ -38,7 +37,7 @@ def read_only(x):
 def test_learns_from_words_and_from_crfsuite_features(spans, convert):
     X, y = [convert(words) for words in spans[0]], spans[1]
     tagger = DistroTagger(C=1).fit(X[::3], y[::3])
-    assert tagger.score(X, y) == token_accuracy(y, tagger.predict(X)) > 0.95
+    assert tagger.score(X, y) == np.mean(np.hstack(y) == np.hstack(tagger.predict(X))) > 0.95
     assert not hasattr(tagger, "n_features_in_")
 
 
