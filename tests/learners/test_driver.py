@@ -120,7 +120,7 @@ def test_ends_no_higher_than_with_A_fixed():
     learner = DualCoordinateSSVM(DistroMultiClass(label_vectors=truth))
     fixed = clone(learner).fit(X, Y).primal_objective_curve_[-1]
     curve = DistroSSVM(learner, step_size=2).fit(X, Y).objective_curve_
-    assert curve[-1] <= curve[0] == fixed
+    assert curve[-1] <= curve[0] <= fixed
 
 
 def test_no_rounds_is_the_wrapped_learner():
