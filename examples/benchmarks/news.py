@@ -42,7 +42,7 @@ def label_steps(task: corpora.Task) -> None:
 
 
 if __name__ == "__main__":
-    options = harness.arguments(__doc__, ["tf-idf", "binary", "label-step"])
+    options = harness.arguments(__doc__, ["tf-idf", "binary", "same-C", "label-step"])
     warm_up()
     if "tf-idf" in options.parts:
         found = systems((0.1, 0.3, 1.0, 3.0), (3.0, 10.0))
@@ -51,5 +51,8 @@ if __name__ == "__main__":
         found = systems((0.001, 0.003, 0.01, 0.03), (0.03, 0.1))
         task = corpora.news(options.data, binary=True)
         compare("binary", found, task, options.seeds, by_label=True)
+    if "same-C" in options.parts:  # dev is flat in C and test is not, which blurs the comparison
+        found = [s._replace(stages=[grid("C", 0.3)]) for s in systems((), (0.0,))[1:-1]]
+        compare("tf-idf, C=0.3", found, corpora.news(options.data), options.seeds, by_label=True)
     if "label-step" in options.parts:
         label_steps(corpora.news(options.data))

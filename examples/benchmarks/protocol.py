@@ -79,7 +79,8 @@ def choose(system: System, task: Task) -> Settings:
 
 
 def measure(system: System, settings: Settings, task: Task, seeds: int) -> list[Run]:
-    made = (system.make(random_state=s, **settings) for s in range(seeds if system.seeded else 1))
+    seeded = system.seeded and settings.get("algorithm") != "lbfgs"  # which ignores the order
+    made = (system.make(random_state=s, **settings) for s in range(seeds if seeded else 1))
     return [run(estimator, task.train, task.test) for estimator in made]
 
 

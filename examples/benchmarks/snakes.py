@@ -20,6 +20,9 @@ from pystruct.utils import make_grid_edges
 
 from pystruct_distro import DistroEdgeFeatureGraphCRF, DistroSSVM, DualCoordinateSSVM
 
+# Half of the training pictures: ad3 takes most of the time, on either side.
+N_TRAINING = 100
+
 
 def graph(picture: np.ndarray, palette: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return a picture's node features, edges and edge features."""
@@ -42,7 +45,7 @@ def snakes() -> Task:
         Split([graph(x, palette) for x in data[f"X_{n}"]], [y.ravel() for y in data[f"Y_{n}"]])
         for n in ("train", "test")
     )
-    return Task(train, test, train, Split([], []))
+    return Task(train.sample(N_TRAINING), test, Split([], []), Split([], []))
 
 
 def one_slack(model: type, C: float, random_state: int) -> OneSlackSSVM:
@@ -69,6 +72,5 @@ if __name__ == "__main__":
         ),
         System("one-hot, DualCoordinateSSVM", dual, fixed),
         System("rank 10, DualCoordinateSSVM", partial(dual, rank=10), fixed),
-        System("rank 6, DualCoordinateSSVM", partial(dual, rank=6), fixed),
     ]
     compare("snakes", systems, task, options.seeds)

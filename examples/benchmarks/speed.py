@@ -1,6 +1,7 @@
 """Speed and memory as ratios against peers in one run, one thread a side, on the same features.
 
-Each time is the median of ``--seeds`` runs taken in turns. Run it on a quiet machine.
+Each time is the median of ``--seeds`` runs taken in turns, but CRFsuite runs on Basque once.
+Run it on a quiet machine.
 """
 
 import harness  # isort: skip
@@ -70,8 +71,8 @@ class Matrices:
     def accuracy(self, learner: Any) -> float:
         return accuracy(self.test.y, learner.predict(self.test.X))
 
-    def fit_one_hot(self, C: float = 0.1) -> DualCoordinateSSVM:
-        return DualCoordinateSSVM(DistroChainCRF(), C=C).fit(*self.train)
+    def fit_one_hot(self, tol: float | None = None) -> DualCoordinateSSVM:
+        return DualCoordinateSSVM(DistroChainCRF(), C=0.1, tol=tol).fit(*self.train)
 
     def fit_from_attributes(self) -> DistroSSVM:
         A = attribute_vectors(self.names)
@@ -138,6 +139,8 @@ def english(data: str | None, runs: int) -> Rows:
         matrices.accuracy(ours),
         accuracy(task.test.y, peer.predict(task.test.X)),
     )
+    [(tight, fast)] = race(1, partial(matrices.fit_one_hot, tol=0.01))
+    yield times(f"{name}: fit to tol=0.01, accuracy {matrices.accuracy(tight):.2f}", fast, slow)
     tagger = DistroTagger().fit(*task.train)
     (tags, fast), (_, slow) = race(
         3 * runs, *(partial(t.predict, task.test.X) for t in (tagger, peer))
@@ -160,7 +163,7 @@ def english(data: str | None, runs: int) -> Rows:
 def small_basque(data: str | None, runs: int) -> Rows:
     task = corpora.treebank("eu-morph", data, 1000)
     matrices, peer = Matrices(task), CRFsuite(**PERCEPTRON).load(*task.train)
-    (ours, fast), (_, slow) = race(runs, matrices.fit_from_attributes, peer.train)
+    [(ours, fast)], (_, slow) = race(runs, matrices.fit_from_attributes), timed(peer.train)
     name = "eu-morph-1k, from attributes against CRFsuite"
     yield times(f"{name}: fit", fast, slow)
     yield levels(
@@ -186,8 +189,9 @@ def basque(data: str | None, runs: int) -> Rows:
     )
     tagger = DistroTagger().fit(*task.train)
     yield ["eu-morph, DistroTagger(): accuracy", f"{100 * tagger.score(*task.test):.2f}", "", ""]
-    [(_, fast)] = race(runs, partial(tagger.predict, task.test.X))
-    yield times(f"{name}: words to tags", fast, timed(partial(peer.predict, task.test.X))[1])
+    words = task.test.sample(400).X
+    [(_, fast)] = race(runs, partial(tagger.predict, words))
+    yield times(f"{name}: words to tags", fast, timed(partial(peer.predict, words))[1])
 
 
 def scaling(data: str | None, runs: int) -> Rows:

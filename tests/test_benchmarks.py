@@ -1,0 +1,75 @@
+"""The benchmarks' data loading and protocol. Nothing here is timed."""
+
+import importlib
+import os
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from itertools import chain
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from sklearn.dummy import DummyClassifier
+
+FOLDER = Path(__file__).parents[1] / "examples" / "benchmarks"
+pytest.importorskip("resource", reason="the benchmarks need a Unix")
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
+    with mock.patch.dict(os.environ):  # the harness sets thread counts
+        yield importlib.import_module
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.py")))
+def test_every_script_imports(script, name):
+    assert script(name).__doc__
+
+
+def test_a_treebank_is_downloaded_once_and_a_failure_says_what_to_do(script, tmp_path, monkeypatch):
+    corpora = script("corpora")
+    home = tmp_path / "home" / corpora.UD_FILES["eu_bdt"].format(split="dev")
+    home.parent.mkdir(parents=True)
+    home.write_text("a treebank")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "home")
+    monkeypatch.delenv("PYSTRUCT_DISTRO_DATA", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        monkeypatch.setattr(corpora, "UD_HOME", f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            assert corpora.treebank_file(None, "eu_bdt", "dev").read_text() == "a treebank"
+            home.unlink()
+            assert corpora.treebank_file(None, "eu_bdt", "dev").read_text() == "a treebank"
+            with pytest.raises(SystemExit, match="Could not download .*--data"):
+                corpora.treebank_file(None, "eu_bdt", "test")
+        finally:
+            server.shutdown()
+    assert [path.name for path in (tmp_path / "cache").glob("*/*")] == ["eu_bdt-dev.conllu"]
+    with pytest.raises(SystemExit, match="eu_bdt-dev.conllu is not in"):
+        corpora.treebank_file(str(tmp_path), "eu_bdt", "dev")
+
+
+def test_settings_are_chosen_on_dev_and_not_on_test(script, monkeypatch):
+    corpora, protocol = script("corpora"), script("protocol")
+    monkeypatch.setattr(protocol, "isolated", lambda function: (function(), 0.0, 0.0))
+    monkeypatch.setattr(protocol, "count_weights", lambda fitted: 0)
+    train, test, dev = (
+        corpora.Split(np.zeros((4, 1)), np.array(y))
+        for y in ([0, 1, 2, 2], [2, 2, 2, 1], [1, 1, 1, 0])
+    )
+    task = corpora.Task(train, test, train, dev)
+    make = partial(DummyClassifier, strategy="constant")
+    system = protocol.System("constant", make, [protocol.grid("constant", 0, 1, 2)])
+    assert protocol.choose(system, task) == {"constant": 1}
+    [run] = protocol.measure(system, {"constant": 1}, task, seeds=1)
+    assert (run.accuracy, run.by_label) == (25, 50)
+
+
+@pytest.mark.parametrize(("name", "m"), [("en-xpos", 49), ("eu-case", 124), ("eu-morph", 845)])
+def test_tag_sets(script, data_dir, name, m):
+    assert len(set(chain(*script("corpora").treebank(name, str(data_dir)).train.y))) == m
