@@ -42,8 +42,9 @@ def multiclass_epoch(case, A, X, Y, w, C, masses, visit, steps, enough):
         first = None
         for _ in range(steps):
             scores = [_score(case, A, X[i], Y[i], w, [q]) for q in range(A.shape[1])]
+            scores = np.round(scores, 8)  # a line search ends in a tie, which the lower label wins
             best = int(np.argmax(scores))
-            (worst,) = min(masses[i], key=lambda key: scores[key[0]])
+            _, worst = min((scores[q], q) for (q,) in masses[i])
             first = scores[best] - scores[worst] if first is None else first
             if scores[best] - scores[worst] <= enough * first:
                 break

@@ -40,7 +40,7 @@ def _visit(
         best, away, known = argmax(scores), start[i], False
         for e in range(start[i], start[i] + count[i]):
             known |= keys[e] == best
-            if scores[keys[e]] < scores[keys[away]]:
+            if (scores[keys[e]], keys[e]) < (scores[keys[away]], keys[away]):
                 away = e
             if step == 0:
                 gap += C[i] * mass[e] * (scores[best] - scores[keys[e]])
@@ -51,7 +51,8 @@ def _visit(
         if slope <= ENOUGH * first_slope or (not known and start[i] + count[i] == start[i + 1]):
             break
         curvature = C[i] * norms[i] * (2.0 - 2.0 * gram[best, worst])
-        amount = mass[away] if slope >= curvature * mass[away] else slope / curvature
+        levelled = slope < curvature * mass[away]
+        amount = slope / curvature if levelled else mass[away]
         if amount < DUST:
             break
         move_mass(duals, i, worst, best, amount)
@@ -60,6 +61,8 @@ def _visit(
         shift = C[i] * amount * norms[i]
         for q in range(len(scores)):
             scores[q] += shift * (gram[worst, q] - gram[best, q])
+        if levelled:  # the two now tie, and the lower label must win, not the processor's rounding
+            scores[worst] = scores[best]
         moved = True
     if moved:
         add_outer(indices, values, indptr[i], indptr[i + 1], change, W)

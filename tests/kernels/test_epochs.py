@@ -50,18 +50,19 @@ def chain_data(m, lengths, seed=0):
     return X, Y
 
 
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("rank", [None, 2])
-def test_multiclass_epoch_equals_its_twin(rank):
+def test_multiclass_epoch_equals_its_twin(rank, seed):
     case = BY_NAME["multiclass"]
     model, (X, Y) = case.model(rank=rank), case.data(30)
     state = CompiledDual(model, Problem.of(model, X, Y), C, None)
-    visit = np.random.default_rng(0).permutation(30)
+    visit = np.random.default_rng(seed).permutation(30)
     state.epoch(visit, explore=True)
     w, masses, before = weights_of(state, model), masses_of(state), weights_of(state, model)
 
-    state.epoch(visit[::-1].copy(), explore=True)
+    state.epoch(visit, explore=True)
     settings = multiclass_epoch.STEPS, multiclass_epoch.ENOUGH
-    twins.multiclass_epoch(case, model.A, X, Y, w, C, masses, visit[::-1], *settings)
+    twins.multiclass_epoch(case, model.A, X, Y, w, C, masses, visit, *settings)
 
     assert np.abs(w - before).max() > 0.01
     np.testing.assert_allclose(weights_of(state, model), w, atol=1e-4)
