@@ -85,7 +85,7 @@ def chain_epoch(
 
     Returns the sum of the spans' duality gaps, each as it stood when the span was reached.
     """
-    offsets, (d, m) = data.offsets, weights.A.shape
+    offsets, (m, d) = data.offsets, weights.V.shape
     order = 2 if len(weights.triples) else 1
     longest, widest = 1, 1
     for i in visit:

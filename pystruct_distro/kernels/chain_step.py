@@ -13,11 +13,11 @@ from ..core.types import Array
 from .duals import BITS, DUST, Data, Duals, Weights, find_entry, move_mass
 from .jit import inner
 from .products import (
-    add_dense_row,
     add_outer,
     add_scaled,
     dot,
     fill,
+    set_dense_row,
     set_sparse_row,
 )
 from .simd import (
@@ -53,11 +53,9 @@ def _key(path: Array, t: int, order: int) -> int:
 def transition_row(weights: Weights, before: int, p: int, out: Array, square: Array) -> None:
     """Set ``out`` (d,) so that ``out @ a_q`` scores ``q`` after ``before`` (or -1) and ``p``."""
     V, d = weights.V, len(out)
-    fill(out, 0)
-    add_dense_row(V[p], weights.pairs, out)
+    set_dense_row(V[p], weights.pairs, out)
     if before >= 0:
-        fill(square, 0)
-        add_dense_row(V[before], weights.triples, square)
+        set_dense_row(V[before], weights.triples, square)
         for a in range(d):
             add_scaled(out, V[p, a], square[a * d : (a + 1) * d])
 
@@ -164,14 +162,14 @@ def _squared_distance(
 
 @inner
 def _add_two(M: Array, scale: float, p: Array, q: Array, r: Array, s: Array) -> None:
-    """Add ``scale * (outer(p, q) - outer(r, s))`` to the square ``M`` in one pass."""
-    d = len(p)
-    for j in range(0, d, lanes(M)):
+    """Add ``scale * (outer(p, q) - outer(r, s))`` to ``M``, which has padded rows, in one pass."""
+    (d, width), step = M.shape, lanes(M)
+    for j in range(0, width, step):
         plus = multiply_add(splat(M, scale), load(q, j, d - j, 0), splat(M, 0))
         minus = multiply_add(splat(M, -scale), load(s, j, d - j, 0), splat(M, 0))
         for a in range(d):
-            row = multiply_add(splat(M, p[a]), plus, load(M, a * d + j, d - j, 0))
-            store(M, a * d + j, d - j, multiply_add(splat(M, r[a]), minus, row))
+            row = multiply_add(splat(M, p[a]), plus, load(M, a * width + j, step, 0))
+            store(M, a * width + j, step, multiply_add(splat(M, r[a]), minus, row))
 
 
 @inner
@@ -202,7 +200,7 @@ def _move_transition(
             for a in range(d):
                 add_scaled(square[a * d : (a + 1) * d], V[path[t - 1], a], V[path[t]])
             for a in range(d):
-                add_scaled(triples[a], sign * V[path[t - 2], a], square)
+                add_scaled(triples[a, : d * d], sign * V[path[t - 2], a], square)
 
 
 @inner

@@ -52,6 +52,7 @@ class Weights(NamedTuple):
     """The primal weights in float32, and the label vectors as ``A``, ``V = A.T`` and ``A.T @ A``.
 
     ``emission`` is (F, d), ``pairs`` (d, d) and ``triples`` (d, d * d); absent blocks are empty.
+    ``pairs``, ``triples`` and ``A`` have their rows `padded` with zeros.
     """
 
     emission: Array

@@ -100,7 +100,7 @@ def multiclass_epoch(
     Unless ``explore``, samples that were settled at their last visit are skipped. Returns the
     sum of the samples' duality gaps, each as it stood when the sample was reached.
     """
-    d, m = weights.A.shape
+    m, d = weights.V.shape
     hidden, scores = np.empty(d, dtype=np.float32), np.empty(m, dtype=np.float32)
     gap = 0.0
     for place, i in enumerate(visit):

@@ -58,33 +58,32 @@ def add_outer(indices: Array, data: Array, start: int, stop: int, change: Array,
 
 
 @inner
-def add_dense_row(x: Array, M: Array, out: Array) -> None:
-    """Add ``x @ M`` to ``out``."""
-    n, step = M.shape[1], lanes(M)
+def set_dense_row(x: Array, M: Array, out: Array) -> None:
+    """Set ``out`` to ``x @ M``, where the rows of ``M`` are padded to whole vectors."""
+    n, width, step = len(out), M.shape[1], lanes(M)
     j = 0
-    while n - j > 2 * step:  # six sums at once keep the processor's pipelines full
-        left = n - j
+    while width - j > 2 * step:  # six sums at once keep the processor's pipelines full
+        last = width - j - step  # sums past the end of the row repeat its last vector
         a = b = c = d = e = f = splat(M, 0)
         for k in range(len(x)):
-            factor, at = splat(M, x[k]), k * n + j
+            factor, at = splat(M, x[k]), k * width + j
             a = multiply_add(factor, load(M, at, step, 0), a)
             b = multiply_add(factor, load(M, at + step, step, 0), b)
-            c = multiply_add(factor, load(M, at + 2 * step, left - 2 * step, 0), c)
-            d = multiply_add(factor, load(M, at + 3 * step, left - 3 * step, 0), d)
-            e = multiply_add(factor, load(M, at + 4 * step, left - 4 * step, 0), e)
-            f = multiply_add(factor, load(M, at + 5 * step, left - 5 * step, 0), f)
+            c = multiply_add(factor, load(M, at + 2 * step, step, 0), c)
+            d = multiply_add(factor, load(M, at + min(3 * step, last), step, 0), d)
+            e = multiply_add(factor, load(M, at + min(4 * step, last), step, 0), e)
+            f = multiply_add(factor, load(M, at + min(5 * step, last), step, 0), f)
         for part in (a, b, c, d, e, f):
-            store(out, j, n - j, add(part, load(out, j, n - j, 0)))
+            store(out, j, n - j, part)
             j += step
     if j < n:
-        a = b = splat(M, 0)
+        a, b, last = splat(M, 0), splat(M, 0), width - j - step
         for k in range(len(x)):
-            factor, at = splat(M, x[k]), k * n + j
-            a = multiply_add(factor, load(M, at, n - j, 0), a)
-            b = multiply_add(factor, load(M, at + step, n - j - step, 0), b)
-        for part in (a, b):
-            store(out, j, n - j, add(part, load(out, j, n - j, 0)))
-            j += step
+            factor, at = splat(M, x[k]), k * width + j
+            a = multiply_add(factor, load(M, at, step, 0), a)
+            b = multiply_add(factor, load(M, at + last, step, 0), b)
+        store(out, j, n - j, a)
+        store(out, j + step, n - j - step, b)
 
 
 @inner
@@ -141,8 +140,7 @@ def score_labels(data: Data, weights: Weights, node: int, hidden: Array, out: Ar
     if weights.one_hot:
         set_sum(out, hidden, cost)
     else:
-        fill(out, 0)
-        add_dense_row(hidden, weights.A, out)
+        set_dense_row(hidden, weights.A, out)
         set_sum(out, out, cost)
 
 

@@ -9,14 +9,28 @@ Positions are flat offsets into C-contiguous arrays, and nothing is bounds-check
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from ..core.types import Array
+
 _BITS = 512
 _INT = ir.IntType(32)
 _FAST = ("reassoc", "contract", "nsz", "nnan")
+
+
+def padded(table: Array) -> Array:
+    """Copy a table to float32, filling its rows with zeros to whole, aligned vectors."""
+    step, (n_rows, n) = _BITS // 32, table.shape
+    width = -(-n // step) * step
+    room = np.zeros(n_rows * width + step, dtype=np.float32)
+    start = -(room.ctypes.data // 4) % step
+    result = room[start : start + n_rows * width].reshape(n_rows, width)
+    result[:, :n] = table
+    return result
 
 
 class _Vector(types.Type):
@@ -61,6 +75,24 @@ def _masked(context: Any, builder: Any, signature: Any, args: Any, vector: _Vect
     return [builder.bitcast(_address(context, builder, signature, args), pointer), _INT(1), mask]
 
 
+def _by_count(
+    context: Any, builder: Any, signature: Any, args: Any, step: int, whole: Any, part: Any
+) -> None:
+    """Emit ``whole()`` for a full vector and ``part()`` for less, or ``part()`` alone on AVX-512.
+
+    Masks are free only there. Elsewhere a masked store can cost twenty plain ones.
+    """
+    if "+avx512f" in context.codegen().magic_tuple()[-1]:
+        part()
+        return
+    count = context.cast(builder, args[2], signature.args[2], types.intp)
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(step)), True) as (full, short):
+        with full:
+            whole()
+        with short, builder.if_then(builder.icmp_signed(">", count, count.type(0))):
+            part()
+
+
 def _is_flat(array: Any) -> bool:
     return isinstance(array, types.Array) and array.layout == "C"
 
@@ -94,7 +126,17 @@ def load(typing: Any, array: Any, position: Any, count: Any, fill: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         rest = _spread(builder, context.cast(builder, args[3], fill, array.dtype), vector.lanes)
         where = _masked(context, builder, signature, args, vector)
-        return _call(builder, f"llvm.masked.load.{vector.suffix}.p0", rest.type, [*where, rest])
+        name, result = (
+            f"llvm.masked.load.{vector.suffix}.p0",
+            cgutils.alloca_once(builder, rest.type),
+        )
+        builder.store(rest, result)
+        _by_count(
+            *(context, builder, signature, args, vector.lanes),
+            lambda: builder.store(builder.load(where[0], align=1), result),
+            lambda: builder.store(_call(builder, name, rest.type, [*where, rest]), result),
+        )
+        return builder.load(result)
 
     return vector(array, position, count, fill), build
 
@@ -107,7 +149,12 @@ def store(typing: Any, array: Any, position: Any, count: Any, vector: Any) -> An
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         where = _masked(context, builder, signature, args, vector)
-        _call(builder, f"llvm.masked.store.{vector.suffix}.p0", ir.VoidType(), [args[3], *where])
+        name = f"llvm.masked.store.{vector.suffix}.p0"
+        _by_count(
+            *(context, builder, signature, args, vector.lanes),
+            lambda: builder.store(args[3], where[0], align=1),
+            lambda: _call(builder, name, ir.VoidType(), [args[3], *where]),
+        )
 
     return types.void(array, position, count, vector), build
 
@@ -133,7 +180,8 @@ def maximum(typing: Any, a: Any, b: Any) -> Any:
     """Return the larger of each pair of lanes."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *args), *args)
+        # Not a select, which LLVM would fold with a store into a masked store.
+        return _call(builder, f"llvm.maxnum.{a.suffix}", args[0].type, list(args), _FAST)
 
     return a(a, a), build
 

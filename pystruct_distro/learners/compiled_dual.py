@@ -25,6 +25,7 @@ from ..kernels.duals import (
 )
 from ..kernels.multiclass_epoch import multiclass_epoch
 from ..kernels.residuals import Residuals, add_emissions, emission_gradient, list_residuals
+from ..kernels.simd import padded
 from ..models.base import DistroModel
 from ..models.chain_decoder import ChainDecoder
 from .problem import Problem
@@ -95,14 +96,13 @@ class CompiledDual:
         tables = [np.empty((0, 0), dtype=np.float32)] * 2
         for k, (block, tally) in enumerate(zip(blocks[1:], tallies, strict=True)):
             packed = block.pack(feature_tensor(tally, model._basis, m))
-            tables[k] = block.unpack(packed, d).reshape(d, -1).astype(np.float32)
-        A = np.array(model.A, dtype=np.float32, order="C")
+            tables[k] = padded(block.unpack(packed, d).reshape(d, -1))
         self.weights = Weights(
             np.zeros((self.n_features, d), dtype=np.float32),
             tables[0],
             tables[1],
-            A,
-            np.array(A.T, order="C"),
+            padded(model.A),
+            np.array(model.A.T, dtype=np.float32, order="C"),
             model.A.T @ model.A,
             model._basis is None,
             any(isinstance(block, UndirectedBlock) for block in blocks),
@@ -135,7 +135,7 @@ class CompiledDual:
         return gap
 
     def _snapshot(self) -> Snapshot:
-        A = None if self.weights.one_hot else self.weights.A
+        A = None if self.weights.one_hot else self.weights.V.T
         tables = ChainDecoder(self.tensors(), A).transitions
         m = len(tables.pairs)
         bounds = tables.bounds.reshape(-1, m + 2, m)
@@ -146,7 +146,7 @@ class CompiledDual:
         """Return the weights, one tensor per kind of part, as views of the live arrays."""
         emission, pairs, triples = self.weights[:3]
         d = emission.shape[1]
-        return [emission.T, pairs, triples.reshape(-1, d, d)][: self.order + 1]
+        return [emission.T, pairs[:, :d], triples[:, : d * d].reshape(-1, d, d)][: self.order + 1]
 
     def expected_loss(self) -> float:
         """Return the linear term of the dual objective."""
