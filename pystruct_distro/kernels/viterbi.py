@@ -61,10 +61,20 @@ def _fill_extremes(T: Array, bounds: Array) -> None:
 
 
 @inner
+def _go_through(scores: Array, T: Array, p: int, r: int, out: Array) -> None:
+    """Raise ``out`` to the scores of coming from label ``p`` or from label ``r``."""
+    m, from_p, from_r = len(scores), splat(T, scores[p]), splat(T, scores[r])
+    for q in range(0, m, lanes(T)):
+        by_p = add(from_p, load(T, p * m + q, m - q, 0))
+        by_r = add(from_r, load(T, r * m + q, m - q, 0))
+        store(out, q, m - q, maximum(load(out, q, m - q, 0), maximum(by_p, by_r)))
+
+
+@inner
 def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
     """Set ``out[q] = max_p(scores[p] + T[p, q])``."""
     m, step, top = len(scores), lanes(T), argmax(scores)
-    best, whole = splat(T, scores[top]), m - m % step
+    best, waiting = splat(T, scores[top]), -1  # survivors go in pairs, to halve the stores
     for q in range(0, m, step):
         store(out, q, m - q, add(best, load(T, top * m + q, m - q, 0)))
     if scores[top] == -np.inf:
@@ -84,12 +94,11 @@ def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
             if limits[p] == np.inf:
                 limits[p] = _gain(T, p, top)
             if scores[p] + limits[p] >= scores[top]:
-                score = splat(T, scores[p])
-                for q in range(0, whole, step):
-                    through = add(score, load(T, p * m + q, step, 0))
-                    store(out, q, step, maximum(load(out, q, step, 0), through))
-                through = add(score, load(T, p * m + whole, m - whole, 0))
-                store(out, whole, m - whole, maximum(load(out, whole, m - whole, 0), through))
+                if waiting >= 0:
+                    _go_through(scores, T, waiting, p, out)
+                waiting = p if waiting < 0 else -1
+    if waiting >= 0:
+        _go_through(scores, T, waiting, waiting, out)
 
 
 @inner
