@@ -45,6 +45,10 @@ def _most_violated(model: DistroModel, problem: Problem, w: Array) -> Labellings
     return problem.most_violated(model, model._unpack(w)).labellings
 
 
+def _uses_threads(model: DistroModel) -> bool:
+    return model._decoder(model._unpack(np.zeros(model.size_joint_feature))).threaded
+
+
 class PackedModel(StructuredModel):
     """A model whose samples, and true labels, are ``blocks`` of a problem.
 
@@ -63,6 +67,8 @@ class PackedModel(StructuredModel):
         # Dask would otherwise send the corpus to its workers again for every pass.
         client = getattr(get_active_backend()[0], "client", None) if len(self.jobs) > 1 else None
         self.sent = self.jobs if client is None else client.scatter(self.jobs, hash=False)
+        if client is None and len(self.jobs) > 1 and _uses_threads(model):
+            self.jobs = [problem]  # copying the corpus to processes takes longer than the pass
 
     @property
     def inference_method(self) -> Any:

@@ -4,12 +4,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from joblib import Parallel
 from pystruct.learners import FrankWolfeSSVM, OneSlackSSVM
 from pystruct.utils import SaveLogger
 from scipy import sparse
 
 from pystruct_distro import DistroMultiClass, DistroSSVM
 from pystruct_distro.core.label_vectors import unit_columns
+from pystruct_distro.learners import packed
 from pystruct_distro.learners.label_step import with_vectors
 from pystruct_distro.learners.one_slack import OneSlackSolver
 from pystruct_distro.learners.problem import Problem
@@ -49,11 +51,17 @@ def test_a_huge_tol_is_no_crash():
     assert np.isfinite(driver.w).all() and driver.w.any()
 
 
-def test_n_jobs_changes_nothing():
+@pytest.mark.parametrize(("name", "uses_processes"), [("chain", False), ("graph-directed", True)])
+def test_n_jobs_changes_nothing_and_leaves_compiled_decoders_here(
+    name, uses_processes, monkeypatch
+):
+    case, pools = BY_NAME[name], []
+    monkeypatch.setattr(packed, "Parallel", lambda *a, **k: pools.append(a) or Parallel(*a, **k))
     one, two = (
-        DistroSSVM(OneSlackSSVM(CHAIN.model(rank=2), tol=0.1, n_jobs=n), 2).fit(*CHAIN.data(15))
+        DistroSSVM(OneSlackSSVM(case.model(rank=2), tol=0.1, n_jobs=n), 2).fit(*case.data(8))
         for n in (1, 2)
     )
+    assert bool(pools) == uses_processes
     np.testing.assert_array_equal(one.A, two.A)
     np.testing.assert_array_equal(one.w, two.w)
 
