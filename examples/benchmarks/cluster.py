@@ -23,7 +23,7 @@ def grid_search(train: corpora.Split, n_jobs: int) -> np.ndarray:
 
 
 def cutting_planes(train: corpora.Split, n_jobs: int) -> np.ndarray:
-    base = OneSlackSSVM(DistroChainCRF(rank=25), C=0.01, tol=0.3, n_jobs=n_jobs)
+    base = OneSlackSSVM(DistroChainCRF(rank=25), C=0.01, tol=2.0, n_jobs=n_jobs)
     return DistroSSVM(base, n_rounds=1).fit(*train).w
 
 

@@ -9,6 +9,7 @@ import harness  # isort: skip
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -22,6 +23,7 @@ from harness import isolated, race, timed
 from protocol import accuracy
 from pystruct.learners import OneSlackSSVM
 from pystruct.models import ChainCRF
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 from systems import PERCEPTRON, CRFsuite, warm_up
 
@@ -198,8 +200,10 @@ def scaling(data: str | None, runs: int) -> Rows:
     matrices = Matrices(corpora.treebank("en-xpos", data))
 
     def per_epoch(copies: int) -> float:
-        # C shrinks as the copies multiply, so that both sizes solve the same problem.
-        learner = DualCoordinateSSVM(DistroChainCRF(), C=0.1 / copies)
+        # Epochs differ in cost by their number, so both sizes run the same ten. C shrinks as the
+        # copies multiply, so that they solve the same problem.
+        learner = DualCoordinateSSVM(DistroChainCRF(), C=0.1 / copies, tol=0, max_iter=10)
+        warnings.simplefilter("ignore", ConvergenceWarning)
         X, Y = matrices.train
         return timed(lambda: learner.fit(X * copies, Y * copies))[1] / learner.n_iter_
 
