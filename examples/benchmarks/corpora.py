@@ -134,24 +134,24 @@ def _posts(folder: str | None) -> list[Split]:
         with tarfile.open(path) as archive:
             files = ((member.name, archive.extractfile(member)) for member in archive)
             posts = [(*Path(name).parts[-3:], f.read().decode("latin-1")) for name, f in files if f]
-    groups = sorted({post[1] for post in posts})
     posts.sort(key=lambda post: (post[1], int(post[2])))  # by group, then by article number
     chosen = ([p for p in posts if p[0].endswith(subset)] for subset in ("train", "test"))
-    return [Split([p[3] for p in ps], [groups.index(p[1]) for p in ps]) for ps in chosen]
+    return [Split([p[3] for p in ps], [p[1] for p in ps]) for ps in chosen]
 
 
-def news(folder: str | None, binary: bool = False, min_df: int = 1) -> Task:
-    """Return 20 Newsgroups, whole posts, as tf-idf or binary counts."""
+def news(folder: str | None, binary: bool = False, min_df: int = 1, named: bool = False) -> Task:
+    """Return 20 Newsgroups, whole posts, as tf-idf or binary counts; groups named or numbered."""
     train, test = _posts(folder)
     # Test posts are later than training posts, so dev is the last fifth of each group. A random
     # fifth would quote its own training posts, and so reward overfitting.
-    counts = np.bincount(train.y)
+    groups, counts = np.unique(train.y, return_counts=True)
+    encode = np.array if named else groups.searchsorted
     is_dev = np.concatenate([np.arange(n) >= 0.8 * n for n in counts])
     texts, splits = _held_out(train, test, is_dev), []
     for fitted, scored in (texts[:2], texts[2:]):
         vectoriser = TfidfVectorizer(sublinear_tf=True, min_df=min_df)
         if binary:
             vectoriser = CountVectorizer(binary=True, min_df=min_df, dtype=np.float64)
-        splits.append(Split(vectoriser.fit_transform(fitted.X), np.array(fitted.y)))
-        splits.append(Split(vectoriser.transform(scored.X), np.array(scored.y)))
+        splits.append(Split(vectoriser.fit_transform(fitted.X), encode(fitted.y)))
+        splits.append(Split(vectoriser.transform(scored.X), encode(scored.y)))
     return Task(*splits)

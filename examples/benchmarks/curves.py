@@ -1,7 +1,7 @@
 """Two pictures on eu-morph: accuracy against rank, and against the size of the training set.
 
-Other settings are the tagger's defaults. The pictures are written to the current folder,
-as accuracy-by-rank.png and accuracy-by-size.png.
+Each line has the C that dev chose for it in basque.py. The pictures are written to the current
+folder, as accuracy-by-rank.png and accuracy-by-size.png.
 """
 
 import harness  # isort: skip
@@ -16,11 +16,13 @@ from systems import tagger, warm_up
 
 RANKS = (10, 20, 40, 60, 85)
 SIZES = (100, 300, 1000, 3000, 5396)
+C = {"from attributes": 0.2, "from random": 0.1, "one-hot": 0.2}
 COLOURS = {"from attributes": "#0072b2", "from random": "#e69f00", "one-hot": "#555555"}
 
 
 def scores(name: str, task: corpora.Task, seeds: int, **settings: object) -> list[float]:
-    return [run.accuracy for run in measure(System(name, tagger(), []), settings, task, seeds)]
+    system = System(name, tagger(C=C[name]), [])
+    return [run.accuracy for run in measure(system, settings, task, seeds)]
 
 
 def draw(name: str, axis: str, ticks: Sequence[int], lines: dict[str, list[list[float]]]) -> None:

@@ -42,7 +42,7 @@ def label_steps(task: corpora.Task) -> None:
 
 
 if __name__ == "__main__":
-    options = harness.arguments(__doc__, ["tf-idf", "binary", "same-C", "label-step"])
+    options = harness.arguments(__doc__, ["tf-idf", "binary", "same-C", "names", "label-step"])
     warm_up()
     if "tf-idf" in options.parts:
         found = systems((0.1, 0.3, 1.0, 3.0), (3.0, 10.0))
@@ -54,5 +54,13 @@ if __name__ == "__main__":
     if "same-C" in options.parts:  # dev is flat in C and test is not, which blurs the comparison
         found = [s._replace(stages=[grid("C", 0.3)]) for s in systems((), (0.0,))[1:-1]]
         compare("tf-idf, C=0.3", found, corpora.news(options.data), options.seeds, by_label=True)
+    if "names" in options.parts:  # the classifier's default for labels such as comp.sys.mac
+        stages = [grid("C", 0.1, 0.3, 1.0, 3.0)]
+        found = [
+            System("one-hot", partial(DistroClassifier, label_vectors="one-hot"), stages),
+            System("from attributes", DistroClassifier, stages),
+        ]
+        task = corpora.news(options.data, named=True)
+        compare("tf-idf, named groups", found, task, options.seeds, by_label=True)
     if "label-step" in options.parts:
         label_steps(corpora.news(options.data))
