@@ -63,12 +63,13 @@ class PackedModel(StructuredModel):
         self.inference_calls = 0
         self.blocks = _cut_evenly(problem, n_blocks)
         self.scale = len(self.blocks) / len(problem.corpus)
-        self.jobs = _cut_evenly(problem, effective_n_jobs(n_jobs))
+        n_pieces = min(effective_n_jobs(n_jobs), len(problem.corpus))
+        client = getattr(get_active_backend()[0], "client", None) if n_pieces > 1 else None
+        # A threaded decoder finishes a pass sooner than the corpus is copied to local processes.
+        stays_here = n_pieces == 1 or (client is None and _uses_threads(model))
+        self.jobs = [problem] if stays_here else _cut_evenly(problem, n_pieces)
         # Dask would otherwise send the corpus to its workers again for every pass.
-        client = getattr(get_active_backend()[0], "client", None) if len(self.jobs) > 1 else None
         self.sent = self.jobs if client is None else client.scatter(self.jobs, hash=False)
-        if client is None and len(self.jobs) > 1 and _uses_threads(model):
-            self.jobs = [problem]  # copying the corpus to processes takes longer than the pass
 
     @property
     def inference_method(self) -> Any:
