@@ -126,11 +126,8 @@ def load(typing: Any, array: Any, position: Any, count: Any, fill: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         rest = _spread(builder, context.cast(builder, args[3], fill, array.dtype), vector.lanes)
         where = _masked(context, builder, signature, args, vector)
-        name, result = (
-            f"llvm.masked.load.{vector.suffix}.p0",
-            cgutils.alloca_once(builder, rest.type),
-        )
-        builder.store(rest, result)
+        name = f"llvm.masked.load.{vector.suffix}.p0"
+        result = cgutils.alloca_once_value(builder, rest)
         _by_count(
             *(context, builder, signature, args, vector.lanes),
             lambda: builder.store(builder.load(where[0], align=1), result),
