@@ -11,6 +11,8 @@ from systems import warm_up
 
 from pystruct_distro import DistroClassifier, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
 
+TF_IDF_C = (0.1, 0.3, 1.0, 3.0)
+
 
 def systems(values_of_C: tuple[float, ...], penalties: tuple[float, ...]) -> list[System]:
     ours, C = partial(DistroClassifier, fit_intercept=False), grid("C", *values_of_C)
@@ -44,18 +46,18 @@ def label_steps(task: corpora.Task) -> None:
 if __name__ == "__main__":
     options = harness.arguments(__doc__, ["tf-idf", "binary", "same-C", "names", "label-step"])
     warm_up()
+    for_tf_idf = systems(TF_IDF_C, (3.0, 10.0))
     if "tf-idf" in options.parts:
-        found = systems((0.1, 0.3, 1.0, 3.0), (3.0, 10.0))
-        compare("tf-idf", found, corpora.news(options.data), options.seeds, by_label=True)
+        compare("tf-idf", for_tf_idf, corpora.news(options.data), options.seeds, by_label=True)
     if "binary" in options.parts:
         found = systems((0.001, 0.003, 0.01, 0.03), (0.03, 0.1))
         task = corpora.news(options.data, binary=True)
         compare("binary", found, task, options.seeds, by_label=True)
     if "same-C" in options.parts:  # dev is flat in C and test is not, which blurs the comparison
-        found = [s._replace(stages=[grid("C", 0.3)]) for s in systems((), (0.0,))[1:-1]]
+        found = [s._replace(stages=[grid("C", 0.3)]) for s in for_tf_idf[1:-1]]
         compare("tf-idf, C=0.3", found, corpora.news(options.data), options.seeds, by_label=True)
     if "names" in options.parts:  # the classifier's default for labels such as comp.sys.mac
-        stages = [grid("C", 0.1, 0.3, 1.0, 3.0)]
+        stages = [grid("C", *TF_IDF_C)]
         found = [
             System("one-hot", partial(DistroClassifier, label_vectors="one-hot"), stages),
             System("from attributes", DistroClassifier, stages),
