@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import pystruct_distro
+from cli_samples import conllu
 from pystruct_distro import plotting
 from pystruct_distro.cli.main import main
 
@@ -41,13 +42,8 @@ def test_python_snippets_run(page, tmp_path, monkeypatch):
 @each([page for page in PAGES if commands(page)])
 def test_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = [("Ada", "PROPN", "Number=Sing"), ("writes", "VERB", "Number=Sing"), (".", "PUNCT", "_")]
-    sentence = "".join(
-        f"{i}\t{word}\t_\t{upos}\t_\t{feats}\t{i - 1}\tdep\t_\t_\n"
-        for i, (word, upos, feats) in enumerate(rows, 1)
-    )
     for split in ("train", "dev", "test"):
-        Path(f"{split}.conllu").write_text(f"{sentence}\n" * 3)
+        Path(f"{split}.conllu").write_text(conllu(20), "utf-8")
     for line in commands(page):
         echo, _, command = line.rpartition(" | ")
         Path("typed").write_text(" ".join(shlex.split(echo)[1:]) + "\n")
