@@ -50,9 +50,10 @@ def chain_data(m, lengths, seed=0):
     return X, Y
 
 
+@pytest.mark.parametrize("direction", [1, -1])
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("rank", [None, 2])
-def test_multiclass_epoch_equals_its_twin(rank, seed):
+def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
     case = BY_NAME["multiclass"]
     model, (X, Y) = case.model(rank=rank), case.data(30)
     state = CompiledDual(model, Problem.of(model, X, Y), C, None)
@@ -60,6 +61,7 @@ def test_multiclass_epoch_equals_its_twin(rank, seed):
     state.epoch(visit, explore=True)
     w, masses, before = weights_of(state, model), masses_of(state), weights_of(state, model)
 
+    visit = visit[::direction].copy()
     state.epoch(visit, explore=True)
     settings = multiclass_epoch.STEPS, multiclass_epoch.ENOUGH
     twins.multiclass_epoch(case, model.A, X, Y, w, C, masses, visit, *settings)

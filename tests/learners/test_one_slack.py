@@ -58,7 +58,7 @@ def test_n_jobs_changes_nothing_and_leaves_compiled_decoders_here(
     case, pools = BY_NAME[name], []
     monkeypatch.setattr(packed, "Parallel", lambda *a, **k: pools.append(a) or Parallel(*a, **k))
     one, two = (
-        DistroSSVM(OneSlackSSVM(case.model(rank=2), tol=0.1, n_jobs=n), 2).fit(*case.data(8))
+        DistroSSVM(OneSlackSSVM(case.model(rank=2), tol=0.1, n_jobs=n), 2).fit(*case.data(15))
         for n in (1, 2)
     )
     assert bool(pools) == uses_processes
