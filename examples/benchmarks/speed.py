@@ -1,7 +1,7 @@
 """Speed and memory as ratios against peers in one run, one thread a side, on the same features.
 
-Each time is the median of ``--seeds`` runs taken in turns, but CRFsuite runs on Basque once.
-Run it on a quiet machine.
+Each time is the median of ``--seeds`` runs taken in turns. CRFsuite on Basque, the fit to
+tol=0.01, news-one-slack and scaling run once. Run it on a quiet machine.
 """
 
 import harness  # isort: skip
