@@ -34,6 +34,12 @@ def renamed(y, names):
     return [[names[i] for i in row] if np.ndim(row) else names[row] for row in y]
 
 
+def typed(label):
+    """Tell 1 from True at any depth. A repr would, but a frozenset's depends on the hash seed."""
+    nested = isinstance(label, tuple | frozenset)
+    return type(label), type(label)(map(typed, label)) if nested else label
+
+
 def test_importing_is_light_and_the_version_is_the_packages():
     code = "import sys, pystruct_distro; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
@@ -59,7 +65,7 @@ def test_labels_come_back_as_given(case, names, tmp_path):
         assert fitted.score(X, renamed(y, names)) > 0.9
         found = fitted.predict(X)
         flat = found.tolist() if Estimator is DistroClassifier else sum(found, [])
-        assert set(map(repr, flat)) == set(map(repr, names[: len(fitted.classes_)]))
+        assert set(map(typed, flat)) == set(map(typed, names[: len(fitted.classes_)]))
 
 
 def test_a_declared_label_need_not_occur(case):
