@@ -7,8 +7,8 @@ require_pystruct()
 from .core.label_vectors import attribute_vectors  # noqa: E402
 from .estimators.classifier import DistroClassifier  # noqa: E402
 from .estimators.loading import load  # noqa: E402
-from .estimators.metrics import sentence_accuracy_scorer, span_f1_scorer  # noqa: E402
 from .estimators.tagger import DistroTagger  # noqa: E402
+from .evaluation.metrics import sentence_accuracy_scorer, span_f1_scorer  # noqa: E402
 from .learners.driver import DistroSSVM  # noqa: E402
 from .learners.dual_coordinate import DualCoordinateSSVM  # noqa: E402
 from .models.base import DistroModel  # noqa: E402

@@ -2,7 +2,7 @@
 
 import gzip
 
-from pystruct_distro.text.batches import read_batches
+from pystruct_distro.formats.batches import read_batches
 
 CONLLU = (
     "# sent_id = 1\n"

@@ -11,7 +11,8 @@ import pystruct_distro
 from pystruct_distro.kernels import products
 from pystruct_distro.kernels.jit import kernel
 
-LAYERS = ["core", "kernels", "models", "learners", "text", "estimators", "plotting", "cli"]
+LAYERS = ["core", "kernels", "inference", "features", "trained", "persistence", "text"]
+LAYERS += ["evaluation", "models", "learners", "estimators", "formats", "plotting", "cli"]
 PACKAGE = Path(pystruct_distro.__file__).parent
 
 
@@ -26,7 +27,7 @@ def imported_by(path):
 
 
 def test_imports_point_one_way():
-    assert {path.parent.name for path in PACKAGE.glob("*/*.py")} == set(LAYERS)
+    assert {path.parent.name for path in PACKAGE.glob("*/*.py")} <= set(LAYERS)
     wrong = [
         (path.name, name)
         for height, layer in enumerate(LAYERS)

@@ -14,7 +14,7 @@ from pystruct.models import ChainCRF
 from systems import warm_up
 
 from pystruct_distro import DistroChainCRF, DistroSSVM, attribute_vectors
-from pystruct_distro.text.features import TokenFeatures
+from pystruct_distro.features.words import TokenFeatures
 
 # ChainCRF takes dense input only, and each of its cutting planes holds labels x features numbers.
 SLICE, SCORED, MIN_COUNT = 100, 500, 3

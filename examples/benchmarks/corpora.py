@@ -17,8 +17,8 @@ from pystruct.datasets import load_letters
 from sklearn.datasets import fetch_20newsgroups
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
-from pystruct_distro.text.atomic import atomic_write
-from pystruct_distro.text.labelled import read_labelled
+from pystruct_distro.core.files import atomic_write
+from pystruct_distro.formats.labelled import read_labelled
 
 UD_HOME = "https://raw.githubusercontent.com/UniversalDependencies"
 UD_FILES = {

@@ -36,7 +36,7 @@ from pystruct_distro import (
     attribute_vectors,
 )
 from pystruct_distro.core.label_vectors import attribute_loss
-from pystruct_distro.text.features import TokenFeatures
+from pystruct_distro.features.words import TokenFeatures
 
 Rows = Iterator[list[str]]
 

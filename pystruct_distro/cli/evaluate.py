@@ -4,9 +4,9 @@ import argparse
 import json
 from typing import Any
 
-from ..text.errors import warn_about
-from ..text.labelled import read_labelled
-from ..text.streams import display_name
+from ..formats.errors import warn_about
+from ..formats.labelled import read_labelled
+from ..formats.streams import display_name
 from . import options
 from .console import counted, report, table
 from .model import Model

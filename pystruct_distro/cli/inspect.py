@@ -5,8 +5,8 @@ import difflib
 import os
 from typing import Any
 
-from ..text.atomic import atomic_write
-from ..text.errors import error_at, quote
+from ..core.files import atomic_write
+from ..formats.errors import error_at, quote
 from . import options
 from .console import note, report, table
 from .model import Model

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from .. import DistroTagger, load
-from ..text.conllu import LABELS, guess_label
-from ..text.errors import error_at, warn_about
+from ..formats.conllu import LABELS, guess_label
+from ..formats.errors import error_at, warn_about
 from . import tfidf
 
 # In `info_`, under a key of our own, since the rest is the user's.

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..text.atomic import check_writable
-from ..text.conllu import LABELS
-from ..text.errors import error_at
-from ..text.formats import FORMATS
-from ..text.streams import display_name
+from ..core.files import check_writable
+from ..formats.conllu import LABELS
+from ..formats.errors import error_at
+from ..formats.formats import FORMATS
+from ..formats.streams import display_name
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -10,9 +10,9 @@ from typing import BinaryIO
 
 from tqdm import tqdm
 
-from ..text.atomic import atomic_write
-from ..text.batches import read_batches
-from ..text.streams import CHUNK_BYTES
+from ..core.files import atomic_write
+from ..formats.batches import read_batches
+from ..formats.streams import CHUNK_BYTES
 from . import options
 from .console import standard_output
 from .model import Model

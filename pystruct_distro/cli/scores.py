@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from ..core.spans import is_bio, parse_tag
-from ..estimators.metrics import sentence_accuracy, span_f1
+from ..evaluation.metrics import sentence_accuracy, span_f1
 
 _BANDS = ((0, 0), (1, 9), (10, 99), (100, 999), (1000, None))
 _N_CONFUSIONS = 10

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from ..text.errors import error_at
+from ..formats.errors import error_at
 
 # An idf is 1 + log of a ratio of document counts.
 _LARGEST_IDF = 100

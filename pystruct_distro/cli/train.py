@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from .. import DistroClassifier, DistroTagger
+from ..formats.conllu import guess_label
+from ..formats.errors import error_at, quote
+from ..formats.labelled import Corpus, read_labelled
+from ..formats.streams import display_name
 from ..learners.interrupts import unswallowed
-from ..text.conllu import guess_label
-from ..text.errors import error_at, quote
-from ..text.labelled import Corpus, read_labelled
-from ..text.streams import display_name
 from . import options, tfidf
 from .console import COMPILING, counted, note
 from .model import composed, remember

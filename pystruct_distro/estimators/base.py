@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 
 from ..core.corpus import Corpus
 from ..core.label_vectors import attribute_loss, is_identity, numerical_rank
+from ..core.labels import Labels, distinct, is_sequence
 from ..core.types import Array, Matrix
 from ..learners.driver import DistroSSVM
 from ..learners.dual_coordinate import DualCoordinateSSVM
@@ -21,7 +22,6 @@ from ..learners.problem import check_number
 from ..models.base import DistroModel
 from ..models.validation import check_count, check_weights
 from .inspection import Inspection
-from .labels import Labels, distinct, is_sequence
 from .memory import check_training_fits
 from .model_file import Saved, write_model
 from .trained import Trained

@@ -12,13 +12,13 @@ from sklearn.utils.validation import validate_data
 
 from ..core.corpus import Corpus, chain_corpus
 from ..core.label_vectors import is_identity
+from ..core.labels import distinct
 from ..core.types import Array, Matrix
 from ..kernels.products import sparse_product
 from ..learners.dual_coordinate import DualCoordinateSSVM
 from ..models.multiclass import DistroMultiClass
 from ..models.validation import check_values
 from .base import DistroEstimator, in_dev_set, is_flag, require, sample_weights
-from .labels import distinct
 from .rows import as_labels, canonical, full_column_means, single_precision, with_intercept
 from .trained import Trained
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from ..core.files import atomic_write
+from ..core.labels import is_sequence, plain
 from ..models.validation import check_count
-from ..text.atomic import atomic_write
-from .labels import is_sequence, plain
 from .trained import Trained
 
 

@@ -5,14 +5,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from ..core.files import atomic_write
 from ..core.label_vectors import is_identity
+from ..core.labels import Labels, distinct
 from ..core.types import Array
+from ..features.featuriser import VOCABULARIES, Featuriser
 from ..models.chain import MAX_SECOND_ORDER_STATES
 from ..models.validation import MAX_STATES
-from ..text.atomic import atomic_write
 from .archive import Archive, as_text, write_archive
-from .labels import Labels, distinct
-from .sentences import VOCABULARIES, Featuriser
 from .settings import label_from_json, label_to_json, settings_from_json, settings_to_json
 from .trained import Trained
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.labels import Labels, is_sequence
 from ..core.spans import bio_constraints, is_bio
 from ..core.types import Array
-from .labels import Labels, is_sequence
 
 
 def enforces_spans(bio: Any, labels: Labels, Y: Array, offsets: Array) -> bool:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
+from ..core.labels import is_sequence
 from ..core.types import Array, Matrix
-from .labels import is_sequence
 
 #: A column is centred if at least this share of it is stored anyway.
 _FULL = 0.9

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from pystruct import learners
 
+from ..core.labels import plain
 from ..learners.dual_coordinate import DualCoordinateSSVM
-from .labels import plain
 
 _STOCK = ("FrankWolfeSSVM", "NSlackSSVM", "OneSlackSSVM", "StructuredPerceptron", "SubgradientSSVM")
 # A file can name these classes and no others.

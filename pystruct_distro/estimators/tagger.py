@@ -10,15 +10,22 @@ import numpy as np
 
 from ..core.contraction import expand
 from ..core.corpus import Corpus, chain_corpus
+from ..core.labels import distinct
 from ..core.types import Array
+from ..features.featuriser import (
+    Featuriser,
+    as_labelled,
+    as_sentences,
+    chunks,
+    kind_of,
+    numbered_from,
+)
 from ..models.chain import DistroChainCRF
 from ..models.chain_decoder import ChainDecoder
 from ..models.constraints import Constraints
 from ..models.validation import check_count
 from .base import DistroEstimator, in_dev_set, is_flag, is_word, require, sample_weights
-from .labels import distinct
 from .named_constraints import enforces_spans, number_allowed, number_forbidden
-from .sentences import Featuriser, as_labelled, as_sentences, chunks, kind_of, numbered_from
 from .trained import Trained
 
 

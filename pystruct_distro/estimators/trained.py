@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from ..core.labels import Labels
 from ..core.types import Array
-from .labels import Labels
-from .sentences import Featuriser
+from ..features.featuriser import Featuriser
 
 
 @dataclass

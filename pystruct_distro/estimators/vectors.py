@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.label_vectors import attribute_vectors, initial_vectors, is_identity, unit_columns
+from ..core.labels import Labels
 from ..core.types import Array
-from .labels import Labels
 
 #: Tried in this order.
 SEPARATORS = ("|", "-", ".")

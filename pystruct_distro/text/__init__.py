@@ -1,1 +1,1 @@
-"""File readers and writers, and token features. Internal."""
+"""The released home of `token_features`."""

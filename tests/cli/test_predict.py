@@ -8,7 +8,7 @@ import cli_samples
 from format_samples import CONLLU, SAVED, save
 from pystruct_distro.cli import predict
 from pystruct_distro.cli.main import main
-from pystruct_distro.text import source
+from pystruct_distro.formats import source
 
 
 def without(data, *columns):

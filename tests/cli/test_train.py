@@ -12,8 +12,8 @@ import cli_samples
 from format_samples import save
 from pystruct_distro import DistroClassifier, DistroTagger, load
 from pystruct_distro.cli.model import Model
+from pystruct_distro.formats.labelled import read_labelled
 from pystruct_distro.learners.dual_solver import DualSolver
-from pystruct_distro.text.labelled import read_labelled
 
 
 @pytest.mark.parametrize("format", ["conllu", "columns", "svmlight", "folder"])

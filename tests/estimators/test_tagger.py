@@ -12,8 +12,8 @@ from pystruct_distro import (
     sentence_accuracy_scorer,
     span_f1_scorer,
 )
-from pystruct_distro.estimators import sentences
-from pystruct_distro.text.labelled import read_labelled
+from pystruct_distro.features import featuriser as sentences
+from pystruct_distro.formats.labelled import read_labelled
 
 
 def crfsuite_dicts(words):

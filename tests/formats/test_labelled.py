@@ -4,10 +4,10 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from format_samples import COLUMNS, CONLLU, SAMPLES, SAVED, SVMLIGHT, TEXT, save
-from pystruct_distro.text import source
-from pystruct_distro.text.errors import DataError, DataWarning
-from pystruct_distro.text.labelled import read_labelled
-from pystruct_distro.text.sentences import MAX_SENTENCE_LINES
+from pystruct_distro.formats import source
+from pystruct_distro.formats.errors import DataError, DataWarning
+from pystruct_distro.formats.labelled import read_labelled
+from pystruct_distro.formats.sentences import MAX_SENTENCE_LINES
 
 EXPECTED = {
     "conllu": ([["café", "'s"], ["#", "10 000", "_"]], [["NOUN", "PART"], ["SYM", "NUM", "PUNCT"]]),

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from format_samples import save
-from pystruct_distro.text import source, streams
-from pystruct_distro.text.errors import DataError
-from pystruct_distro.text.source import Source
+from pystruct_distro.formats import source, streams
+from pystruct_distro.formats.errors import DataError
+from pystruct_distro.formats.source import Source
 
 
 def lines_of(path, **options):

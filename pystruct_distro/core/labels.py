@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.corpus import owner
-from ..core.types import Array
 from ..models.validation import MAX_STATES, check_weights
+from .corpus import owner
+from .types import Array
 
 _NATIVE_DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
 

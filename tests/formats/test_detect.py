@@ -3,10 +3,10 @@ from contextlib import closing
 import pytest
 
 from format_samples import COLUMNS, CONLLU, SVMLIGHT, TEXT, save
-from pystruct_distro.text.detect import detect
-from pystruct_distro.text.errors import DataError
-from pystruct_distro.text.labelled import read_labelled
-from pystruct_distro.text.source import Source
+from pystruct_distro.formats.detect import detect
+from pystruct_distro.formats.errors import DataError
+from pystruct_distro.formats.labelled import read_labelled
+from pystruct_distro.formats.source import Source
 
 
 def guess(folder, content, labels=("DT", "NN", "det", "noun", ".")):

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pystruct_distro.text.vocabulary import check_names, check_sentences, stack
+from pystruct_distro.features.vocabulary import check_names, check_sentences, stack
 
 _LARGEST = float(np.finfo(np.float32).max)
 _DEEPEST = 32  # Of nested dicts: this also stops a dict that holds itself.

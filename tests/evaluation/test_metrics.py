@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, cross_validate
 
 from pystruct_distro.core.spans import bio_constraints, is_bio
-from pystruct_distro.estimators.metrics import (
+from pystruct_distro.evaluation.metrics import (
     sentence_accuracy,
     sentence_accuracy_scorer,
     span_f1,

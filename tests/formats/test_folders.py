@@ -4,9 +4,9 @@ import os
 import pytest
 
 from format_samples import predict_all, save
-from pystruct_distro.text import folders
-from pystruct_distro.text.errors import DataError, DataWarning
-from pystruct_distro.text.labelled import read_labelled
+from pystruct_distro.formats import folders
+from pystruct_distro.formats.errors import DataError, DataWarning
+from pystruct_distro.formats.labelled import read_labelled
 
 
 @pytest.fixture

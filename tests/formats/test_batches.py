@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from format_samples import CONLLU, SAMPLES, SAVED, predict_all, save, write_back
-from pystruct_distro.text import source
-from pystruct_distro.text.batches import read_batches
-from pystruct_distro.text.errors import DataError, DataWarning
-from pystruct_distro.text.formats import KINDS
-from pystruct_distro.text.labelled import read_labelled
+from pystruct_distro.formats import source
+from pystruct_distro.formats.batches import read_batches
+from pystruct_distro.formats.errors import DataError, DataWarning
+from pystruct_distro.formats.formats import KINDS
+from pystruct_distro.formats.labelled import read_labelled
 
 # What is replaced in each sample when every prediction is TAG.
 CHANGES = {
@@ -142,7 +142,7 @@ def test_what_is_written_is_read_back(tmp_path_factory, sentences, layout, end):
     assert read_labelled(save(folder, output), format=name) == (name, X, predicted)
 
 
-@pytest.mark.filterwarnings("ignore::pystruct_distro.text.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::pystruct_distro.formats.errors.DataWarning")
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path, name):
     rng = random.Random(0)

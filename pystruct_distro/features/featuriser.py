@@ -11,11 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from ..core.corpus import offsets_of
+from ..core.labels import is_sequence
 from ..core.types import Array, Matrix
+from ..features.dicts import FeatureDicts
+from ..features.words import TokenFeatures
 from ..models.validation import stack_features
-from ..text.feature_dicts import FeatureDicts
-from ..text.features import TokenFeatures
-from .labels import is_sequence
 
 #: Prediction holds the features of about this many tokens at a time.
 CHUNK_TOKENS = 100_000

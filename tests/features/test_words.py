@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pystruct_distro.text.features import TokenFeatures, token_features
+from pystruct_distro.features.words import TokenFeatures, token_features
 
 WORDS = st.one_of(
     st.text("abAİ=1.", max_size=8),
@@ -101,7 +101,7 @@ def test_pickle_keeps_the_columns():
 
 def test_columns_do_not_depend_on_the_hash_seed():
     code = (
-        "from pystruct_distro.text.features import TokenFeatures\n"
+        "from pystruct_distro.features.words import TokenFeatures\n"
         f"f = TokenFeatures(); f.fit_transform({SENTENCES}); print(f.names)"
     )
     features = TokenFeatures()

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pystruct_distro.text.feature_dicts import FeatureDicts
-from pystruct_distro.text.features import TokenFeatures, token_features
+from pystruct_distro.features.dicts import FeatureDicts
+from pystruct_distro.features.words import TokenFeatures, token_features
 
 TEXT = st.text("ab:人", max_size=2)
 LEAVES = st.one_of(

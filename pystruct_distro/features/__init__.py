@@ -1,0 +1,1 @@
+"""From words, feature dicts and matrices to the rows that a model scores."""
