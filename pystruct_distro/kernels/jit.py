@@ -1,9 +1,13 @@
-"""The two decorators that compile every kernel."""
+"""The two decorators that compile every kernel, and a way to hear that they are at work."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numba
+from numba.core import event
+
+from .cache import KernelCache
 
 # Enough freedom to vectorise sums and maxima. "ninf" is left out: -inf marks what is forbidden.
 _OPTIONS: dict[str, Any] = {
@@ -14,10 +18,9 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point on first use, and cache it on disk if there is anywhere to write."""
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)  # what numba's own cache=True sets
+    return dispatcher
 
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,3 +31,23 @@ def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(
         _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
     )(function)
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, announce: Callable[[], object]) -> None:
+        self._waiting = [announce]
+
+    def on_start(self, event: Any) -> None:
+        if self._waiting:
+            self._waiting.pop()()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def when_compiling(announce: Callable[[], object]) -> AbstractContextManager[Any]:
+    """Return a context that calls ``announce`` once, if and when something starts to compile.
+
+    Loading a kernel from the cache does not count.
+    """
+    return event.install_listener("numba:compile", _FirstCompile(announce))
