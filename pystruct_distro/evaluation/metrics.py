@@ -1,13 +1,15 @@
 """Scores for tagged sentences."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import eq
 from typing import Any
 
 import numpy as np
 
-from ..core.spans import OUTSIDE, parse_tag
+from ..core.corpus import offsets_of
+from ..core.spans import OUTSIDE, SpanReader, parse_tags
+from ..core.types import Array
 
 Sentences = Iterable[Iterable[Hashable]]
 
@@ -31,8 +33,9 @@ def sentence_accuracy(y_true: Sentences, y_pred: Sentences) -> float:
 def span_f1(y_true: Sentences, y_pred: Sentences) -> float:
     """Give the micro-averaged F1 of spans, which must match in type and in both ends.
 
-    Spans are read as conlleval reads them: an ``I`` or ``E`` that continues no span starts one.
-    So BIO, IOB1, IOE, BIOES and BILOU all work. Any other label lies outside every span.
+    Spans are read as seqeval reads them: an ``I`` or ``E`` that continues no span starts one.
+    So BIO, IOB1, IOE, BIOES, BILOU and BMES all work, with the role first (``B-PER``) or last
+    (``PER-B``). Any other label lies outside every span.
 
     Parameters
     ----------
@@ -45,17 +48,34 @@ def span_f1(y_true: Sentences, y_pred: Sentences) -> float:
         From 0 to 1; 0 when there are no spans.
     """
     gold, predicted = _aligned(y_true, y_pred)
-    parsed = {label: parse_tag(label) for label in dict.fromkeys(chain(*gold, *predicted))}
-    tags = {label: tag or OUTSIDE for label, tag in parsed.items()}
-    others = [label for label, tag in parsed.items() if tag is None]
-    if others and set(tags.values()) == {OUTSIDE}:
-        raise ValueError(f"span F1 needs tags such as 'B-PER', 'I-PER' and 'O', got {others[0]!r}")
-    right = total = 0
-    for pair in zip(gold, predicted, strict=True):
-        expected, found = (set(_spans([tags[label] for label in labels])) for labels in pair)
-        right += len(expected & found)
-        total += len(expected) + len(found)
-    return 2 * right / total if total else 0.0
+    names, true, guessed = numbered(chain(*gold), chain(*predicted))
+    tags = parse_tags(names)
+    if None in tags and set(tags) <= {None, OUTSIDE}:
+        other = names[tags.index(None)]
+        raise ValueError(f"span F1 needs tags such as 'B-PER', 'I-PER' and 'O', got {other!r}")
+    return span_f1_of_numbers(names, true, guessed, offsets_of([len(y) for y in gold]))
+
+
+def span_f1_of_numbers(
+    names: Sequence[Hashable], true: Array, guessed: Array, offsets: Array
+) -> float:
+    """Give `span_f1` of stacked label numbers.
+
+    Parameters
+    ----------
+    names : sequence of m labels
+    true, guessed : ndarray of int, shape (n_tokens,)
+        A true label may be m, for one that is unknown. A run of those is one span, and is missed.
+    offsets : ndarray of int, shape (n_sentences + 1,)
+
+    Returns
+    -------
+    float
+    """
+    reader = SpanReader(names)
+    expected, found = reader.read(true, offsets), reader.read(guessed, offsets)
+    total = len(expected.first) + len(found.first)
+    return 2 * int(found.among(expected).sum()) / total if total else 0.0
 
 
 def sentence_accuracy_scorer(estimator: Any, X: Any, y: Sentences) -> float:
@@ -68,15 +88,16 @@ def span_f1_scorer(estimator: Any, X: Any, y: Sentences) -> float:
     return span_f1(y, estimator.predict(X))
 
 
-def _spans(tags: list[tuple[str, str]]) -> Iterator[tuple[int, int, str]]:
-    start = 0
-    last_role, last_kind = OUTSIDE
-    for position, (role, kind) in enumerate([*tags, OUTSIDE]):
-        if not (last_role in "BI" and role in "IE" and kind == last_kind):
-            if last_role != "O":
-                yield start, position, last_kind
-            start = position
-        last_role, last_kind = role, kind
+def numbered(
+    gold: Iterable[Hashable], predicted: Iterable[Hashable]
+) -> tuple[list[Hashable], Array, Array]:
+    """Give the distinct labels of two flat sequences, and both as numbers into those."""
+    numbers: dict[Hashable, int] = {}
+    true, guessed = (
+        np.array([numbers.setdefault(label, len(numbers)) for label in labels], dtype=np.int64)
+        for labels in (gold, predicted)
+    )
+    return list(numbers), true, guessed
 
 
 def _aligned(y_true: Sentences, y_pred: Sentences) -> tuple[list[list[Any]], list[list[Any]]]:

@@ -14,6 +14,7 @@ from pystruct_distro.evaluation.metrics import (
     sentence_accuracy,
     sentence_accuracy_scorer,
     span_f1,
+    span_f1_of_numbers,
     span_f1_scorer,
 )
 
@@ -42,6 +43,13 @@ def test_accuracies_take_any_labels():
         ("B I O B", "B I O O", 2 / 3),
         ("B-x ? I-x", "B-x O B-x", 1),
         ("O O", "O O", 0),
+        ("B-LOC M-LOC E-LOC", "B-LOC O E-LOC", 0),
+        ("B-x M-x E-x W-x", "B-x I-x L-x S-x", 1),
+        ("B M E S", "B E S S", 2 / 5),
+        ("PER-B PER-I O LOC-B", "PER-B PER-I O PER-B", 1 / 2),
+        ("B_x I_x O B_y", "B_x O O B_y", 1 / 2),
+        ("L-B L-I P-B", "L-B L-B P-B", 2 / 5),
+        ("B-I I-I B-x", "B-I B-I B-x", 2 / 5),
     ],
 )
 def test_span_f1_examples(gold, predicted, f1):
@@ -56,6 +64,12 @@ def test_span_f1_equals_a_regular_expression(rows):
     expected, found = spans_by_pattern(gold), spans_by_pattern(predicted)
     f1 = 2 * len(expected & found) / max(len(expected) + len(found), 1)
     assert span_f1(gold, predicted) == pytest.approx(f1)
+
+
+def test_a_run_of_unknown_labels_is_one_missed_span():
+    true, guessed = np.array([1, 2, 3, 3, 3]), np.array([1, 2, 0, 0, 0])
+    offsets = np.array([0, 4, 4, 5])
+    assert span_f1_of_numbers(["O", "B-x", "I-x"], true, guessed, offsets) == 2 * 1 / (3 + 1)
 
 
 @pytest.mark.parametrize("label", ["NOUN", 3])
@@ -108,6 +122,10 @@ def test_is_bio():
         assert is_bio(labels) is True
     for labels in ([], ["O"], ["B-x", "NOUN"], [0, 1], ["S", "L"], ["IN", "O"], ["-LRB-"]):
         assert is_bio(labels) is False
+    for labels in ("B M E S", "O PER-B PER-I", "O B_x I_x", "O B-x M-x E-x W-x"):
+        assert is_bio(labels.split()) is True
+    for labels in ("S M L", "NOUN-S VERB-S", "B W", "M O", "PER-B NOUN"):
+        assert is_bio(labels.split()) is False
 
 
 @pytest.mark.parametrize(
@@ -118,6 +136,8 @@ def test_is_bio():
         ("U-x L-x I-x B-x O", "(O|U-x|B-x(I-x)*L-x)*"),
         ("O B-x I-x I-y", "(O|I-y|B-x(I-x)*)*"),
         ("B I O", "(O|BI*)*"),
+        ("B M E S", "(S|BM*E)*"),
+        ("O L-B L-I P-B", "(O|P-B|L-B(L-I)*)*"),
     ],
 )
 def test_constraints_allow_exactly_the_valid_sequences(labels, grammar):
