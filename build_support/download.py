@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
+
+from .pip_settings import is_offline, pip_environment, without_credentials
 
 WHEEL_NAME = "pystruct-0.3.2-cp36-cp36m-win_amd64.whl"
 WHEEL_SHA256 = "1a19a27e02f60fdbd1441130e22f1c815a2d8da14acc74bdacab21808257e8cb"
@@ -15,17 +15,18 @@ LOCAL_COPY_VARIABLE = "PYSTRUCT_DISTRO_PYSTRUCT_WHEEL"
 
 # The sdist's setup.py fails on current Pythons, and pip runs it even to download. A wheel runs
 # nothing, and its Python files are the same for every platform.
-_PIP_ARGUMENTS = (
-    "download --no-deps --only-binary :all: --platform win_amd64 --python-version 3.6 "
-    "pystruct==0.3.2"
-)
+_DOWNLOAD = "download --no-deps --only-binary :all: --platform win_amd64 --python-version 3.6"
+_REQUIREMENT = "pystruct==0.3.2"
 
 _ADVICE = f"""\
 pystruct_distro needs pystruct 0.3.2 while it is built. Do one of these, then install again:
   - Check the network. If you use your own package index, name it in PIP_INDEX_URL or
-    UV_DEFAULT_INDEX: an --index-url on the command line does not reach this step.
+    UV_DEFAULT_INDEX: an --index-url on the command line does not reach this step, nor
+    does an index in uv.toml or pyproject.toml.
+  - If that index wants a password, set UV_DEFAULT_INDEX=NAME=URL with UV_INDEX_NAME_USERNAME
+    and UV_INDEX_NAME_PASSWORD, or put it in ~/.netrc. This step never asks for one.
   - On a machine that reaches an index, run
-        pip {_PIP_ARGUMENTS}
+        pip {_DOWNLOAD} {_REQUIREMENT}
     then copy the file here and set
         {LOCAL_COPY_VARIABLE}=/absolute/path/to/{WHEEL_NAME}"""
 
@@ -42,8 +43,12 @@ def fetch_pystruct() -> bytes:
     if local_copy := os.environ.get(LOCAL_COPY_VARIABLE):
         return _read_checked(Path(local_copy).expanduser().absolute())
     with tempfile.TemporaryDirectory() as folder:
+        # Only a file can give the hash, which a pip set to require hashes asks for.
+        pinned = Path(folder, "requirements.txt")
+        pinned.write_text(f"{_REQUIREMENT} --hash=sha256:{WHEEL_SHA256}\n")
+        tags = ["--implementation", "cp", "--abi", "cp36m"]  # over the user's own
         pip = subprocess.run(
-            [sys.executable, "-m", "pip", *_PIP_ARGUMENTS.split(), "--dest", folder],
+            [sys.executable, "-m", "pip", *_DOWNLOAD.split(), *tags, "-r", pinned, "-d", folder],
             env=pip_environment(os.environ),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -52,28 +57,10 @@ def fetch_pystruct() -> bytes:
             errors="replace",
         )
         if pip.returncode != 0:
-            raise DownloadError(f"could not download pystruct. pip said:\n{pip.stdout.strip()}")
+            how = " from local folders, as UV_OFFLINE is set" if is_offline(os.environ) else ""
+            said = without_credentials(pip.stdout.strip())
+            raise DownloadError(f"could not download pystruct{how}. pip said:\n{said}")
         return _read_checked(Path(folder, WHEEL_NAME))
-
-
-def pip_environment(environ: Mapping[str, str]) -> dict[str, str]:
-    """Return `environ` for the download: without constraints, and with uv's indexes."""
-    extra_indexes = f"{environ.get('UV_INDEX', '')} {environ.get('UV_EXTRA_INDEX_URL', '')}"
-    from_uv = {
-        "PIP_INDEX_URL": environ.get("UV_DEFAULT_INDEX") or environ.get("UV_INDEX_URL", ""),
-        "PIP_EXTRA_INDEX_URL": extra_indexes,
-        "PIP_FIND_LINKS": environ.get("UV_FIND_LINKS", "").replace(",", " "),
-    }
-    result = dict(environ)
-    for variable, value in from_uv.items():
-        # uv allows "name=url"; pip does not.
-        places = [re.sub(r"^[\w.-]+=", "", place) for place in value.split()]
-        if places and not environ.get(variable):
-            result[variable] = " ".join(places)
-    # The user's constraints are for their environment, and may pin another pystruct. An empty
-    # value would not override a pip.conf.
-    result["PIP_CONSTRAINT"] = os.devnull
-    return result
 
 
 def _read_checked(path: Path) -> bytes:
