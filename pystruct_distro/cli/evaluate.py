@@ -1,29 +1,46 @@
 """``pystruct-distro evaluate``."""
 
 import argparse
+import csv
+import io
 import json
 from typing import Any
 
+from ..core.files import atomic_write
+from ..core.tables import counted, printable
 from ..formats.errors import warn_about
 from ..formats.labelled import read_labelled
 from ..formats.streams import display_name
 from . import options
-from .console import counted, report, table
+from .console import note, report
 from .model import Model
-from .scores import score_labels, score_sentences
 
-SUMMARY = "Score a model on labelled data."
+SUMMARY = "Score a model on labelled data, and show where it errs."
 
-_UNITS = {"sentences": "word", "rows": "row", "documents": "document"}
+_EXCERPT = 300  # Characters of a document, in the list of mistakes.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     options.add_data(parser, "the model's")
-    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    add = parser.add_argument
+    add("--json", action="store_true", help="print the scores as JSON")
+    add(
+        "--top",
+        type=options.whole_number(1),
+        metavar="N",
+        help="list only the N commonest labels or types (default: all)",
+    )
+    add("--errors", metavar="FILE", help="write each mistake in its context, as a .tsv or .csv")
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from ..evaluation.describe import describe
+    from ..evaluation.report import Training, report_on
+    from ..evaluation.targets import Targets
+
+    if arguments.errors is not None:
+        options.check_output("--errors", arguments.errors, [arguments.model, arguments.data])
     model = Model(arguments.model)
     model.check_reads_data()
     corpus = read_labelled(
@@ -35,58 +52,46 @@ def run(arguments: argparse.Namespace) -> None:
         n_features=model.n_columns,
     )
     options.check_label_applies(arguments.label, arguments.data, corpus.format)
-    predicted = model.predict(corpus.X)
-    if model.kind == "sentences":
-        scores = score_sentences(corpus.X, corpus.y, predicted, model.counts, model.is_known)
-    else:
-        scores = score_labels(corpus.y, predicted, model.counts)
-    scores = {"unit": _UNITS[model.kind], **scores}
-    unseen = scores["by_label_frequency"][0]["count"]
-    if 2 * unseen > scores["count"]:
+    predicted = Targets.of(model.predict(corpus.X), "the prediction")
+    texts = None if model.kind == "rows" else corpus.X
+    training = Training(model.counts, model.is_known, model.estimator.sep)
+    found = report_on(Targets.of(corpus.y, "the data", predicted), predicted, texts, training)
+    scores = found.scores
+    bands = scores["by_label_frequency"]
+    unseen, total = bands[0]["count"], sum(band["count"] for band in bands)
+    if 2 * unseen > total:
         warn_about(
             display_name(arguments.data),
-            f"{unseen:,} of {counted(scores['count'], scores['unit'])} have a label that the model "
+            f"{unseen:,} of {counted(total, scores['unit'])} have a label that the model "
             "was not trained on; is this the right data?",
         )
+    if arguments.errors is not None:
+        _write_table(arguments.errors, _mistakes(found))
+        note(f"Wrote {counted(len(found.mistakes), 'mistake')} to {arguments.errors}.")
     if arguments.json:
         report(json.dumps(scores, indent=2, allow_nan=False).splitlines())
     else:
-        report(_describe(scores))
+        report(describe(scores, arguments.top))
 
 
-def _describe(scores: dict[str, Any]) -> list[str]:
-    unit = scores["unit"]
-    rows = [_share("Accuracy", scores, unit)]
+def _mistakes(found: Any) -> list[list[Any]]:
+    """Give a header and a row for each mistake. Places count from 1."""
+    unit = found.scores["unit"]
     if unit == "word":
-        rows.append(_share("Unknown words", scores["unknown_words"], unit))
-        rows.append(_share("Whole sentences", scores["sentences"], "sentence"))
-        if scores["span_f1"] is not None:
-            rows.append(["Span F1", _percent(scores["span_f1"]), ""])
-    lines = table(rows, "<><")
-
-    rows = [["Label seen in training", "labels", f"{unit}s", "accuracy"]]
-    for band in scores["by_label_frequency"]:
-        if band["count"]:
-            sizes = [f"{band['labels']:,}", f"{band['count']:,}"]
-            rows.append([_times(band["from"], band["to"]), *sizes, _percent(band["accuracy"])])
-    lines += ["", *table(rows, "<>>>")]
-
-    if scores["confusions"]:
-        rows = [[f"{unit}s", "gold", "predicted"]]
-        rows += [[f"{c['count']:,}", c["gold"], c["predicted"]] for c in scores["confusions"]]
-        lines += ["", "Commonest confusions", *table(rows, "><<")]
-    return lines
+        header = ["sentence", "position", "gold", "predicted", "before", "word", "after"]
+        return [header, *([m.sample + 1, m.position + 1, *m[2:]] for m in found.mistakes)]
+    rows = [[unit, "gold", "predicted", "text"]]
+    for m in found.mistakes:
+        rows.append(
+            [m.sample + 1, m.gold, m.predicted, " ".join((m.text or "").split())[:_EXCERPT]]
+        )
+    return rows if unit == "document" else [row[:-1] for row in rows]
 
 
-def _share(title: str, score: dict[str, Any], unit: str) -> list[str]:
-    return [title, _percent(score["accuracy"]), f"of {counted(score['count'], unit)}"]
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.2%}"
-
-
-def _times(least: int, most: int | None) -> str:
-    if most is None:
-        return f"{least:,} times or more"
-    return f"{least} to {most} times" if most else "never"
+def _write_table(path: str, rows: list[list[Any]]) -> None:
+    text = io.StringIO()
+    delimiter = "," if path.lower().endswith(".csv") else "\t"
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    writer.writerows([printable(str(cell), None) for cell in row] for row in rows)
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode())

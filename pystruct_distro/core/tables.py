@@ -39,3 +39,8 @@ def _width(text: str) -> int:
         return len(text)
     spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def percent(share: float | None) -> str:
+    """Give ``12.50%`` for 0.125, and a dash for None."""
+    return "-" if share is None else f"{share:.2%}"

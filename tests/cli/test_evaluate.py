@@ -1,10 +1,10 @@
+import csv
 import json
 import unicodedata
 
 import pytest
 
 from format_samples import save
-from pystruct_distro.cli.scores import score_labels
 
 # The model says B I O, O O O. One gold label is new to it, and so is one word.
 GOLD = "Ada B-人名\nKing O\nmet O\n\nthe B-\x1b[2J\nzebra O\n. O\n\nAda B-人名\nKing I-人名\n\n"
@@ -16,8 +16,8 @@ def strict(text):
 
 def test_the_scores_of_a_tagger(run, models, tmp_path):
     scores = strict(run("evaluate", models["columns"], save(tmp_path, GOLD), "--json").out)
-    bands = scores.pop("by_label_frequency")
-    assert scores == {
+    bands = scores["by_label_frequency"]
+    released = {
         "unit": "word",
         "count": 8,
         "accuracy": 6 / 8,
@@ -29,6 +29,11 @@ def test_the_scores_of_a_tagger(run, models, tmp_path):
         "sentences": {"count": 3, "accuracy": 1 / 3},
         "span_f1": 2 * 1 / (3 + 2),
     }
+    assert {key: scores[key] for key in released} == released
+    assert [(row["type"], row["f1"]) for row in scores["by_type"]] == [
+        ("人名", 1 / 2),
+        ("\x1b[2J", 0),
+    ]
     assert [(band["count"], band["accuracy"]) for band in bands] == [
         (1, 0), (0, None), (3, 1), (4, 3 / 4), (0, None)
     ]  # fmt: skip
@@ -44,6 +49,7 @@ def test_the_report_has_the_same_figures_and_no_control_characters(run, models, 
         "Span F1 40.00%",
     ]
     assert {"never 1 1 0.00%", "100 to 999 times 1 4 75.00%", r"1 B-\x1b[2J O"} <= set(lines)
+    assert {"50.00% 50.00% 50.00% 2 人名", "50.00% 33.33% 40.00% 3 (micro average)"} <= set(lines)
 
 
 def test_what_cannot_be_scored_is_null(run, models, data):
@@ -76,14 +82,24 @@ def test_either_spelling_of_an_accent_is_the_same_word(run, tmp_path, trained, g
     assert unicodedata.normalize(given, "é E E\n") in run("predict", tmp_path / "m", path).out
 
 
-def test_the_bands_meet():
-    counts = {str(n): n for n in (1, 9, 10, 99, 100, 999, 1000, 10**9)}
-    labels = ["new", *counts]
-    bands = score_labels(labels, labels, counts)["by_label_frequency"]
-    assert [band["labels"] for band in bands] == [1, 2, 2, 2, 2]
+def test_compositional_tags_are_scored_by_attribute(run, models, data):
+    out = run("evaluate", models["morph"], data["conllu"], "--top", 2).out
+    lines = [" ".join(line.split()) for line in out.splitlines()]
+    assert {"Part of speech 360 100.00% 100.00%", "Tense 60 100.00% 100.00%"} <= set(lines)
+    assert lines[-7] == "By label (the 2 commonest of 8)"
 
 
-def test_confusions_are_the_ten_commonest():
-    gold = [str(n) for n in range(1, 13) for _ in range(n)]
-    confusions = score_labels(gold, ["x"] * len(gold), {})["confusions"]
-    assert [entry["count"] for entry in confusions] == list(range(12, 2, -1))
+@pytest.mark.parametrize(("name", "delimiter"), [("errors.tsv", "\t"), ("errors.CSV", ",")])
+def test_mistakes_are_written_in_their_context(run, models, tmp_path, name, delimiter):
+    run("evaluate", models["columns"], save(tmp_path, GOLD), "--errors", tmp_path / name)
+    with open(tmp_path / name, encoding="utf-8", newline="") as file:
+        assert list(csv.reader(file, delimiter=delimiter)) == [
+            ["sentence", "position", "gold", "predicted", "before", "word", "after"],
+            ["1", "2", "O", "I-人名", "Ada", "King", "met"],
+            ["2", "1", r"B-\x1b[2J", "O", "", "the", "zebra ."],
+        ]
+
+
+def test_the_mistakes_cannot_overwrite_the_data(refused, models, data):
+    path = data["columns"]
+    assert "this is an input" in refused("evaluate", models["columns"], path, "--errors", path)

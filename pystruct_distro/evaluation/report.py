@@ -1,0 +1,202 @@
+"""Where a model errs: the report behind ``evaluate``, in Python and on the command line."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, compress
+from operator import eq
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+
+from ..core.attributes import separator_for_reports
+from ..core.spans import is_bio, parse_tags
+from .describe import describe
+from .scores import Scores, attribute_scores, confusions, label_scores, share, span_scores
+from .targets import Targets
+
+#: The words kept on each side of a mistake.
+CONTEXT = 5
+
+
+class Mistake(NamedTuple):
+    """A wrong label. Places count from 0, and the fields that a sample lacks are None."""
+
+    sample: int
+    position: int | None
+    gold: Any
+    predicted: Any
+    before: str | None = None
+    text: str | None = None
+    after: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `evaluate` found. Print it to see the tables.
+
+    Attributes
+    ----------
+    scores : dict
+        What ``pystruct-distro evaluate --json`` prints.
+    mistakes : list of Mistake
+        Named tuples of ``sample``, ``position``, ``gold``, ``predicted``, and the word or document
+        as ``text`` with the words ``before`` and ``after`` it. ``pandas.DataFrame`` takes the list.
+    """
+
+    scores: Scores
+    mistakes: list[Mistake] = field(repr=False)
+
+    def __str__(self) -> str:
+        return "\n".join(describe(self.scores))
+
+
+class Training(NamedTuple):
+    """What a report would like to know of a model: its labels' counts, its words, its ``sep``."""
+
+    counts: Mapping[Hashable, int] | None = None
+    is_known: Callable[[str], bool] | None = None
+    sep: str = "auto"
+
+
+def evaluate(model: Any, X: Any, y: Any) -> Report:
+    """Score a tagger or a classifier on labelled data, and list its mistakes.
+
+    The report has the accuracy, and the precision, recall and F1 of each label. Span tags such as
+    ``B-PER`` are also scored by type, as seqeval does, and compositional tags by attribute. A gold
+    label that the model never saw counts as wrong. NFC and NFD spellings of a label are one label.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        Anything with ``predict``. This package's estimators also get scores for rare labels and
+        unknown words.
+    X, y
+        As for the model's ``score``.
+
+    Returns
+    -------
+    Report
+        Print it, or read its ``scores`` and ``mistakes``.
+    """
+    if not callable(getattr(model, "predict", None)):
+        raise ValueError(f"model must be a fitted estimator, such as load(path), got {model!r:.60}")
+    X = list(X) if isinstance(X, Iterator) else X
+    predicted = Targets.of(model.predict(X), "the prediction")
+    gold = Targets.of(y, "y", like=predicted)
+    texts = _words(X) if gold.kind == "sentences" else _documents(X)
+    training = Training()
+    if hasattr(model, "label_counts_"):
+        counts = dict(zip(model.classes_.tolist(), model.label_counts_.tolist(), strict=True))
+        training = Training(counts, getattr(model, "is_known", None), model.sep)
+    return report_on(gold, predicted, texts, training)
+
+
+def report_on(
+    gold: Targets, predicted: Targets, texts: Sequence[Any] | None, training: Training
+) -> Report:
+    """Compare labels. `texts` has each sentence's words, or each document, if there are any."""
+    counts: Counter[Hashable] | None = None
+    if training.counts is not None:
+        counts = Counter()
+        for label, n in training.counts.items():
+            counts[normalize("NFC", label) if isinstance(label, str) else label] += n
+    expected, found = gold.decisions(), predicted.decisions()
+    right = list(map(eq, expected, found))
+    pairs = Counter(zip(expected, found, strict=True))
+    unit = "word" if gold.kind == "sentences" else "row" if texts is None else "document"
+    scores = {"unit": unit, **share(right), "confusions": confusions(pairs), "by_attribute": None}
+    if gold.kind == "sets":
+        scores.update(_set_scores(expected, found, counts, scores["confusions"]))
+    else:
+        scores.update(label_scores(expected, found, compress(expected, right), counts))
+        known = set(counts or chain(*pairs))
+        if sep := separator_for_reports(known, training.sep):
+            scores["by_attribute"] = attribute_scores(pairs, sep)
+        if gold.kind == "sentences":
+            scores["unknown_words"] = _unknown_words(texts, right, training.is_known)
+            scores.update(_sentence_scores(gold.samples, predicted.samples, known))
+    return Report(scores, _mistakes(gold, predicted, texts))
+
+
+def _sentence_scores(gold: list[Any], predicted: list[Any], known: Collection[Hashable]) -> Scores:
+    scores = {"span_f1": None, "by_type": None, "type_averages": None}
+    if is_bio(known) and any(parse_tags(list(set(chain(*gold)) - {"O"}))):
+        scores = span_scores(gold, predicted)
+    return {"sentences": share(map(eq, gold, predicted)), **scores}
+
+
+def _unknown_words(
+    sentences: Sequence[Any] | None, right: list[bool], is_known: Callable[[str], bool] | None
+) -> Scores | None:
+    if sentences is None or is_known is None:
+        return None
+    try:
+        unknown = {word: not is_known(word) for word in set(chain(*sentences))}
+    except ValueError:  # The tagger was trained on features, which only look like words.
+        return None
+    return share(compress(right, map(unknown.get, chain(*sentences))))
+
+
+def _set_scores(
+    gold: list[Any], predicted: list[Any], counts: Counter[Hashable] | None, wrong: list[Scores]
+) -> Scores:
+    """Score samples that have any number of labels, each as a sorted tuple."""
+    both = [
+        label for own, guess in zip(gold, predicted, strict=True) for label in {*own} & {*guess}
+    ]
+    expected, found = list(chain(*gold)), list(chain(*predicted))
+    n_cells = len(gold) * len({*(counts or ()), *expected, *found})
+    return {
+        **label_scores(expected, found, both, counts),
+        "hamming_loss": (len(expected) + len(found) - 2 * len(both)) / max(n_cells, 1),
+        "confusions": [
+            {**entry, **{key: joined(entry[key]) for key in ("gold", "predicted")}}
+            for entry in wrong
+        ],
+    }
+
+
+def joined(labels: tuple[Any, ...]) -> str:
+    """Spell a sample's labels as svmlight files do."""
+    return ",".join(map(str, labels)) or "(none)"
+
+
+def _mistakes(gold: Targets, predicted: Targets, texts: Sequence[Any] | None) -> list[Mistake]:
+    mistakes = []
+    for i, (expected, found) in enumerate(zip(gold.samples, predicted.samples, strict=True)):
+        if expected == found:
+            continue
+        text = None if texts is None else texts[i]
+        if gold.kind != "sentences":
+            mistakes.append(Mistake(i, None, expected, found, text=text))
+            continue
+        for t, pair in enumerate(zip(expected, found, strict=True)):
+            if pair[0] != pair[1]:
+                mistakes.append(Mistake(i, t, *pair, *(() if text is None else _around(text, t))))
+    return mistakes
+
+
+def _around(words: Sequence[str], t: int) -> tuple[str, str, str]:
+    before, after = words[max(t - CONTEXT, 0) : t], words[t + 1 : t + 1 + CONTEXT]
+    return " ".join(before), words[t], " ".join(after)
+
+
+def _words(X: Any) -> list[list[str]] | None:
+    """Return the words of sentences whose tokens are words, or tuples of columns led by one."""
+    sentences = []
+    for tokens in X:
+        if not np.iterable(tokens):
+            return None
+        words = [token[0] if isinstance(token, tuple) and token else token for token in tokens]
+        if not all(isinstance(word, str) for word in words):
+            return None
+        sentences.append(words)
+    return sentences
+
+
+def _documents(X: Any) -> list[str] | None:
+    """Return the samples if they are texts, as a pipeline with a vectoriser takes them."""
+    flat = getattr(X, "ndim", 1) == 1
+    return list(X) if flat and all(isinstance(sample, str) for sample in X) else None

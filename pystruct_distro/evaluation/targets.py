@@ -1,0 +1,97 @@
+"""Gold or predicted labels, of a tagger or of either kind of classifier, in one form."""
+
+from collections.abc import Hashable, Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+from scipy import sparse
+
+_WANTED = {
+    "sentences": "a sequence of labels for each sentence",
+    "labels": "one label for each sample",
+    "sets": "a matrix of zeros and ones, with a column for each label",
+}
+
+
+class Targets(NamedTuple):
+    """The labels of some samples, with strings in NFC.
+
+    Attributes
+    ----------
+    kind : {"sentences", "labels", "sets"}
+    samples : list
+        For each sample a list of labels, one label, or a sorted tuple of labels.
+    """
+
+    kind: str
+    samples: list[Any]
+
+    @classmethod
+    def of(cls, y: Any, name: str, like: "Targets | None" = None, kind: str = "") -> "Targets":
+        """Read `y`, which errors call `name`. It must match the kind and lengths of `like`.
+
+        Without `like` or `kind`, a numeric matrix is sets, and lists or arrays are sentences.
+        """
+        if isinstance(y, str | bytes | Mapping | set) or not (sparse.issparse(y) or np.iterable(y)):
+            raise ValueError(f"{name} must be a list or an array of labels, got {y!r:.60}")
+        if getattr(y, "ndim", 0) == 2 and not sparse.issparse(y):
+            y = np.asarray(y)  # A data frame iterates over its columns.
+        kind = like.kind if like else kind or _kind_of(y)
+        try:
+            targets = cls(kind, _READERS[kind](y))
+        except TypeError:
+            raise ValueError(f"{name} must hold {_WANTED[kind]}") from None
+        if like:
+            _check_lengths(targets, like, name)
+        if not targets.decisions():
+            raise ValueError(f"{name} has no labels to score")
+        return targets
+
+    def decisions(self) -> list[Any]:
+        """List what accuracy counts: the labels of words, or else the samples."""
+        return list(chain.from_iterable(self.samples)) if self.kind == "sentences" else self.samples
+
+
+def _kind_of(y: Any) -> str:
+    if sparse.issparse(y) or (getattr(y, "ndim", 0) == 2 and y.dtype.kind in "biuf"):
+        return "sets"
+    return "sentences" if any(isinstance(item, list | np.ndarray) for item in y) else "labels"
+
+
+def _label(label: Any) -> Hashable:
+    hash(label)
+    label = label.item() if isinstance(label, np.generic) else label
+    return normalize("NFC", label) if isinstance(label, str) else label
+
+
+def _labels(y: Any) -> list[Hashable]:
+    if isinstance(y, str | bytes | Mapping):
+        raise TypeError
+    return list(map(_label, y[:, 0] if getattr(y, "shape", ())[1:] == (1,) else y))
+
+
+def _sets(y: Any) -> list[tuple[Hashable, ...]]:
+    """Read an indicator matrix, whose labels are its columns' numbers, or tuples of names."""
+    if not sparse.issparse(y) and all(isinstance(row, tuple) for row in y):
+        return [tuple(sorted(set(_labels(row)), key=str)) for row in y]
+    rows = y if sparse.issparse(y) else np.asarray(y)
+    if rows.ndim != 2 or rows.dtype.kind not in "biuf":
+        raise TypeError
+    rows = sparse.csr_array(rows)
+    if not np.isin(rows.data, (0, 1)).all():
+        raise TypeError
+    return list(map(tuple, (rows != 0).tolil().rows))
+
+
+_READERS = {"sentences": lambda y: list(map(_labels, y)), "labels": _labels, "sets": _sets}
+
+
+def _check_lengths(targets: Targets, like: Targets, name: str) -> None:
+    if len(targets.samples) != len(like.samples):
+        raise ValueError(f"got {len(like.samples)} samples but {name} has {len(targets.samples)}")
+    if like.kind == "sentences":
+        for i, (own, other) in enumerate(zip(targets.samples, like.samples, strict=True)):
+            if len(own) != len(other):
+                raise ValueError(f"sentence {i} has {len(other)} tokens but {len(own)} labels")
