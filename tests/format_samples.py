@@ -1,8 +1,10 @@
 """Small files in each format, the ways people save them, and shortcuts to the readers."""
 
 import gzip
+from typing import NamedTuple
 
-from pystruct_distro.formats.batches import read_batches
+from pystruct_distro.formats import reading
+from pystruct_distro.formats.base import Expected, Request
 
 CONLLU = (
     "# sent_id = 1\n"
@@ -52,6 +54,25 @@ def save(folder, content, name="data"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+class Read(NamedTuple):
+    format: str
+    X: object
+    y: list
+
+
+def request(kind=None, n_features=None, labels=(), **options):
+    return Request(expected=Expected(kind, labels, n_features=n_features), **options)
+
+
+def read_labelled(path, **options):
+    corpus = reading.read_corpus(path, request(**options))
+    return Read(corpus.format, corpus.X, corpus.y)
+
+
+def read_batches(path, kind, **options):
+    return reading.read_batches(path, request(kind, labelled=False, **options))
 
 
 def predict_all(path, kind="sentences", answer="TAG", **options):

@@ -2,13 +2,13 @@
 
 import errno
 import sys
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TextIO
 
+from ..core.tables import printable
+
 PROGRAM = "pystruct-distro"
-COMPILING = "The first run after installing compiles for about a minute; later runs do not."
 
 
 def note(line: str) -> None:
@@ -37,36 +37,8 @@ def standard_output() -> Iterator[TextIO]:
         raise
 
 
-def printable(text: str, stream: TextIO | None) -> str:
-    """Spell as escapes the control characters, and those that `stream` cannot encode."""
-    if not text.isprintable():
-        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+def announcing_compilation() -> AbstractContextManager[object]:
+    """Give a context that explains the wait if numba starts to compile in it."""
+    from ..kernels.jit import when_compiling
 
-
-def table(rows: Sequence[Sequence[str]], align: str, gap: int = 2) -> list[str]:
-    """Lay out rows for `report`; `align` has ``<`` or ``>`` for each column."""
-    cells = [[printable(cell, sys.stdout) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    lines = []
-    for row in cells:
-        padded = []
-        for cell, width, side in zip(row, widths, align, strict=True):
-            padding = " " * (width - _width(cell))
-            padded.append(cell + padding if side == "<" else padding + cell)
-        lines.append((" " * gap).join(padded).rstrip())
-    return lines
-
-
-def counted(number: int, noun: str) -> str:
-    """Give ``1 word`` or ``1,000 words``."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _width(text: str) -> int:
-    """Give the number of terminal cells that `text` takes."""
-    if text.isascii():
-        return len(text)
-    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+    return when_compiling(lambda: note("Compiling for this machine; later runs will skip this."))

@@ -13,11 +13,12 @@ from pystruct.models import ChainCRF
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from ..core.tables import table
 from ..learners.driver import DistroSSVM
 from ..learners.dual_coordinate import DualCoordinateSSVM
 from ..learners.interrupts import unswallowed
 from ..models.chain import DistroChainCRF
-from .console import COMPILING, note, report, table
+from .console import announcing_compilation, note, report
 
 SUMMARY = "Compare pystruct's ChainCRF with label vectors on handwritten words (two minutes)."
 
@@ -36,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     # The matrices are small: on a busy machine, threads that wait for each other slow every fit.
-    with threadpool_limits(1):
+    with threadpool_limits(1), announcing_compilation():
         report(compare())
 
 
@@ -46,7 +47,7 @@ def compare(n_words: int | None = None) -> list[str]:
     `n_words` cuts both sets down to that many words, plus those that complete the alphabet.
     """
     training, test = _letters(n_words)
-    note(f"Preparing the compiled code. {COMPILING}")
+    note("Warming up.")
     start = time.perf_counter()
     _warm_up(_sample(training, 0))
     compiling = time.perf_counter() - start

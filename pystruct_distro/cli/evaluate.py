@@ -9,8 +9,6 @@ from typing import Any
 from ..core.files import atomic_write
 from ..core.tables import counted, printable
 from ..formats.errors import warn_about
-from ..formats.labelled import read_labelled
-from ..formats.streams import display_name
 from . import options
 from .console import note, report
 from .model import Model
@@ -42,16 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.errors is not None:
         options.check_output("--errors", arguments.errors, [arguments.model, arguments.data])
     model = Model(arguments.model)
-    model.check_reads_data()
-    corpus = read_labelled(
-        arguments.data,
-        format=arguments.format,
-        encoding=arguments.encoding,
-        label=model.column(arguments.label),
-        kind=model.kind,
-        n_features=model.n_columns,
-    )
-    options.check_label_applies(arguments.label, arguments.data, corpus.format)
+    corpus = options.read_data(arguments, arguments.data, model)
     predicted = Targets.of(model.predict(corpus.X), "the prediction")
     texts = None if model.kind == "rows" else corpus.X
     training = Training(model.counts, model.is_known, model.estimator.sep)
@@ -61,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     unseen, total = bands[0]["count"], sum(band["count"] for band in bands)
     if 2 * unseen > total:
         warn_about(
-            display_name(arguments.data),
+            corpus.name,
             f"{unseen:,} of {counted(total, scores['unit'])} have a label that the model "
             "was not trained on; is this the right data?",
         )

@@ -6,9 +6,10 @@ import os
 from typing import Any
 
 from ..core.files import atomic_write
+from ..core.tables import table
 from ..formats.errors import error_at, quote
 from . import options
-from .console import note, report, table
+from .console import note, report
 from .model import Model
 
 SUMMARY = "Describe a model, its labels and their vectors."
@@ -112,7 +113,7 @@ def _about(model: Model, name: str, top: int) -> list[list[str]]:
         raise error_at(model.path, None, f"it has no label {quote(name)}; {hint}")
     estimator = model.estimator
     label = estimator.classes_[model.names.index(name)]
-    words = None if model.vectorizer is None else model.vectorizer.get_feature_names_out()
+    words = model.feature_names
     lists = {
         "Nearest labels, by cosine": [
             (model.name(other), cosine) for other, cosine in estimator.nearest_labels(label, top)

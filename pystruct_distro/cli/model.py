@@ -1,31 +1,16 @@
-"""An estimator, with what the command line must know to feed it files."""
+"""A saved model, with what the command line must know to feed it files."""
 
 from typing import Any
 from unicodedata import normalize
 
-import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-
-from .. import DistroTagger, load
-from ..formats.conllu import LABELS, guess_label
+from ..formats.base import Expected
+from ..formats.conllu import LABELS
 from ..formats.errors import error_at, warn_about
-from . import tfidf
 
-# In `info_`, under a key of our own, since the rest is the user's.
-_KEY = "command_line"
-
-
-def remember(
-    estimator: Any, kind: str, label: str | None, vectorizer: TfidfVectorizer | None
-) -> None:
-    """Put into a fitted estimator what `Model` will want to find there."""
-    features = {} if vectorizer is None else tfidf.describe(vectorizer)
-    estimator.info_[_KEY] = {"kind": kind, "label": label, **features}
-
-
-def composed(X: Any, kind: str) -> Any:
-    """Put documents in NFC, as the tagger does its words, so that an accent has one spelling."""
-    return [normalize("NFC", text) for text in X] if kind == "documents" else X
+# Our key in a model's `info`; the rest is the user's.
+INFO_KEY = "command_line"
+# An idf is 1 + log of a ratio of document counts.
+_LARGEST_IDF = 100
 
 
 class Model:
@@ -33,61 +18,43 @@ class Model:
 
     Attributes
     ----------
-    kind : {"sentences", "rows", "documents"}
-    label : {"upos", "xpos", "morph"} or None
+    kind : str
+        What it takes, one of `formats.base.KINDS`.
+    label : str or None
         The CoNLL-U column that it was trained on, if that is known.
     names : list of str
-        The labels as files spell them, in the order of ``estimator.classes_``.
+        The labels as files spell them, in the model's order.
     counts : dict
         How often each name occurred in training.
+    feature_names : list of str or None
+        The words that a model of documents knows.
     """
 
+    multilabel = False
+
     def __init__(self, path: str) -> None:
+        from .. import DistroTagger, load
+
         self.path = path
         self.estimator: Any = load(path)
-        self.kind = "sentences" if isinstance(self.estimator, DistroTagger) else "rows"
+        self.sequences = isinstance(self.estimator, DistroTagger)
+        self.n_features = len(self.estimator._fitted().emission)
+        self.reads_data = not self.sequences or self.estimator._featuriser().kind == "words"
+        self.kind = "sentences" if self.sequences else "rows"
         self.label: str | None = None
-        self.vectorizer: TfidfVectorizer | None = None
-        self._from_python = _KEY not in self.estimator.info_
-        self._check_indices = self.kind == "rows" and self._from_python
-        if not self._from_python:
-            try:
-                self._recall(self.estimator.info_[_KEY])
-            except ValueError as error:
-                raise error_at(path, None, f"the model file is damaged: {error}") from None
+        self.feature_names: list[str] | None = None
+        self._check_indices = not self.sequences and INFO_KEY not in self.estimator.info_
+        try:
+            self._recall(self.estimator.info_.get(INFO_KEY, {"kind": self.kind}))
+        except ValueError as error:
+            raise error_at(path, None, f"the model file is damaged: {error}") from None
         self._names = {label: _name(label) for label in self.estimator.classes_}
         self.names = list(self._names.values())
-        counts = self.estimator.label_counts_.tolist()
-        self.counts = dict(zip(self.names, counts, strict=True))
+        self.counts = dict(zip(self.names, self.estimator.label_counts_.tolist(), strict=True))
 
     @property
-    def n_columns(self) -> int | None:
-        """The width of its svmlight rows."""
-        return self.n_features if self.kind == "rows" else None
-
-    @property
-    def n_features(self) -> int:
-        """The number of features of a word, a row or a document."""
-        return len(self.estimator._fitted().emission)
-
-    @property
-    def reads_data(self) -> bool:
-        """Whether a file holds all that it needs."""
-        return self.kind != "sentences" or self.estimator._featuriser().kind == "words"
-
-    def name(self, label: Any) -> str:
-        """Spell one of the estimator's labels as files do."""
-        return self._names[label]
-
-    def column(self, asked: str | None) -> str | None:
-        """Give the CoNLL-U column of the model's labels, or None if the user has to say."""
-        if asked is not None and self.label not in (None, asked):
-            cause = f"it was trained with --label {self.label}, so it cannot predict {asked}"
-            raise error_at(self.path, None, cause)
-        return asked or self.label or guess_label(self.names)
-
-    def check_reads_data(self) -> None:
-        """Refuse a tagger whose features only the user's own code can make."""
+    def expected(self) -> Expected:
+        """What it expects of a file. A tagger whose features are the user's own is refused."""
         if not self.reads_data:
             raise error_at(
                 self.path,
@@ -95,15 +62,24 @@ class Model:
                 "this tagger was trained on feature dicts or matrices, not on words, so it "
                 "cannot read files; use it from Python with pystruct_distro.load",
             )
+        return Expected(self.kind, self.names, self.label, self.n_features)
+
+    def name(self, label: Any) -> str:
+        """Spell one of the model's labels as files do."""
+        return self._names[label]
+
+    def check_label(self, asked: str | None) -> None:
+        """Refuse a ``--label`` other than the one that it was trained with."""
+        if asked is not None and self.label not in (None, asked):
+            cause = f"it was trained with --label {self.label}, so it cannot predict {asked}"
+            raise error_at(self.path, None, cause)
 
     def predict(self, X: Any) -> list[Any]:
         """Predict names for samples as the readers give them."""
-        if not self._from_python:
-            X = composed(X, self.kind)
-        if self.kind == "sentences":
+        if self.sequences:
             return [list(map(self._names.__getitem__, y)) for y in self.estimator.predict(X)]
-        if self.vectorizer is not None:
-            X = self.vectorizer.transform(X)
+        if self.kind == "documents":
+            X = self._tfidf.transform(X)
         elif self._check_indices:
             self._check_indices = False
             if X.nnz and X.indices.min() > 0:
@@ -119,18 +95,36 @@ class Model:
         return bool(self.estimator.is_known(word))
 
     def _recall(self, info: Any) -> None:
-        kinds = ("sentences",) if self.kind == "sentences" else ("rows", "documents")
+        """Take what `training.encode` gave, which may be damaged."""
+        kinds = ("sentences",) if self.sequences else ("rows", "documents")
         if not isinstance(info, dict) or info.get("kind") not in kinds:
             raise ValueError(f"its kind of data is not {' or '.join(kinds)}")
         self.kind, self.label = info["kind"], info.get("label")
-        if self.label is not None and (self.label not in LABELS or self.kind != "sentences"):
+        if self.label is not None and (self.label not in LABELS or not self.sequences):
             raise ValueError("its CoNLL-U column is not one that it can have")
         if self.kind == "documents":
-            self.vectorizer = tfidf.restore(info, self.n_features)
+            self._recall_tfidf(info.get("vocabulary"), info.get("idf"))
+
+    def _recall_tfidf(self, words: Any, idf: Any) -> None:
+        import numpy as np
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        n = self.n_features
+        if not (_is_list(words, n, str) and len(set(words)) == n):
+            raise ValueError(f"its vocabulary is not a list of {n:,} different words")
+        if not (_is_list(idf, n, float) and all(1 <= x <= _LARGEST_IDF for x in idf)):
+            raise ValueError(f"its idf is not a list of {n:,} numbers from 1 to {_LARGEST_IDF}")
+        self.feature_names = words
+        self._tfidf = TfidfVectorizer(sublinear_tf=True, vocabulary=words)
+        self._tfidf.idf_ = np.array(idf)
 
 
 def _name(label: Any) -> str:
     """Spell a label; ``load_svmlight_file`` makes 1.0 of the label that a file spells 1."""
-    if isinstance(label, (float, np.floating)) and float(label).is_integer():
+    if isinstance(label, float) and label.is_integer():
         return str(int(label))
-    return str(label)
+    return normalize("NFC", str(label))
+
+
+def _is_list(values: Any, length: int, kind: type) -> bool:
+    return isinstance(values, list) and len(values) == length and set(map(type, values)) == {kind}

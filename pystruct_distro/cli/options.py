@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..core.files import check_writable
+from ..formats.base import Expected, Request
 from ..formats.conllu import LABELS
 from ..formats.errors import error_at
-from ..formats.formats import FORMATS
-from ..formats.streams import display_name
+from ..formats.reading import Corpus, read_corpus
+from ..formats.registry import FORMATS
+from .model import Model
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -23,14 +25,37 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 def add_data(parser: argparse.ArgumentParser, default_label: str) -> None:
     """Add DATA, and the options that say how to read it."""
     parser.add_argument("data", metavar="DATA", help="a file, a folder, or - for standard input")
-    group = parser.add_argument_group("reading data")
-    group.add_argument(
+    add_reading(parser, default_label)
+
+
+def add_reading(parser: argparse.ArgumentParser, default_label: str) -> None:
+    """Add the options that say how to read data."""
+    add = parser.add_argument_group("reading data").add_argument
+    add(
         "--label",
         choices=LABELS,
         help=f"the CoNLL-U column; morph is UPOS plus FEATS (default: {default_label})",
     )
-    group.add_argument("--format", choices=FORMATS, help="(default: told from the content)")
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+    add("--format", choices=FORMATS, help="(default: told from the content)")
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+
+
+def request(arguments: argparse.Namespace, like: Model | Corpus | None, labelled: bool) -> Request:
+    """Say how to read data that must suit a model or a training set, if there is one."""
+    expected = Expected() if like is None else like.expected
+    if isinstance(like, Model):
+        like.check_label(arguments.label)
+    return Request(arguments.format, arguments.encoding, arguments.label, labelled, expected)
+
+
+def read_data(
+    arguments: argparse.Namespace, path: str, like: Model | Corpus | None = None
+) -> Corpus:
+    """Read labelled data as the options say, for a model or a training set if there is one."""
+    corpus = read_corpus(path, request(arguments, like, labelled=True))
+    if not (isinstance(like, Corpus) and like.format == "conllu"):
+        check_label_applies(arguments.label, corpus.name, corpus.format)
+    return corpus
 
 
 def whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
@@ -57,11 +82,11 @@ def positive_number(text: str) -> float:
     return number
 
 
-def check_label_applies(label: str | None, path: str, *formats: str) -> None:
+def check_label_applies(label: str | None, name: str, *formats: str) -> None:
     """Refuse ``--label`` unless one of the `formats` that were read has columns to choose from."""
     if label is not None and "conllu" not in formats:
         cause = f"--label chooses a CoNLL-U column, but the format is {formats[0]}"
-        raise error_at(display_name(path), None, cause)
+        raise error_at(name, None, cause)
 
 
 def check_output(option: str, path: str, inputs: Iterable[str]) -> None:
@@ -94,5 +119,4 @@ def _status(path: str) -> os.stat_result | None:
 
 
 def _is(path: Path, found: os.stat_result) -> bool:
-    status = _status(str(path))
-    return status is not None and os.path.samestat(status, found)
+    return os.path.exists(path) and os.path.samestat(path.stat(), found)

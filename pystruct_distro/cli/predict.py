@@ -1,20 +1,15 @@
 """``pystruct-distro predict``."""
 
 import argparse
-import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from typing import BinaryIO
 
-from tqdm import tqdm
-
-from ..core.files import atomic_write
-from ..formats.batches import read_batches
-from ..formats.streams import CHUNK_BYTES
+from ..core.files import atomic_write, is_stream
+from ..formats.reading import read_batches
 from . import options
-from .console import standard_output
+from .console import announcing_compilation, standard_output
 from .model import Model
 
 SUMMARY = "Label data with a model, and write it back with the labels in place."
@@ -38,12 +33,13 @@ def run(arguments: argparse.Namespace) -> None:
     stored = options.is_stored(arguments.data)
     chunks = _predictions(model, arguments, show_progress=stored or output != "-")
     # A file is replaced whole, but what went to a pipe or a device cannot be taken back.
-    if stored and (output == "-" or (os.path.exists(output) and not os.path.isfile(output))):
+    if stored and (output == "-" or is_stream(output)):
         chunks = _once_complete(chunks)
     if output == "-":
         for chunk in chunks:
             with standard_output() as stream:
-                _write_all(stream.buffer, chunk)
+                while chunk:  # Under `python -u` one call may take only a part.
+                    chunk = chunk[stream.buffer.write(chunk) or 0 :]
     else:
         with atomic_write(output) as file:
             file.writelines(chunks)
@@ -52,19 +48,12 @@ def run(arguments: argparse.Namespace) -> None:
 def _predictions(
     model: Model, arguments: argparse.Namespace, show_progress: bool
 ) -> Iterator[bytes]:
-    model.check_reads_data()
-    batches = read_batches(
-        arguments.data,
-        model.kind,
-        format=arguments.format,
-        encoding=arguments.encoding,
-        label=model.column(arguments.label),
-        labels=model.names,
-        n_features=model.n_columns,
-    )
+    from tqdm import tqdm
+
+    batches = read_batches(arguments.data, options.request(arguments, model, labelled=False))
     shown = show_progress and sys.stderr is not None and sys.stderr.isatty()
     bar = tqdm(unit=f" {model.kind}", disable=not shown, leave=False, delay=2)
-    with closing(batches), bar:
+    with closing(batches), bar, announcing_compilation():
         for batch in batches:
             if batch.n_samples:
                 options.check_label_applies(arguments.label, arguments.data, batch.format)
@@ -79,17 +68,10 @@ def _once_complete(chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
             spool.write(chunk)
         spool.seek(0)
-        yield from iter(lambda: spool.read(CHUNK_BYTES), b"")
+        yield from iter(lambda: spool.read(_SPOOL_BYTES), b"")
     except OSError as error:
         error.filename = error.filename or f"the temporary folder {tempfile.gettempdir()}"
         raise
     finally:
         with suppress(OSError):  # On a full disk, closing tries the failed write again.
             spool.close()
-
-
-def _write_all(stream: BinaryIO, data: bytes) -> None:
-    """Write all of `data`; under ``python -u`` one call may take only a part."""
-    rest = memoryview(data)
-    while rest:
-        rest = rest[stream.write(rest) or 0 :]

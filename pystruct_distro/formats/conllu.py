@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from .base import MISSING, Evidence, Format, Request, Sample, contents, most, split_at_blanks
 from .errors import quote
-from .sentences import MISSING, Sentence, SentenceFormat, check_label, paragraphs
 from .source import PADDING, Source, split_padding
 
 LABELS = ("upos", "xpos", "morph")
@@ -12,6 +12,8 @@ LABELS = ("upos", "xpos", "morph")
 _FORM, _UPOS, _XPOS, _FEATS = 1, 3, 4, 5
 # CoNLL-X test data stops after FEATS, and many parsers stop after DEPREL.
 _WIDTHS = (6, 8, 10)
+# An ID, and then anything but the feature of an svmlight row.
+_ROW = re.compile(r"[0-9]+(?:[-.][0-9]+)?[ \t]+(?!(?:qid|[0-9]+):\S+\s+[0-9]+:)")
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][1-9][0-9]*")
 _UNIVERSAL = re.compile(
     r"(?:ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SCONJ|SYM|VERB|X)"
@@ -27,55 +29,66 @@ def guess_label(labels: Iterable[str]) -> str | None:
     return "morph" if any(match and match[1] for match in matches) else "upos"
 
 
-class Conllu(SentenceFormat):
+class Conllu(Format):
     """Sentences labelled with one of `LABELS`. Rows such as 1-2 and 8.1 are not words."""
 
-    def __init__(self, source: Source, label: str) -> None:
-        super().__init__(source)
-        self._morph = label == "morph"
-        self._column = _XPOS if label == "xpos" else _UPOS
-        self.label_column = f"{'XPOS' if label == 'xpos' else 'UPOS'} (--label {label})"
+    name = "conllu"
+
+    def __init__(self, source: Source, request: Request) -> None:
+        super().__init__(source, request)
+        self.label = request.label or request.expected.label or guess_label(request.expected.labels)
+        if self.label not in LABELS:
+            cause = f"say which CoNLL-U column is meant: --label {'|'.join(LABELS)}"
+            raise source.error(None, cause)
+        self._column = _XPOS if self.label == "xpos" else _UPOS
+        self.label_place = f"{'XPOS' if self.label == 'xpos' else 'UPOS'} (--label {self.label})"
         self._width = 0
 
-    def __iter__(self) -> Iterator[Sentence]:
-        for start, lines in paragraphs(self.source):
-            yield self._parse(start, lines)
+    @classmethod
+    def evidence(cls, source: Source, request: Request) -> Evidence:
+        rows = [row for row in contents(source) if row and row[0] != "#"]
+        tabular = most(row.count("\t") > 1 or len(split_at_blanks(row)) == 10 for row in rows)
+        numbered = most(map(_ROW.match, rows)) and rows[0][0] in "01"
+        return Evidence.CLEAR if tabular and numbered else Evidence.NONE
 
-    def _parse(self, start: int, lines: list[str]) -> Sentence:
-        rows: list[int] = []
+    def __iter__(self) -> Iterator[Sample]:
+        return (self._parse(start, lines) for start, lines in self.paragraphs())
+
+    def _parse(self, start: int, lines: list[str]) -> Sample:
+        at: list[int] = []
         words, labels = [], []
-        for row, line in enumerate(lines):
+        for number, line in enumerate(lines, start):
             line = line.lstrip(PADDING)
             if not line or line[0] == "#":
                 continue
             fields = line.split("\t")
             if len(fields) != self._width or fields[-1] <= " ":
-                self._check_width(start + row, line)
-            expected = str(len(rows) + 1)
-            if fields[0] != expected and not self._is_word(start + row, fields[0], expected):
+                self._check_width(number, line)
+            expected = str(len(at) + 1)
+            if fields[0] != expected and not self._is_word(number, fields[0], expected):
                 continue
             if not fields[_FORM]:
-                raise self.source.error(start + row, "FORM is empty")
+                raise self.source.error(number, "FORM is empty")
             label = fields[self._column].strip(PADDING) or MISSING
-            if self._morph and label != MISSING:
+            if self.label == "morph" and label != MISSING:
                 if "|" in label:
                     cause = f"UPOS {quote(label)} has a '|', so it cannot be joined to FEATS"
-                    raise self.source.error(start + row, cause)
+                    raise self.source.error(number, cause)
                 features = fields[_FEATS].strip(PADDING)
                 if features and features != MISSING:
                     label = f"{label}|{features}"
-            rows.append(row)
+            at.append(number)
             words.append(fields[_FORM].strip(" ") or fields[_FORM])
             labels.append(label)
-        return Sentence(start, lines, rows, words, labels)
+        return Sample(start, lines, words or None, labels, at)
 
     def _check_width(self, number: int, line: str) -> None:
         """Accept a row that is off only by empty columns at its end."""
         filled, total = line.rstrip(PADDING).count("\t") + 1, line.count("\t") + 1
         if not self._width:
-            self._width = next((n for n in _WIDTHS if filled <= n <= total), 0)
-            if total == 10:
-                self._width = 10
+            self._width = (
+                10 if total == 10 else next((n for n in _WIDTHS if filled <= n <= total), 0)
+            )
         if filled <= self._width <= total:
             return
         if filled == 1:
@@ -83,7 +96,7 @@ class Conllu(SentenceFormat):
         else:
             cause = f"{filled} tab-separated columns instead of {self._width or 10}"
         if not self._width:
-            cause += "; if this is not CoNLL-U, put the word first or give --format"
+            cause += "; if this is not CoNLL-U, give --format"
         raise self.source.error(number, cause)
 
     def _is_word(self, number: int, identifier: str, expected: str) -> bool:
@@ -99,18 +112,19 @@ class Conllu(SentenceFormat):
             cause += "; is there a blank line inside the sentence?"
         raise self.source.error(number, cause)
 
-    def write(self, sentence: Sentence, labels: Sequence[str]) -> list[str]:
-        lines = sentence.lines.copy()
-        for row, label in zip(sentence.rows, labels, strict=True):
+    def write(self, sample: Sample, labels: Sequence[str]) -> list[str]:
+        lines = sample.lines.copy()
+        for number, label in zip(sample.at, labels, strict=True):
             values = {self._column: label}
-            if self._morph:
+            if self.label == "morph":
                 values[_UPOS], _, features = label.partition("|")
                 values[_FEATS] = features or MISSING
-            indent = len(lines[row]) - len(lines[row].lstrip(PADDING))
-            fields = lines[row][indent:].split("\t")
+            self.check_labels(number, values.values())
+            line = lines[number - sample.start]
+            indent = len(line) - len(line.lstrip(PADDING))
+            fields = line[indent:].split("\t")
             for column, value in values.items():
-                check_label(self.source, sentence.start + row, value)
                 before, _, after = split_padding(fields[column])
                 fields[column] = before + value + after
-            lines[row] = lines[row][:indent] + "\t".join(fields)
+            lines[number - sample.start] = line[:indent] + "\t".join(fields)
         return lines

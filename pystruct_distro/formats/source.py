@@ -1,80 +1,67 @@
-"""A text file as lines that keep their ends, read once from start to finish."""
+"""A file, a pipe or standard input as lines that keep their ends, read once."""
 
 import codecs
+import gzip
+import io
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-from typing import TypeVar
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
+from typing import Any
 
 from .errors import DataError, error_at, quote
-from .streams import BINARY, choose_encoding, display_name, read_chunks, undecodable
-
-T = TypeVar("T")
 
 MAX_LINE_CHARS = 1 << 24
-BATCH_CHARS = 1 << 20
-# What may surround the content of a line. U+FEFF is where `cat` joined files that had
-# byte-order marks, and U+001A ends a DOS file. U+00A0, U+0085 and U+2028 belong to tokens.
+# What may surround the content of a line. U+FEFF is a byte-order mark, which `cat` also leaves
+# inside files, and U+001A ends a DOS file. U+00A0, U+0085 and U+2028 belong to tokens.
 PADDING = " \t\r\n\f\ufeff\x1a"
+BINARY = "NUL bytes, so this is a binary file; if it is text after all, give --encoding"
 
-_LEAST_CHARS = 64
 _HEAD_LINES = 2000
 _HEAD_CHARS = 1 << 20
-# CR CR LF is a CRLF file converted once too often; as two ends it would split every sentence.
-_END = re.compile(r"\r{0,2}\n|\r")
-_LINE = re.compile(rf"[^\r\n]*(?:{_END.pattern})|[^\r\n]+")
-
-
-def count_line_ends(text: str) -> int:
-    """Return the number of line ends of any kind in `text`."""
-    return len(_END.findall(text))
-
-
-def split_padding(text: str) -> tuple[str, str, str]:
-    """Split `text` into leading padding, content and trailing padding."""
-    content = text.strip(PADDING)
-    start = len(text) - len(text.lstrip(PADDING)) if content else 0
-    return text[:start], content, text[start + len(content) :]
+_NOT_TEXT = {
+    rb"PK\x03\x04.{,124}\.npy": "a model file or another .npz, not data",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as text",
+    rb".{257}ustar *\0": "a tar archive; unpack it and name what is inside",
+    rb"BZh.1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "compressed with bzip2, xz or zstd; use gzip",
+    rb"%PDF-|\{\\rtf": "a PDF or RTF file; save it as plain text",
+}
 
 
 class Source:
-    """The decoded lines of a file, a pipe or standard input. Close it after use.
-
-    Parameters
-    ----------
-    path : str
-        A path, or ``-``.
-    encoding : str or None
-        The encoding of a file that has no byte-order mark; None is UTF-8.
-    lossless : bool
-        Refuse bytes that `encode` would not give back as they were.
+    """The decoded lines of `path`. A folder has none.
 
     Attributes
     ----------
+    name : str
+        What messages call it.
     head : list of str
-        The first lines, for telling formats apart. Iteration yields them too.
+        The first lines, from which the format is told. Iteration yields them too.
     """
 
-    def __init__(self, path: str, encoding: str | None = None, lossless: bool = False) -> None:
-        self.name = display_name(path)
-        self._chunks = read_chunks(path)
-        try:
-            start = next(self._chunks, b"")
-            codec, self.mark = choose_encoding(self.name, start, encoding)
-            self.codec = codec or "utf-8"
-            chunks = chain([start[len(self.mark) :]], self._chunks)
-            self._lines = chain.from_iterable(self._split(chunks, lossless))
-            self.head = self._read_head()
-        except BaseException:
-            self.close()
-            raise
+    def __init__(self, path: str, encoding: str | None, stack: ExitStack) -> None:
+        self.name = "standard input" if path == "-" else path
+        self.is_folder = path != "-" and os.path.isdir(path)
+        self.codec = "utf-8"
+        self._lines: Iterator[str] = iter(())
+        if not self.is_folder:
+            file = stack.enter_context(opened(path, self.name))
+            self.codec = choose_codec(self.name, file.peek(1024), encoding) or self.codec
+            text = io.TextIOWrapper(file, self.codec, newline="")
+            stack.callback(text.detach)  # Standard input stays open.
+            self._lines = self._read(text)
+        self.head: list[str] = []
+        size = 0
+        for line in islice(self._lines, _HEAD_LINES):
+            self.head.append(line)
+            if (size := size + len(line)) > _HEAD_CHARS:
+                break
 
     def __iter__(self) -> Iterator[str]:
         return chain(self.head, self._lines)
-
-    def close(self) -> None:
-        """Close the file, unless it is standard input."""
-        self._chunks.close()
 
     def error(self, line: int | None, cause: str) -> DataError:
         """Make an error that names this file."""
@@ -84,91 +71,98 @@ class Source:
         """Encode `lines`, the first of which is line number `start`, as the file was."""
         text = "".join(lines)
         try:
-            return (self.mark if start == 1 else b"") + text.encode(self.codec)
+            return text.encode(self.codec, "surrogateescape")  # A folder lists raw file names.
         except UnicodeEncodeError as error:
             raise self.error(
-                start + count_line_ends(text[: error.start]),
+                start + _count_ends(text[: error.start]),
                 f"the label has {quote(text[error.start : error.end])}, which cannot be written "
                 f"in {self.codec}; convert the file to UTF-8",
             ) from None
 
-    def _read_head(self) -> list[str]:
-        head, size = [], 0
-        for line in self._lines:
-            head.append(line)
-            size += len(line)
-            if len(head) == _HEAD_LINES or size > _HEAD_CHARS:
-                break
-        return head
-
-    def _split(self, chunks: Iterator[bytes], lossless: bool) -> Iterator[list[str]]:
-        """Yield the lines that each chunk completes."""
-        decoder = codecs.getincrementaldecoder(self.codec)()
-        encoder = codecs.getincrementalencoder(self.codec)("replace")
-        # Some legacy encodings, such as cp932, have two spellings of one character.
-        verify = lossless and not self.codec.startswith(("utf-8", "utf-16", "utf-32"))
-        number, unmatched = 1, b""
-        pending: list[str] = []  # The last line so far: more text, or a LF, may follow.
-        n_pending = 0
-
-        def error_after(text: str, cause: str) -> DataError:
-            return self.error(number + count_line_ends("".join(pending) + text), cause)
-
-        for chunk in chain(chunks, [None]):
-            try:
-                text = decoder.decode(chunk or b"", final=chunk is None)
-            except UnicodeError as error:
-                if chunk and b"\0" in chunk and self.codec == "utf-8":
-                    raise self.error(None, BINARY) from None
-                raise error_after(*undecodable(error, self.codec)) from None
-            if "\0" in text:
-                raise error_after(text[: text.index("\0")], BINARY)
-            if verify:
-                unmatched += chunk or b""
-                again = encoder.encode(text, final=chunk is None)
-                if not unmatched.startswith(again):
-                    cause = f"it has bytes that {self.codec} cannot write back; convert it to UTF-8"
-                    raise self.error(None, cause)
-                unmatched = unmatched[len(again) :]
-            pending.append(text)
-            n_pending += len(text)
-            lines: list[str] = []
-            if chunk is None or "\n" in text or "\r" in text or n_pending > MAX_LINE_CHARS:
-                text = "".join(pending)
-                lines = _LINE.findall(text)
-                held = 0 if chunk is None else 2 if text.endswith("\r\r") else 1
-                if n_pending > MAX_LINE_CHARS:
-                    self._check_lengths(lines, number)
-                pending = lines[len(lines) - held :]
-                del lines[len(lines) - held :]
-                n_pending = sum(map(len, pending))
-            number += len(lines)
-            yield lines
-
-    def _check_lengths(self, lines: list[str], start: int) -> None:
-        for number, line in enumerate(lines, start):
-            if len(line) > MAX_LINE_CHARS:
-                raise self.error(number, f"the line has more than {MAX_LINE_CHARS:,} characters")
+    def _read(self, text: io.TextIOWrapper) -> Iterator[str]:
+        number, held = 0, ""
+        try:
+            while line := text.readline(MAX_LINE_CHARS + 1):
+                # CR CR LF is CRLF converted once too often; as two ends it would split sentences.
+                if line == "\r\n" and held.endswith("\r"):
+                    held += line
+                    continue
+                if held:
+                    yield held
+                number, held = number + 1, line
+                if "\0" in line:
+                    raise self.error(number, BINARY)
+                if len(line) > MAX_LINE_CHARS:
+                    cause = f"the line has more than {MAX_LINE_CHARS:,} characters"
+                    raise self.error(number, cause)
+        except UnicodeError as error:
+            raise undecodable(self.name, number + 1, error, self.codec) from None
+        if held:
+            yield held
 
 
-def batched(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """Group `items` into lists of about `BATCH_CHARS`, by the `size` of each in characters."""
-    batch: list[T] = []
-    total = 0
-    for item in items:
-        batch.append(item)
-        # An item takes memory, and a row of scores, however short it is.
-        total += max(size(item), _LEAST_CHARS)
-        if total >= BATCH_CHARS:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch
+@contextmanager
+def opened(path: str, name: str) -> Iterator[Any]:
+    """Yield the decompressed bytes of `path` as a buffered file, and name it in any failure."""
+    if path == "-" and sys.stdin is None:
+        raise error_at(name, None, "it is closed")
+    try:
+        with ExitStack() as stack:
+            file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            # A terminal would wait for a second Ctrl-D if it were read again after its end.
+            file = io.BufferedReader(io.BytesIO(file.read()) if file.isatty() else file)
+            stack.callback(file.detach)
+            if file.peek(2).startswith(b"\x1f\x8b"):
+                file = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file)))
+            for magic, what in _NOT_TEXT.items():
+                if re.match(magic, file.peek(512), re.DOTALL):
+                    raise error_at(name, None, f"this is {what}")
+            yield file
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise error_at(name, None, f"the gzip data is truncated or damaged ({error})") from None
+    except OSError as error:
+        raise error_at(name, None, f"cannot read it: {error.strerror or error}") from None
 
 
-def line_batches(source: Source) -> Iterator[tuple[int, list[str]]]:
-    """Yield batches of lines, each with the number of its first line."""
-    start = 1
-    for lines in batched(source, len):
-        yield start, lines
-        start += len(lines)
+def choose_codec(name: str, start: bytes, encoding: str | None) -> str | None:
+    """Give the codec that the first bytes or the user name. It keeps a byte-order mark as text."""
+    if encoding is not None:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise error_at(name, None, f"unknown --encoding {quote(encoding)}") from None
+        encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+    # UTF-32 comes first because its little-endian mark begins with UTF-16's.
+    for codec in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"):
+        if start.startswith("\ufeff".encode(codec)):
+            return codec
+    # The ASCII characters of UTF-16 have a zero in every other byte.
+    even, odd = start[:1024:2].count(0), start[1:1024:2].count(0)
+    if encoding is None and max(even, odd) > max(len(start[:1024]) / 8, 4 * min(even, odd)):
+        encoding = "utf-16"
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-be" if even > odd else "-le"
+    return encoding
+
+
+def undecodable(name: str, line: int, error: UnicodeError, codec: str) -> DataError:
+    """Make the error for bytes, starting on `line`, that failed to decode."""
+    what = "the text"
+    if isinstance(error, UnicodeDecodeError):
+        if codec == "utf-8" and b"\0" in error.object:
+            return error_at(name, None, BINARY)
+        line += _count_ends(error.object[: error.start].decode(codec, "replace"))
+        what = f"byte 0x{error.object[error.start]:02x}"
+    cause = f"{what} is not valid {codec}; name the encoding, as in --encoding cp1252"
+    return error_at(name, line, cause)
+
+
+def split_padding(text: str) -> tuple[str, str, str]:
+    """Split `text` into leading padding, content and trailing padding."""
+    content = text.strip(PADDING)
+    start = len(text) - len(text.lstrip(PADDING)) if content else 0
+    return text[:start], content, text[start + len(content) :]
+
+
+def _count_ends(text: str) -> int:
+    return len(re.findall(r"\r{0,2}\n|\r", text))

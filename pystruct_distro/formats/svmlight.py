@@ -6,85 +6,99 @@ zero would shift a test file against its training file.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
-from scipy import sparse
-
+from .base import Evidence, Format, Request, Sample, contents, most, split_at_blanks
 from .errors import quote
-from .sentences import check_label
 from .source import PADDING, Source, split_padding
 
 MAX_INDEX = (1 << 26) - 1
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,9})?")
 _START = re.compile(r"(?:([^ \t:]+)(?:[ \t]+|$))?(?:qid:[^ \t]+(?:[ \t]+|$))?")
+_PAIR = re.compile(r"(?:qid|-?[0-9]+):[^ \t]+")
 # Looser than _NUMBER and much faster; the conversion to float refuses the rest.
 _PAIRS = re.compile(r"(?:[0-9]+:[-+.0-9eE]+(?:[ \t]+|$))*")
 
 
-class Rows(NamedTuple):
-    """The samples in some lines."""
+class Svmlight(Format):
+    """Rows of features. A prediction replaces the row's label, or goes in front if it has none."""
 
-    rows: list[int]  # For each sample, the index of its line.
-    X: sparse.csr_matrix
-    labels: list[str | None]  # As spelled in the file.
+    name = "svmlight"
+    kinds = ("rows",)
 
+    @classmethod
+    def evidence(cls, source: Source, request: Request) -> Evidence:
+        rows = [split_at_blanks(line.partition("#")[0]) for line in contents(source)]
+        # Rows without features look like nothing in particular.
+        bare = request.expected.kind == "rows" and all(_NUMBER.fullmatch(r[0]) for r in rows if r)
+        features = [field for row in rows for field in row[1:] or filter(str.isalpha, row)]
+        found = most(map(_PAIR.fullmatch, features)) if features else bare
+        return Evidence.CLEAR if found else Evidence.NONE
 
-def parse(source: Source, start: int, lines: list[str], n_features: int | None) -> Rows:
-    """Read `lines`, which begin at line `start`. Features from `n_features` on are dropped."""
-    rows, labels, bodies = [], [], []
-    for row, line in enumerate(lines):
-        content = line.partition("#")[0].strip(PADDING)
-        if content and (match := _START.match(content)):
-            rows.append(row)
-            labels.append(match[1])
-            bodies.append(content[match.end() :])
-    X = _matrix(bodies)
-    if X is None:
-        faults = ((row, _fault(body)) for row, body in zip(rows, bodies, strict=True))
-        row, cause = next(fault for fault in faults if fault[1])
-        raise source.error(start + row, cause)
-    if n_features is not None:
-        X = with_width(X, n_features)
-    return Rows(rows, X, labels)
+    def __iter__(self) -> Iterator[Sample]:
+        for number, line in enumerate(self.source, 1):
+            content = line.partition("#")[0].strip(PADDING)
+            if content and (match := _START.match(content)):
+                label = self._class_name(number, match[1]) if self.request.labelled else match[1]
+                yield Sample(number, [line], content[match.end() :], label, number)
+            else:
+                yield Sample(number, [line])
 
+    def stack(self, X: list[str], at: list[int]) -> Any:
+        """Give a CSR matrix. Features beyond those of the model are dropped."""
+        import numpy as np
+        from scipy import sparse
 
-def with_width(X: sparse.csr_matrix, width: int) -> sparse.csr_matrix:
-    """Return `X` cut, or padded with zeros, to `width` columns."""
-    if width < X.shape[1]:
-        return X[:, :width]
-    return sparse.csr_matrix((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
+        try:
+            if not all(map(_PAIRS.fullmatch, X)):
+                raise ValueError
+            numbers = np.concatenate([np.array(x.replace(":", " ").split(), float) for x in X])
+            indices, values = numbers[::2], numbers[1::2].copy()
+            if indices.max(initial=0) > MAX_INDEX or not np.isfinite(values).all():
+                raise ValueError
+            offsets = np.cumsum([0, *(x.count(":") for x in X)])
+            shape = (len(X), int(indices.max(initial=0)) + 1)
+            matrix = sparse.csr_matrix((values, indices.astype(np.int32), offsets), shape=shape)
+            matrix.sum_duplicates()
+            if matrix.nnz != len(indices):
+                raise ValueError
+        except ValueError:  # Rows are converted together; only a fault is looked for one by one.
+            faults = zip(at, map(_fault, X), strict=True)
+            raise self.source.error(*next(fault for fault in faults if fault[1])) from None
+        matrix.eliminate_zeros()
+        matrix.resize(len(X), self.request.expected.n_features or shape[1])
+        return matrix
 
+    def write(self, sample: Sample, labels: Sequence[str]) -> list[str]:
+        self.check_labels(sample.start, labels, " :#,")
+        before, content, after = split_padding(sample.lines[0])
+        rest = " " + content if sample.y is None else content[len(sample.y) :]
+        return [before + labels[0] + rest + after]
 
-def _matrix(bodies: list[str]) -> sparse.csr_matrix | None:
-    """Convert all rows at once, or return None if `_fault` objects to one."""
-    if not all(map(_PAIRS.fullmatch, bodies)):
-        return None
-    try:
-        numbers = np.array(" ".join(bodies).replace(":", " ").split(), dtype=np.float64)
-    except ValueError:
-        return None
-    indices, values = numbers[::2], numbers[1::2].copy()
-    largest = indices.max(initial=0)
-    if largest > MAX_INDEX or not np.isfinite(values).all():
-        return None
-    offsets = np.cumsum([0, *(body.count(":") for body in bodies)])
-    shape = (len(bodies), int(largest) + 1)
-    X = sparse.csr_matrix((values, indices.astype(np.int32), offsets), shape=shape)
-    X.sum_duplicates()
-    if X.nnz != len(values):
-        return None
-    X.eliminate_zeros()
-    return X
+    def _class_name(self, line: int, label: str | None) -> str:
+        """Give the one spelling of a label: ``+1``, ``1`` and ``1.0`` are all ``1``."""
+        if label is None:
+            raise self.source.error(line, "the row has no label")
+        if "," in label:
+            raise self.source.error(line, f"{quote(label)} is several labels, but a row takes one")
+        if label.lower().lstrip("+-") in ("nan", "inf", "infinity", "_", "?"):
+            raise self.source.error(line, f"the label is missing: {quote(label)}")
+        if not _NUMBER.fullmatch(label):
+            return label
+        number = Decimal(label)
+        if number.adjusted() > 18 or number != number.to_integral_value():
+            cause = "is not a class: a name, or a whole number below 1e19"
+            raise self.source.error(line, f"the label {quote(label)} {cause}")
+        return str(int(number))
 
 
 def _fault(body: str) -> str:
     """Say what is wrong with one row's features, if anything."""
     seen = set()
-    for pair in re.findall(r"[^ \t]+", body):
+    for pair in split_at_blanks(body):
         index, colon, value = pair.partition(":")
         if not (colon and index.isascii() and index.isdecimal()):
             return f"{quote(pair)} is not index:value with a whole index of 0 or more"
@@ -100,33 +114,3 @@ def _fault(body: str) -> str:
             return f"index {float(index):.0f} comes twice"
         seen.add(float(index))
     return ""
-
-
-def class_name(source: Source, line: int, label: str | None) -> str:
-    """Return the one spelling of a label: ``+1``, ``1`` and ``1.0`` are all ``1``."""
-    if label is None:
-        raise source.error(line, "the row has no label")
-    if "," in label:
-        raise source.error(line, f"{quote(label)} is several labels, but a row takes one")
-    if label.lower().lstrip("+-") in ("nan", "inf", "infinity", "_", "?"):
-        raise source.error(line, f"the label is missing: {quote(label)}")
-    if not _NUMBER.fullmatch(label):
-        return label
-    number = Decimal(label)
-    if number.adjusted() > 18 or number != number.to_integral_value():
-        cause = f"the label {quote(label)} is not a class: a name, or a whole number below 1e19"
-        raise source.error(line, cause)
-    return str(int(number))
-
-
-def write(
-    source: Source, start: int, lines: list[str], parsed: Rows, labels: Sequence[str]
-) -> list[str]:
-    """Return `lines` with each row's label replaced, or put in front if it had none."""
-    lines = lines.copy()
-    for row, old, new in zip(parsed.rows, parsed.labels, labels, strict=True):
-        check_label(source, start + row, new, " :#,")
-        before, content, after = split_padding(lines[row])
-        rest = " " + content if old is None else content[len(old) :]
-        lines[row] = before + new + rest + after
-    return lines

@@ -5,9 +5,8 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 import cli_samples
-from format_samples import save
+from format_samples import read_labelled, save
 from pystruct_distro import DistroClassifier, DistroTagger, load
-from pystruct_distro.formats.labelled import read_labelled
 
 
 @pytest.mark.parametrize("label", ["upos", "morph", "xpos"])

@@ -9,10 +9,9 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import cli_samples
-from format_samples import save
+from format_samples import read_labelled, save
 from pystruct_distro import DistroClassifier, DistroTagger, load
 from pystruct_distro.cli.model import Model
-from pystruct_distro.formats.labelled import read_labelled
 from pystruct_distro.learners.dual_solver import DualSolver
 
 
@@ -24,7 +23,6 @@ def test_every_format_trains_with_a_dev_set_and_generalises(run, data, tmp_path,
         held_out = save(tmp_path, getattr(cli_samples, format)(12, seed=1))
     result = run("train", data[format], "--dev", held_out, "-o", tmp_path / "m")
     assert result.data == b""
-    assert "compiles for about a minute" in result.err
     assert "dev accuracy 100.00%" in result.err
     assert json.loads(run("evaluate", tmp_path / "m", held_out, "--json").out)["accuracy"] == 1
 
@@ -44,11 +42,12 @@ def test_a_loaded_folder_model_scores_as_tfidf_and_a_classifier_do(data, models)
     vectorizer = TfidfVectorizer(sublinear_tf=True)
     classifier = DistroClassifier().fit(vectorizer.fit_transform(corpus.X), corpus.y)
     texts = ["Cat cat CAT moon", "crème of the unseen", ""]
-    model = Model(str(models["folder"]))
+    loaded, features = load(models["folder"]), vectorizer.transform(texts)
     np.testing.assert_array_equal(
-        model.estimator.decision_function(model.vectorizer.transform(texts)),
-        classifier.decision_function(vectorizer.transform(texts)),
+        loaded.decision_function(features), classifier.decision_function(features)
     )
+    assert Model(str(models["folder"])).predict(texts) == list(classifier.predict(features))
+    assert loaded.info_["command_line"]["idf"] == vectorizer.idf_.tolist()
 
 
 def test_a_dev_set_may_be_wider_or_in_another_format(run, data, tmp_path):

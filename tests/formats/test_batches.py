@@ -8,13 +8,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from format_samples import CONLLU, SAMPLES, SAVED, predict_all, save, write_back
-from pystruct_distro.formats import source
-from pystruct_distro.formats.batches import read_batches
+from format_samples import (
+    CONLLU,
+    SAMPLES,
+    SAVED,
+    predict_all,
+    read_batches,
+    read_labelled,
+    save,
+    write_back,
+)
+from pystruct_distro.formats import reading
 from pystruct_distro.formats.errors import DataError, DataWarning
-from pystruct_distro.formats.formats import KINDS
-from pystruct_distro.formats.labelled import read_labelled
 
+KINDS = {"conllu": "sentences", "columns": "sentences", "text": "sentences", "svmlight": "rows"}
 # What is replaced in each sample when every prediction is TAG.
 CHANGES = {
     "conllu": {f"\t{upos}\t": "\tTAG\t" for upos in ("NOUN", "PART", "SYM", "NUM", "PUNCT")},
@@ -28,7 +35,7 @@ CHANGES = {
 @pytest.mark.parametrize("way", SAVED)
 @pytest.mark.parametrize("name", SAMPLES)
 def test_only_the_predictions_change(tmp_path, monkeypatch, name, way, size):
-    monkeypatch.setattr(source, "BATCH_CHARS", size)
+    monkeypatch.setattr(reading, "BATCH_CHARS", size)
     tagged = SAMPLES[name]
     for old, new in CHANGES[name].items():
         tagged = tagged.replace(old, new)
@@ -56,7 +63,7 @@ def test_morph_fills_upos_and_feats_of_a_file_without_labels(tmp_path):
     ],
 )
 def test_files_without_gold_labels(tmp_path, content, kind, options, expected):
-    assert predict_all(save(tmp_path, content), kind, 7, **options) == expected.encode()
+    assert predict_all(save(tmp_path, content), kind, "7", **options) == expected.encode()
 
 
 @pytest.mark.parametrize(
@@ -79,13 +86,8 @@ def test_a_no_break_space_in_text_is_kept_with_a_warning(tmp_path):
         assert predict_all(save(tmp_path, "10\xa0000 km")) == "10\xa0000/TAG km/TAG".encode()
 
 
-def test_too_few_labels(tmp_path):
-    with pytest.raises(DataError, match="line 1: 1 labels for 2 words"):
-        write_back(save(tmp_path, "It rains"), [["A"]])
-
-
 def test_memory_does_not_grow_with_the_input(monkeypatch):
-    monkeypatch.setattr(source, "BATCH_CHARS", 10_000)
+    monkeypatch.setattr(reading, "BATCH_CHARS", 10_000)
 
     def peak(copies):
         data = io.BytesIO(gzip.compress(CONLLU.encode() * copies))

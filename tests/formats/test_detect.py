@@ -1,17 +1,11 @@
-from contextlib import closing
-
 import pytest
 
-from format_samples import COLUMNS, CONLLU, SVMLIGHT, TEXT, save
-from pystruct_distro.formats.detect import detect
+from format_samples import COLUMNS, CONLLU, SVMLIGHT, TEXT, read_batches, read_labelled, save
 from pystruct_distro.formats.errors import DataError
-from pystruct_distro.formats.labelled import read_labelled
-from pystruct_distro.formats.source import Source
 
 
 def guess(folder, content, labels=("DT", "NN", "det", "noun", ".")):
-    with closing(Source(str(save(folder, content)))) as source:
-        return detect(source, False, labels)
+    return next(read_batches(save(folder, content), None, labels=labels, label="upos")).format
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,9 @@ import os
 
 import pytest
 
-from format_samples import predict_all, save
-from pystruct_distro.formats import folders
+from format_samples import predict_all, read_labelled, save
+from pystruct_distro.formats import folder as folders
 from pystruct_distro.formats.errors import DataError, DataWarning
-from pystruct_distro.formats.labelled import read_labelled
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def test_files_that_are_not_utf8_are_read_as_cp1252_with_one_warning(corpus):
     save(corpus, b"caf\xe9 \x80\x81", "a/1")
     save(corpus, b"\xe9", "a/2")
     with pytest.warns(DataWarning, match="--encoding") as caught:
-        assert read_labelled(corpus).X[:3] == ["café €\x81", "é", "café\n"]
+        assert read_labelled(corpus).X[:3] == ["café €\ufffd", "é", "café\n"]
     assert len(caught) == 1
     assert read_labelled(corpus, encoding="koi8-r").X[1] == "И"
     with pytest.raises(DataError, match="line 1: byte 0xe9"):

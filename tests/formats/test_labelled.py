@@ -3,11 +3,10 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
-from format_samples import COLUMNS, CONLLU, SAMPLES, SAVED, SVMLIGHT, TEXT, save
-from pystruct_distro.formats import source
+from format_samples import COLUMNS, CONLLU, SAMPLES, SAVED, SVMLIGHT, TEXT, read_labelled, save
+from pystruct_distro.formats import reading
+from pystruct_distro.formats.base import MAX_SENTENCE_LINES
 from pystruct_distro.formats.errors import DataError, DataWarning
-from pystruct_distro.formats.labelled import read_labelled
-from pystruct_distro.formats.sentences import MAX_SENTENCE_LINES
 
 EXPECTED = {
     "conllu": ([["café", "'s"], ["#", "10 000", "_"]], [["NOUN", "PART"], ["SYM", "NUM", "PUNCT"]]),
@@ -118,8 +117,8 @@ def test_a_fault_is_named_with_its_line(tmp_path, cause):
         ({"kind": "documents"}, "the model takes a folder"),
         ({"format": "folder"}, "not a folder"),
         ({"format": "text"}, "has no labels"),
-        ({"format": "csv"}, "unknown --format"),
-        ({"label": None}, "--label"),
+        ({"format": "xml"}, "unknown --format"),
+        ({"labels": ["NN"]}, "--label"),
     ],
 )
 def test_options_that_do_not_fit_the_file(tmp_path, options, cause):
@@ -129,7 +128,7 @@ def test_options_that_do_not_fit_the_file(tmp_path, options, cause):
 
 @pytest.mark.parametrize("zero_based", [False, True])
 def test_svmlight_agrees_with_scikit_learn(tmp_path, monkeypatch, zero_based):
-    monkeypatch.setattr(source, "BATCH_CHARS", 300)
+    monkeypatch.setattr(reading, "BATCH_CHARS", 300)
     path = str(tmp_path / "data")
     X = sparse.random(60, 40, density=0.05, random_state=0, format="csr")
     dump_svmlight_file(X, np.arange(60) % 3 - 1, path, zero_based=zero_based, query_id=range(60))

@@ -3,7 +3,7 @@ import io
 import os
 import sys
 import tarfile
-from contextlib import closing
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from format_samples import save
-from pystruct_distro.formats import source, streams
+from pystruct_distro.formats import source
 from pystruct_distro.formats.errors import DataError
 from pystruct_distro.formats.source import Source
 
 
-def lines_of(path, **options):
-    with closing(Source(str(path), **options)) as opened:
-        return list(opened)
+def lines_of(path, encoding=None):
+    with ExitStack() as stack:
+        return list(Source(str(path), encoding, stack))
 
 
 def split_slowly(text):
@@ -35,14 +35,13 @@ def split_slowly(text):
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(
     text=st.text("\r\n\raé\x85\u2028😀", max_size=40),
-    codec=st.sampled_from(["utf-8", "utf-16", "utf-32"]),
-    size=st.integers(4, 9),
+    codec=st.sampled_from(["utf-8", "utf-16-le", "utf-32-be"]),
+    size=st.sampled_from([0, 2040, 4090, 8185]),
 )
-def test_lines_do_not_depend_on_where_chunks_end(tmp_path_factory, text, codec, size):
-    path = save(tmp_path_factory.getbasetemp(), text.encode(codec))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "CHUNK_BYTES", size)
-        assert lines_of(path) == split_slowly(text)
+def test_lines_do_not_depend_on_where_buffers_end(tmp_path_factory, text, codec, size):
+    path = save(tmp_path_factory.getbasetemp(), ("\ufeff" + "a" * size + text).encode(codec))
+    first, *rest = split_slowly("\ufeff" + text)
+    assert lines_of(path) == [first.replace("\ufeff", "\ufeff" + "a" * size), *rest]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -97,13 +96,6 @@ def test_a_missing_file_is_named_on_one_line(tmp_path):
 def test_an_unknown_encoding(tmp_path, encoding):
     with pytest.raises(DataError, match="unknown --encoding"):
         lines_of(save(tmp_path, "a"), encoding=encoding)
-
-
-def test_a_second_spelling_is_refused_only_where_it_would_be_rewritten(tmp_path):
-    path = save(tmp_path, b"\x87\x90\n")
-    assert lines_of(path, encoding="cp932") == ["≒\n"]
-    with pytest.raises(DataError, match="cannot write back"):
-        lines_of(path, encoding="cp932", lossless=True)
 
 
 def test_the_line_limit(tmp_path):
