@@ -15,6 +15,7 @@ from pystruct_distro.plotting import (
 )
 
 matplotlib = pytest.importorskip("matplotlib")
+pytest.importorskip("textalloc")
 # A missing glyph and a collapsed layout are both reported as a UserWarning.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -78,7 +79,7 @@ def test_clusters_are_named_by_what_they_share():
 def test_the_map_keeps_the_distances_of_planar_vectors():
     A = np.array([[1, 0, 0.6, -0.8], [0, 1, 0.8, 0.6]])
     ax = plot_label_map(A, "abcd")
-    points = {text.get_text(): np.array(text.xy) for text in ax.texts}
+    points = dict(zip("abcd", np.asarray(ax.collections[0].get_offsets()), strict=True))
     for (i, p), (j, q) in combinations(enumerate("abcd"), 2):
         assert np.hypot(*(points[p] - points[q])) == pytest.approx(np.hypot(*(A[:, i] - A[:, j])))
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .figure import new_figure
-from .vectors import check_vectors
+from .canvas import new_figure
+from .labels import check_vectors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

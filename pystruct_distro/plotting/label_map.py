@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .figure import new_figure
-from .names import first_attributes, shorten
-from .placement import annotate, legend
-from .vectors import equidistant, label_cosines
+from .canvas import FONT_SIZE, literal, needing_the_extra, new_figure
+from .labels import cut, equidistant, first_attributes, label_cosines, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_FOR_PCA = 60  # Beyond this, two principal components are one blur.
+_MOST_NAMED = 40  # In a map of more labels than that.
 
 
 def plot_label_map(A: ArrayLike, labels: Iterable[Hashable], ax: Axes | None = None) -> Axes:
@@ -54,14 +53,53 @@ def plot_label_map(A: ArrayLike, labels: Iterable[Hashable], ax: Axes | None = N
         if len(set(groups)) > len(common):
             keys.append(ax.scatter([], [], s=36, color="0.6"))
             common.append("(others)")
-        legend(ax, keys, common)
+        _legend(ax, keys, common)
     ax.set(xticks=[], yticks=[], title=f"Map of the labels ({method})")
     short = shorten(names)
     ax.margins(x=min(0.08 + 0.008 * max(map(len, short)), 0.25), y=0.1)
-    named = annotate(ax, points, short)
+    named = _annotate(ax, points, short)
     if named < len(names):
         ax.set_title(f"Map of {len(names):,} labels, {named} named ({method})")
     return ax
+
+
+def _legend(ax: Axes, keys: list[Any], names: list[str]) -> None:
+    names, style = literal([cut(name) for name in names])
+    # The names go in afterwards, since legend() may drop those that start with "_".
+    box = ax.legend(
+        keys, ["?"] * len(keys), loc="upper left", bbox_to_anchor=(1, 1), frameon=False,
+        fontsize=FONT_SIZE, handletextpad=0.1,
+    )  # fmt: skip
+    for entry, name in zip(box.get_texts(), names, strict=True):
+        entry.set(text=name, **style)
+
+
+def _annotate(ax: Axes, points: np.ndarray, names: list[str]) -> int:
+    """Name as many of the points, shape (m, 2), as there is room for, and return how many."""
+    with needing_the_extra():
+        from textalloc import allocate
+
+    n = len(names) if len(names) <= _MOST_FOR_PCA else _MOST_NAMED
+    names, style = literal(names[:n])
+    texts = allocate(
+        _InWholeFigure(ax), *points[:n].T, names, x_scatter=points[:, 0], y_scatter=points[:, 1],
+        textsize=FONT_SIZE, margin=0.004, min_distance=0.01, max_distance=0.25, nbr_candidates=400,
+        draw_all=False, linecolor="0.5", linewidth=0.5, in_layout=False, va="bottom", **style,
+    )[2]  # fmt: skip
+    return sum(text is not None for text in texts)
+
+
+class _InWholeFigure:
+    """Axes for textalloc, which cannot measure a subfigure."""
+
+    def __init__(self, ax: Axes) -> None:
+        self.ax = ax
+
+    def get_figure(self) -> Any:
+        return self.ax.figure.canvas.figure
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.ax, name)
 
 
 def _embed(cosines: np.ndarray, names: list[str]) -> tuple[np.ndarray, str]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
+from .canvas import new_figure
 from .curves import plot_singular_values, plot_training_curve
-from .figure import new_figure
 from .label_map import plot_label_map
 from .similarity import plot_similarity
 

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .figure import new_figure
-from .fonts import FONT_SIZE, printable
-from .names import shorten, summarise
-from .vectors import equidistant, label_cosines
+from .canvas import FONT_SIZE, literal, new_figure
+from .labels import equidistant, label_cosines, shorten, summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,7 +60,7 @@ def plot_similarity(A: ArrayLike, labels: Iterable[Hashable], ax: Axes | None = 
             edges = np.array([start, stop]) - 0.5
             ax.fill(edges[[0, 1, 1, 0]], edges[[0, 0, 1, 1]], fill=False, linewidth=0.6)
     places = sorted(ticks)
-    rows, style = printable([ticks[place] for place in places])
+    rows, style = literal([ticks[place] for place in places])
     style["fontsize"] = font_size
     columns = rows
     if max(map(len, rows)) > 12:  # Long names stand once; numbers tie the columns to them.
