@@ -8,6 +8,7 @@ import pytest
 
 from pystruct_distro.plotting import (
     plot_label_map,
+    plot_movement,
     plot_overview,
     plot_similarity,
     plot_singular_values,
@@ -44,7 +45,7 @@ def assert_legible(texts, figure):
 
 
 @pytest.mark.parametrize(
-    ("m", "one_hot"), [(2, False), (20, False), (49, False), (845, False), (20, True), (845, True)]
+    ("m", "one_hot"), [(2, False), (49, False), (400, False), (20, True), (845, True)]
 )
 def test_names_stay_apart_and_on_the_page(m, one_hot):
     A, labels = tag_set(m)
@@ -57,6 +58,57 @@ def test_names_stay_apart_and_on_the_page(m, one_hot):
         assert_legible(texts, figure)
     assert len(rows) == m if m < 50 else len(rows) >= 10
     assert len(strings(notes)) >= min(m, 10)
+    assert not any("=" in name for name in strings([*rows, *notes]))
+
+
+def test_column_names_stay_apart_in_narrow_axes():
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(5, 9), layout="constrained")
+    ax = plot_similarity(*tag_set(30), figure.add_subplot())
+    figure.draw_without_rendering()
+    assert_legible(ax.get_xticklabels(), figure)
+
+
+def test_long_names_lose_their_keys_together():
+    labels = ["N|Case=Abs", "X|Foreign=Yes", "V|Aspect=Perf|Number[abs]=Sing|VerbForm=Part"]
+    ax = plot_similarity(np.eye(3), labels)
+    shown = [name.split()[0] for name in strings(ax.get_yticklabels())]
+    assert shown == ["N|Abs", "V|Perf|Sing[abs]|Part", "X|Foreign"]
+    assert strings(plot_similarity(np.eye(2), labels[:2]).get_yticklabels())[0][:10] == labels[0]
+
+
+def test_the_commonest_labels_are_named_first():
+    labels = [f"{'AB'[i > 90]}|{i}" for i in range(100)]
+    ax = plot_label_map(np.eye(100), labels, counts=[2**i for i in range(100)])
+    names = strings(ax.texts)
+    assert names[:3] == labels[:-4:-1] and set(names) <= set(labels[60:])
+    assert strings(ax.get_legend().get_texts()) == ["B", "A"]
+
+
+def turned(*angles):
+    return np.array([np.cos(angles), np.sin(angles)])
+
+
+def test_arrows_run_from_the_first_cosine_to_the_learned_one():
+    ax = plot_movement(turned(0, 0.2, 2), turned(0, 1, 2), "abc")
+    assert strings(ax.get_yticklabels()) == ["a  and  b", "b  and  c"]
+    arrows = [lines.get_segments()[0][:, 0] for lines in ax.collections]
+    np.testing.assert_allclose(arrows, np.cos([[1, 0.2], [1, 1.8]]))
+    assert strings(plot_movement(np.eye(2), np.eye(2), "ab").texts) == ["the vectors did not move"]
+    with pytest.raises(ValueError, match="initial has 2 columns but there are 3 labels"):
+        plot_movement(np.eye(3), np.eye(2), "abc")
+    with pytest.raises(ValueError, match="counts must hold a number from 0 up for each of the 2"):
+        plot_movement(np.eye(2), np.eye(2), "ab", counts=[1])
+
+
+def test_the_overview_shows_what_moved_if_anything_did():
+    A, initial = turned(0, 0.2), turned(0, 1)
+    axes = {ax.get_title()[:6]: ax for ax in plot_overview(A, "ab", [], initial=initial).axes}
+    change = (np.cos(0.2) - np.cos(1)) * (1 - np.eye(2))
+    np.testing.assert_allclose(axes["Change"].images[0].get_array(), change, atol=1e-12)
+    assert strings(axes["Pairs "].get_yticklabels()) == ["a  and  b"]
+    assert len(plot_overview(A, "ab", [], initial=A).axes) == 4
 
 
 def test_the_heat_map_holds_the_cosines_with_similar_labels_adjacent():

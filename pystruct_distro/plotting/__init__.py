@@ -1,4 +1,4 @@
-"""Pictures of label vectors and of training. They need matplotlib, the extra ``plot``.
+"""Pictures of label vectors and of training. They need the extra ``plot``.
 
 Without ``ax``, each function makes a figure that pyplot does not know of: save it with
 ``ax.figure.savefig(path)``. For a window, pass axes from ``pyplot.subplots``.
@@ -6,11 +6,13 @@ Without ``ax``, each function makes a figure that pyplot does not know of: save 
 
 from .curves import plot_singular_values, plot_training_curve
 from .label_map import plot_label_map
+from .movement import plot_movement
 from .overview import plot_overview
 from .similarity import plot_similarity
 
 __all__ = [
     "plot_label_map",
+    "plot_movement",
     "plot_overview",
     "plot_similarity",
     "plot_singular_values",

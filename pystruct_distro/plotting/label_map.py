@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .canvas import FONT_SIZE, literal, needing_the_extra, new_figure
-from .labels import cut, equidistant, first_attributes, label_cosines, shorten
+from .labels import Shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,13 @@ _MOST_FOR_PCA = 60  # Beyond this, two principal components are one blur.
 _MOST_NAMED = 40  # In a map of more labels than that.
 
 
-def plot_label_map(A: ArrayLike, labels: Iterable[Hashable], ax: Axes | None = None) -> Axes:
+def plot_label_map(
+    A: ArrayLike,
+    labels: Iterable[Hashable],
+    ax: Axes | None = None,
+    *,
+    counts: ArrayLike | None = None,
+) -> Axes:
     """Draw the labels in a plane, similar ones together, coloured by their first attribute.
 
     Up to 60 labels are projected on two principal components, and more are placed by t-SNE.
@@ -31,40 +37,57 @@ def plot_label_map(A: ArrayLike, labels: Iterable[Hashable], ax: Axes | None = N
         The label vectors, as columns; at most 5,000.
     labels : sequence of m labels
     ax : matplotlib.axes.Axes, optional
+    counts : array-like, shape (m,), optional
+        An estimator's ``label_counts_``. Commoner labels then get larger dots, and are named first.
 
     Returns
     -------
     matplotlib.axes.Axes
     """
-    cosines, names = label_cosines(A, labels)
+    shown = Shown(A, labels, counts)
     ax = ax or new_figure(9, 7).add_subplot()
-    from matplotlib import colormaps
-
-    points, method = _embed(cosines, names)
-    size = float(np.clip(10_000 / len(names), 6, 36))
-    palette = [colormaps["tab20"](i) for i in (*range(0, 20, 2), *range(1, 20, 2)) if i // 2 != 7]
-    groups = first_attributes(names)
-    common = [group for group, _ in Counter(groups).most_common(len(palette))]
-    colours = dict(zip(common, palette, strict=False))
-    fills = [colours.get(group, (0.6, 0.6, 0.6, 1)) for group in groups]
-    ax.scatter(points[:, 0], points[:, 1], s=size, color=fills, lw=0)
-    if len(common) > 1:
-        keys = [ax.scatter([], [], s=36, color=colour) for colour in colours.values()]
-        if len(set(groups)) > len(common):
-            keys.append(ax.scatter([], [], s=36, color="0.6"))
-            common.append("(others)")
-        _legend(ax, keys, common)
+    m = len(shown.names)
+    points, method = _embed(shown)
+    sizes = np.full(m, np.clip(10_000 / m, 6, 36))
+    if counts is not None:
+        sizes *= 0.3 + 2.2 * np.sqrt(shown.counts / max(shown.counts.max(), 1))
+    _scatter(ax, points, sizes, shown)
     ax.set(xticks=[], yticks=[], title=f"Map of the labels ({method})")
-    short = shorten(names)
-    ax.margins(x=min(0.08 + 0.008 * max(map(len, short)), 0.25), y=0.1)
-    named = _annotate(ax, points, short)
-    if named < len(names):
-        ax.set_title(f"Map of {len(names):,} labels, {named} named ({method})")
+    chosen = shown.commonest
+    if m > _MOST_FOR_PCA:  # Without counts, labels from all over the list.
+        chosen = chosen[:: m // _MOST_NAMED if counts is None else 1][:_MOST_NAMED]
+    names = [shown.short(shown.names[i]) for i in chosen]
+    ax.margins(x=min(0.08 + 0.008 * max(map(len, names)), 0.25), y=0.1)
+    named = _annotate(ax, points[chosen], names, points)
+    if named < m:
+        which = "" if counts is None else " of the commonest"
+        ax.set_title(f"Map of {m:,} labels, {named}{which} named ({method})")
     return ax
 
 
+def _scatter(ax: Axes, points: np.ndarray, sizes: np.ndarray, shown: Shown) -> None:
+    """Draw the dots, with a colour and a line of the legend for each of the commonest groups."""
+    from matplotlib import colormaps
+
+    palette = [colormaps["tab20"](i) for i in (*range(0, 20, 2), *range(1, 20, 2)) if i // 2 != 7]
+    groups = shown.groups()
+    totals: Counter[str] = Counter()
+    for group, count in zip(groups, shown.counts, strict=True):
+        totals[group] += count
+    common = [group for group, _ in totals.most_common(len(palette))]
+    colours = dict(zip(common, palette, strict=False))
+    fills = [colours.get(group, (0.6, 0.6, 0.6, 1)) for group in groups]
+    ax.scatter(points[:, 0], points[:, 1], s=sizes, color=fills, lw=0)
+    if len(common) > 1:
+        keys = [ax.scatter([], [], s=36, color=colour) for colour in colours.values()]
+        if len(totals) > len(common):
+            keys.append(ax.scatter([], [], s=36, color="0.6"))
+            common.append("(others)")
+        _legend(ax, keys, list(map(shown.short, common)))
+
+
 def _legend(ax: Axes, keys: list[Any], names: list[str]) -> None:
-    names, style = literal([cut(name) for name in names])
+    names, style = literal(names)
     # The names go in afterwards, since legend() may drop those that start with "_".
     box = ax.legend(
         keys, ["?"] * len(keys), loc="upper left", bbox_to_anchor=(1, 1), frameon=False,
@@ -74,17 +97,18 @@ def _legend(ax: Axes, keys: list[Any], names: list[str]) -> None:
         entry.set(text=name, **style)
 
 
-def _annotate(ax: Axes, points: np.ndarray, names: list[str]) -> int:
-    """Name as many of the points, shape (m, 2), as there is room for, and return how many."""
+def _annotate(ax: Axes, points: np.ndarray, names: list[str], dots: np.ndarray) -> int:
+    """Name as many points, shape (n, 2), as there is room for between the dots; say how many."""
     with needing_the_extra():
         from textalloc import allocate
 
-    n = len(names) if len(names) <= _MOST_FOR_PCA else _MOST_NAMED
-    names, style = literal(names[:n])
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # Or the leader lines would move them.
+    names, style = literal(names)
     texts = allocate(
-        _InWholeFigure(ax), *points[:n].T, names, x_scatter=points[:, 0], y_scatter=points[:, 1],
+        _InWholeFigure(ax), *points.T, names, x_scatter=dots[:, 0], y_scatter=dots[:, 1],
         textsize=FONT_SIZE, margin=0.004, min_distance=0.01, max_distance=0.25, nbr_candidates=400,
-        draw_all=False, linecolor="0.5", linewidth=0.5, in_layout=False, va="bottom", **style,
+        draw_all=False, linecolor="0.4", linewidth=0.5, plot_kwargs={"zorder": 2},
+        avoid_label_lines_overlap=True, in_layout=False, va="bottom", **style,
     )[2]  # fmt: skip
     return sum(text is not None for text in texts)
 
@@ -102,10 +126,10 @@ class _InWholeFigure:
         return getattr(self.ax, name)
 
 
-def _embed(cosines: np.ndarray, names: list[str]) -> tuple[np.ndarray, str]:
+def _embed(shown: Shown) -> tuple[np.ndarray, str]:
     """Give each label a point, shape (m, 2), and name the method."""
-    m = len(names)
-    if equidistant(cosines):
+    cosines, names, m = shown.cosines, shown.names, len(shown.names)
+    if shown.equidistant:
         row, column = np.divmod(np.argsort(np.argsort(names)), int(np.ceil(np.sqrt(m / 3))))
         return np.column_stack([column, -row]).astype(float), "equidistant, so sorted by name"
     if m <= _MOST_FOR_PCA:
