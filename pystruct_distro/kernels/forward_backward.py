@@ -1,0 +1,228 @@
+"""Sums over all the labellings of chains of any order: marginals, and the log loss's gradient.
+
+One more label, number m, stands outside a chain: ``order`` of them come before it and after it.
+A *state* is the last ``order`` labels, read as a number in base m + 1, and ``table[s, q]`` scores
+label ``q`` after state ``s``. So no step is special. All weights are held as logarithms and every
+sum is taken relative to its own largest term, so nothing overflows or underflows, and a score of
+-inf forbids.
+
+A step costs one row of the table for each state that was kept at the step before. With a ``cut``
+of zero all are kept, and the sums are exact. Otherwise the states with less than that share of the
+step's weight are *thinned*: one is drawn for each ``cut`` of weight that they have together, and
+stands for it all. At most 1 / cut states remain, and the total is right on average.
+
+The loss of a true labelling is ``-sum_t weights[t] * log p(y_t | the labels after t)``. With equal
+weights that is a multiple of ``-log p(y)``.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.types import Array
+from .exponential import exp_below
+from .jit import inner, kernel
+from .products import fill
+from .simd import add, at_least, lanes, largest, load, maximum, multiply_add, splat, store, total
+
+# A finite stand-in for -inf, which keeps -inf - -inf from arising.
+_FLOOR = -1e30
+
+
+class Lattice(NamedTuple):
+    """Room for the work on one chain.
+
+    The states kept after t steps fill the places ``starts[t]:starts[t + 1]``, and the true one is
+    at ``true[t]``. At each place are the state, its log weight, the largest term and the relative
+    sum of the ways into it, and the probability that flows back through it. ``top``, ``sum`` and
+    ``mass`` have an entry for every state of one step, and ``row`` for every label.
+    """
+
+    starts: Array
+    true: Array
+    states: Array
+    logs: Array
+    tops: Array
+    sums: Array
+    flows: Array
+    top: Array
+    sum: Array
+    mass: Array
+    row: Array
+
+
+def lattice_for(table: Array, offsets: Array, cut: float) -> Lattice:
+    """Return room for the longest of some chains, of first or second order."""
+    (n_states, width), n_steps = table.shape, int(np.diff(offsets).max(initial=0)) + 2
+    places = 1 + n_steps * (min(n_states, int(1 / cut) + 3) if cut else n_states)
+    return Lattice(
+        *np.zeros((2, n_steps + 2), dtype=np.int64),
+        np.zeros(places, dtype=np.int32),
+        *np.empty((4, places), dtype=table.dtype),
+        *np.empty((3, n_states), dtype=table.dtype),
+        np.empty(width, dtype=table.dtype),
+    )
+
+
+@inner
+def _arrive(table: Array, lattice: Lattice, t: int) -> None:
+    """Set ``top`` and ``sum`` for every state, from those kept after ``t`` steps."""
+    width, top, sums = table.shape[1], lattice.top, lattice.sum
+    fill(top, _FLOOR)
+    fill(sums, 0)
+    for summing in (False, True):
+        for k in range(lattice.starts[t], lattice.starts[t + 1]):
+            source, own = lattice.states[k] * width, splat(table, lattice.logs[k])
+            target = source % len(table)
+            for q in range(0, width, lanes(table)):
+                at, count = target + q, width - q
+                way = add(own, load(table, source + q, count, -np.inf))
+                best = load(top, at, count, 0)
+                if summing:
+                    store(sums, at, count, add(load(sums, at, count, 0), exp_below(way, best)))
+                else:
+                    store(top, at, count, maximum(best, way))
+
+
+@inner
+def _weigh(lattice: Lattice) -> tuple[float, float]:
+    """Add ``row`` and set each state's ``mass``; return the log of their unit, and their total."""
+    top, mass, row = lattice.top, lattice.mass, lattice.row
+    width, peaks, zero = len(row), splat(top, _FLOOR), splat(top, 0)
+    for first in range(0, len(top), width):
+        for q in range(0, width, lanes(top)):
+            score = add(load(top, first + q, width - q, 0), load(row, q, width - q, -np.inf))
+            store(mass, first + q, width - q, score)
+            peaks = maximum(peaks, score)
+    peak, totals = largest(peaks), zero
+    for s in range(0, len(top), lanes(top)):
+        count = len(top) - s
+        share = exp_below(load(mass, s, count, -np.inf), splat(top, peak))
+        share = multiply_add(share, load(lattice.sum, s, count, 0), zero)
+        store(mass, s, count, share)
+        totals = add(totals, share)
+    return peak, total(totals)
+
+
+@inner
+def _keep(lattice: Lattice, t: int, peak: float, least: float, true: int, draw: float) -> None:
+    """List the states after ``t`` steps: the true one, those of mass ``least``, and a sample."""
+    mass, step, width = lattice.mass, lanes(lattice.mass), len(lattice.row)
+    k, heavy, passed = lattice.starts[t], splat(mass, least), draw * least
+    if true >= 0:
+        mass[true] = np.inf
+    for first in range(0, len(mass), step):
+        shares = load(mass, first, len(mass) - first, 0)
+        if not at_least(shares, heavy) and passed + total(shares) < least:
+            passed += total(shares)
+            continue
+        for s in range(first, min(first + step, len(mass))):
+            if mass[s] >= least:
+                own = lattice.row[s if s < width else s % width]
+                if lattice.sum[s] == 0 or own == -np.inf:
+                    continue
+                lattice.logs[k] = (own - peak) + lattice.top[s] + np.log(lattice.sum[s])
+            else:
+                passed += mass[s]
+                if passed < least or mass[s] == 0:
+                    continue
+                passed -= least
+                lattice.logs[k] = np.log(least)
+            if s == true:
+                lattice.true[t] = k
+            lattice.states[k], lattice.tops[k], lattice.sums[k] = s, lattice.top[s], lattice.sum[s]
+            k += 1
+    lattice.starts[t + 1] = k
+
+
+@inner
+def _flow_back(table: Array, lattice: Lattice, t: int, slope: Array) -> None:
+    """Share the flow of each state after ``t + 1`` steps among the ways into it."""
+    width, top, scale = table.shape[1], lattice.top, lattice.mass
+    zero, unused = splat(table, 0), splat(table, -_FLOOR)
+    fill(top, -_FLOOR)
+    fill(scale, 0)
+    for k in range(lattice.starts[t + 1], lattice.starts[t + 2]):
+        top[lattice.states[k]] = lattice.tops[k]
+        scale[lattice.states[k]] = lattice.flows[k] / lattice.sums[k]
+    for k in range(lattice.starts[t], lattice.starts[t + 1]):
+        source, own, flows = lattice.states[k] * width, splat(table, lattice.logs[k]), zero
+        target = source % len(table)
+        for q in range(0, width, lanes(table)):
+            at, count = source + q, width - q
+            best = load(top, target + q, count, -_FLOOR)
+            if at_least(best, unused) == (1 << lanes(table)) - 1:
+                continue
+            share = exp_below(add(own, load(table, at, count, -np.inf)), best)
+            flow = multiply_add(share, load(scale, target + q, count, 0), zero)
+            flows = add(flows, flow)
+            if len(slope):
+                store(slope, at, count, add(load(slope, at, count, 0), flow))
+        lattice.flows[k] = total(flows)
+
+
+@kernel
+def forward_backward(
+    unary: Array,
+    offsets: Array,
+    table: Array,
+    order: int,
+    lattice: Lattice,
+    backward: bool,
+    labels: Array,
+    weights: Array,
+    cut: float,
+    draws: Array,
+    slope: Array,
+) -> Array:
+    """Return each stacked chain's log partition function, or its loss if there are ``labels``.
+
+    If ``backward``, the derivative of the result overwrites ``unary`` (n, m) and is added to
+    ``slope``, which is empty or shaped as ``table``. That of a log partition function is the
+    marginals. A chain with no allowed labelling gives -inf. ``labels`` and ``weights`` are empty
+    or have an entry a node, and so has ``draws``, uniform on [0, 1), if there is a ``cut``.
+    """
+    m, results = unary.shape[1], np.zeros(len(offsets) - 1)
+    starts, true, states, logs, tops, sums, flows = lattice[:7]
+    for i in range(len(results)):
+        first, n = offsets[i], offsets[i + 1] - offsets[i]
+        starts[0], starts[1], true[0], states[0], logs[0] = 0, 1, 0, len(table) - 1, 0
+        for t in range(n + order):
+            node, label, state = first + t, m, -1
+            fill(lattice.row, -np.inf)
+            if t < n:
+                for q in range(0, m, lanes(table)):
+                    store(lattice.row, q, m - q, load(unary, node * m + q, m - q, 0))
+            else:
+                lattice.row[m] = 0
+            if len(labels):
+                label = labels[node] if t < n else m
+                state = (states[true[t]] * (m + 1) + label) % len(table)
+            _arrive(table, lattice, t)
+            peak, mass = _weigh(lattice)
+            if not peak > _FLOOR / 2 or not mass > 0:
+                results[i] = -np.inf
+                break
+            thins = cut > 0 and t < n
+            _keep(lattice, t + 1, peak, cut * mass * thins, state, draws[node] if thins else 0.0)
+            if not len(labels):
+                results[i] += np.float64(peak) + (logs[starts[t + 1]] if t == n + order - 1 else 0)
+            elif t >= order:
+                k, way = true[t + 1], logs[true[t]] + table[states[true[t]], label]
+                results[i] += weights[node - order] * (tops[k] - way + np.log(sums[k]))
+        if not backward or results[i] == -np.inf:
+            continue
+        flows[starts[n + order]] = 0 if len(labels) else 1
+        for t in range(n + order - 1, -1, -1):
+            if t < n:
+                fill(unary[first + t], 0)
+                for k in range(starts[t + 1], starts[t + 2]):
+                    unary[first + t, states[k] % (m + 1)] += flows[k]
+            weight = weights[first + t - order] if len(labels) and t >= order else 0
+            if weight:
+                flows[true[t + 1]] += weight
+            _flow_back(table, lattice, t, slope)
+            if weight:
+                flows[true[t]] -= weight
+                slope[states[true[t]], states[true[t + 1]] % (m + 1)] -= weight
+    return results

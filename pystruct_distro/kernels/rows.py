@@ -1,0 +1,120 @@
+"""Chosen rows of a sparse matrix of features: their scores, and the weights' gradient and step."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.types import Array
+from .jit import inner, kernel
+from .products import add_outer, add_scaled, dot, fill, prefetch_rows, set_sparse_row
+from .simd import at_least, lanes, load, lowest_bit, splat
+
+
+class Rows(NamedTuple):
+    """The arrays of a CSR matrix of shape (n, F)."""
+
+    indptr: Array
+    indices: Array
+    values: Array
+
+
+class Steps(NamedTuple):
+    """For each feature: the sum of its gradients' squared lengths, its rate, and -1 as scratch."""
+
+    squares: Array
+    rates: Array
+    slots: Array
+
+
+@kernel
+def score_rows(X: Rows, rows: Array, W: Array) -> Array:
+    """Return ``X[rows] @ W``."""
+    out = np.empty((len(rows), W.shape[1]), dtype=W.dtype)
+    for i, row in enumerate(rows):
+        if i + 2 < len(rows):
+            ahead = X.indptr[rows[i + 2]]
+            prefetch_rows(X.indices, ahead, min(X.indptr[rows[i + 2] + 1], ahead + 32), W)
+        set_sparse_row(X.indices, X.values, X.indptr[row], X.indptr[row + 1], W, out[i])
+    return out
+
+
+@kernel
+def add_gradient(X: Rows, rows: Array, slopes: Array, out: Array) -> None:
+    """Do ``out += X[rows].T @ slopes``."""
+    for i, row in enumerate(rows):
+        add_outer(X.indices, X.values, X.indptr[row], X.indptr[row + 1], slopes[i], out)
+
+
+@inner
+def _gather(X: Rows, row: int, slope: Array, slots: Array, used: Array, sums: Array, n: int) -> int:
+    """Add one node's gradient to ``sums``, giving new features the slots from ``n`` on."""
+    for entry in range(X.indptr[row], X.indptr[row + 1]):
+        feature = X.indices[entry]
+        if slots[feature] < 0:
+            slots[feature], used[n] = n, feature
+            fill(sums[n], 0)
+            n += 1
+        add_scaled(sums[slots[feature]], X.values[entry], slope)
+    return n
+
+
+@kernel
+def step_rows(
+    X: Rows, rows: Array, slopes: Array, least: float, W: Array, steps: Steps, pace: float
+) -> None:
+    """Take AdaGrad's step against ``X[rows].T @ slopes``, in the rows of ``W`` that it touches.
+
+    A slope shorter than ``least`` is not worth fetching its node's weights for.
+    """
+    (squares, rates, slots), room = steps, 0
+    for row in rows:
+        room += X.indptr[row + 1] - X.indptr[row]
+    used = np.empty(min(room, len(W)), dtype=np.int64)
+    sums, n = np.empty((len(used), W.shape[1]), dtype=W.dtype), 0
+    for i, row in enumerate(rows):
+        if dot(slopes[i], slopes[i]) > least * least:
+            n = _gather(X, row, slopes[i], slots, used, sums, n)
+    for k in range(n):
+        feature = used[k]
+        if k + 8 < n:
+            prefetch_rows(used, k + 8, k + 9, W)
+        squares[feature] += dot(sums[k], sums[k])
+        add_scaled(W[feature], -pace / (1 + np.sqrt(squares[feature]) / rates[feature]), sums[k])
+        slots[feature] = -1
+
+
+@kernel
+def shrink_rows(W: Array, amounts: Array, l1: float) -> float:
+    """Take a proximal step on ``|w|^2 / 2 + l1 * |w|_1``, with a length for each row of ``W``.
+
+    Return that penalty's new value.
+    """
+    penalty, cast = 0.0, W.dtype.type
+    for i in range(len(W)):
+        reach, factor, own = cast(amounts[i] * l1), cast(1 / (1 + amounts[i])), cast(0)
+        for j in range(W.shape[1]):
+            value = (W[i, j] - min(max(W[i, j], -reach), reach)) * factor
+            W[i, j] = value
+            own += cast(0.5) * value * value + cast(l1) * abs(value)
+        penalty += own
+    return penalty
+
+
+@kernel
+def pull_back(slopes: Array, hidden: Array, V: Array, V_slope: Array) -> Array:
+    """Differentiate ``hidden @ V.T``, where most of the ``slopes`` (n, m) of the result are zero.
+
+    Return ``slopes @ V``, and add ``slopes.T @ hidden`` to ``V_slope`` (m, d).
+    """
+    (n, m), zero = slopes.shape, splat(slopes, 0)
+    out = np.zeros_like(hidden)
+    for i in range(n):
+        for j in range(0, m, lanes(slopes)):
+            part = load(slopes, i * m + j, m - j, 0)
+            others = (at_least(part, zero) & at_least(zero, part)) ^ ((1 << lanes(slopes)) - 1)
+            while others:
+                label = j + lowest_bit(others)
+                others &= others - 1
+                add_scaled(out[i], slopes[i, label], V[label])
+                add_scaled(V_slope[label], slopes[i, label], hidden[i])
+    return out

@@ -1,0 +1,191 @@
+"""The weights as one vector, and the loss of a batch with its gradient in them and in ``A``.
+
+The vector holds the emission weights, (F, d) row by row, and then the chain's blocks as they are
+in pystruct's ``w``.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ...core.corpus import offsets_of
+from ...core.label_vectors import is_identity
+from ...core.mixed import Mixed
+from ...core.structure import Structure
+from ...core.types import Array
+from ...core.weights import Weights
+from ...inference.marginals import step_table
+from ...kernels.rows import Rows, add_gradient, pull_back, score_rows
+from ..problem import Problem
+from .losses import LOSSES, Batch, Chain
+
+# A gradient's square must not overflow single precision.
+_LARGEST_GRADIENT = 1e15
+# Scores in one batch of an exact pass.
+_EXACT_BATCH = 1 << 20
+
+
+def check_structure(structure: Structure, loss: str) -> None:
+    """Refuse a structure that a loss cannot train."""
+    chains = LOSSES[loss].has_chains
+    if structure.chain_order is None or (structure.chain_order and not chains):
+        able = "DistroMultiClass" + " or DistroChainCRF with its default inference" * chains
+        raise ValueError(f"the {loss.replace('_', ' ')} loss needs {able}, not {structure.name}")
+
+
+class Slopes(NamedTuple):
+    """A batch's loss, and its derivatives in ``X @ emission`` (n, d) and the chain's weights."""
+
+    loss: float
+    hidden: Array
+    chain: Array
+
+
+class Objective:
+    """``C`` times a problem's weighted loss, in the precision ``dtype``, under the vectors ``A``.
+
+    The features are ``dense``, the first k columns, and ``sparse``, the others.
+    """
+
+    def __init__(self, problem: Problem, loss: str, C: float, A: Array, dtype: Any) -> None:
+        structure, X = problem.structure, problem.corpus.features
+        check_structure(structure, loss)
+        self.problem, self.loss, self.dtype = problem, LOSSES[loss], dtype
+        self.order, self.costs = structure.chain_order or 0, structure.costs.astype(dtype)
+        self.chain_blocks = dict(list(structure.layout.items())[1:])
+        self.shape, self.size = (X.shape[1], len(A)), structure.layout.size(len(A))
+        weights = C * problem.node_weights
+        if not self.loss.has_costs:
+            weights *= structure.class_weight[problem.labels]
+
+        if isinstance(X, np.ndarray):
+            X = Mixed(X, sparse.csr_matrix(X.shape))
+        dense, rest = (
+            (X.dense, X.sparse) if isinstance(X, Mixed) else (np.empty((X.shape[0], 0)), X)
+        )
+        values = rest.data[: rest.nnz]
+        peak = max(max(part.max(initial=1), -part.min(initial=0)) for part in (dense, values))
+        if float(peak) * weights.max(initial=0) > _LARGEST_GRADIENT or peak > _LARGEST_GRADIENT:
+            raise ValueError("the gradients would overflow: lower C or scale the features down")
+        self.node_weights, self.dense = weights.astype(dtype), dense.astype(dtype, copy=False)
+        self.sparse = Rows(
+            rest.indptr.astype(np.int64),
+            # Unsigned indices spare the kernels a test for negative ones.
+            np.require(rest.indices[: rest.nnz], np.int32, ["C", "W"]).view(np.uint32),
+            np.require(values, dtype, ["C", "W"]),
+        )
+        self.use(A)
+
+    def use(self, A: Array, differentiate_one_hot: bool = False) -> None:
+        """Go on under these label vectors, and start their gradient afresh."""
+        self.A, self.one_hot = A, is_identity(A)
+        self.skips_vectors = self.one_hot and not differentiate_one_hot
+        # One more vector, of zeros, is that of the label outside a chain.
+        self.V = np.ascontiguousarray(np.pad(A.T, ((0, 1), (0, 0))), self.dtype)
+        self.V_slope = np.zeros_like(self.V)
+
+    @property
+    def A_slope(self) -> Array:
+        """The gradient in ``A`` of the batches since `use`, of shape (d, m)."""
+        return self.V_slope[:-1].T.astype(np.float64)
+
+    def split(self, w: Array) -> tuple[Array, Array]:
+        """Return views of a vector's emission weights (F, d) and of its chain's weights."""
+        n = self.shape[0] * self.shape[1]
+        return w[:n].reshape(self.shape), w[n:]
+
+    def weights(self, w: Array) -> Weights:
+        """Return a vector as named blocks, which are views of it if they can be."""
+        (emission, rest), d = self.split(w), self.shape[1]
+        blocks = {"emission": emission}
+        for name, block in self.chain_blocks.items():
+            blocks[name], rest = block.unpack(rest[: block.size(d)], d), rest[block.size(d) :]
+        return Weights(self.A, blocks, self.one_hot)
+
+    def vector(self, weights: Weights) -> Array:
+        """Invert `weights`, into a fresh vector."""
+        rest = [block.flatten(weights[name]) for name, block in self.chain_blocks.items()]
+        return np.concatenate([weights["emission"].ravel(), *rest], dtype=self.dtype)
+
+    def batches(self, n_nodes: int, random: np.random.Generator | None = None) -> Iterator[Batch]:
+        """Cut the samples into batches of about ``n_nodes``: exact, or shuffled and estimated."""
+        first, lengths = self.problem.corpus.offsets[:-1], np.diff(self.problem.corpus.offsets)
+        n, draws = len(self.node_weights), np.empty(0, dtype=self.dtype)
+        if random is not None:
+            visit, draws = random.permutation(len(first)), random.random(n, self.dtype)
+            first, lengths = first[visit], lengths[visit]
+        offsets = offsets_of(lengths)
+        rows = np.arange(n) + (first - offsets[:-1]).repeat(lengths)
+        columns = rows, self.problem.labels[rows], self.node_weights[rows], draws
+        cuts = np.unique(np.searchsorted(offsets, [*range(0, n, n_nodes), n])).tolist()
+        for start, stop in zip(cuts, cuts[1:], strict=False):
+            nodes = slice(offsets[start], offsets[stop])
+            yield Batch(offsets[start : stop + 1] - nodes.start, *(c[nodes] for c in columns))
+
+    def exact(self, w: Array) -> tuple[float, Array]:
+        """Return the loss of all the samples, and its gradient."""
+        total, gradient = 0.0, np.zeros_like(w)
+        emission, chain = self.split(gradient)
+        for batch in self.batches(max(_EXACT_BATCH // len(self.V), 1)):
+            loss, hidden, chain_slope = self.slopes(w, batch)
+            add_gradient(self.sparse, batch.rows, hidden, emission)
+            emission[: self.dense.shape[1]] += self.dense[batch.rows].T @ hidden
+            chain += chain_slope
+            total += loss
+        return total, gradient
+
+    def slopes(self, w: Array, batch: Batch) -> Slopes:
+        """Differentiate one batch's loss, and add to the gradient in ``A``."""
+        weights, V, k = self.weights(w), self.V, self.dense.shape[1]
+        hidden = score_rows(self.sparse, batch.rows, weights["emission"])
+        if k:
+            hidden += self.dense[batch.rows] @ weights["emission"][:k]
+        if self.skips_vectors:
+            unary, states = hidden, None
+            table = (
+                step_table(weights["pairs"], weights.blocks.get("triples")) if self.order else V[:0]
+            )
+        else:
+            states = self._state_vectors(weights)
+            unary, table = hidden @ V[:-1].T, states @ V.T
+        chain = Chain(self.order, table, np.zeros_like(table))
+        loss = self.loss.differentiate(unary, chain, batch, self.costs)
+        if states is None:
+            return Slopes(loss, unary, self._chain_slope(weights, chain.slope[:, :-1]))
+        state_slopes = pull_back(chain.slope, states, V, self.V_slope)
+        hidden_slopes = pull_back(unary, hidden, V, self.V_slope)
+        return Slopes(loss, hidden_slopes, self._chain_slope(weights, state_slopes))
+
+    def _state_vectors(self, weights: Weights) -> Array:
+        """Return for each state the vector whose product with a label's scores it as the next."""
+        V, d = self.V, self.shape[1]
+        if not self.order:
+            return V[:0]
+        states: Array = V @ weights["pairs"]
+        if self.order == 2:
+            states = states + V @ (V @ weights["triples"].reshape(d, -1)).reshape(-1, d, d)
+        return states.reshape(-1, d)
+
+    def _chain_slope(self, weights: Weights, slopes: Array) -> Array:
+        """Carry derivatives in the `_state_vectors` back to the chain's weights and to ``A``."""
+        if not self.order:
+            return np.empty(0, dtype=self.dtype)
+        V, d = self.V, self.shape[1]
+        slopes = slopes.reshape(-1, len(V), d)  # by the earlier label, if any, and the later
+        later = slopes.sum(axis=0)
+        if self.skips_vectors:
+            tensors = [later[:-1], slopes[:-1, :-1]]
+        else:
+            tensors = [V.T @ later]
+            self.V_slope += later @ weights["pairs"].T
+            if self.order == 2:
+                triples, earlier = weights["triples"].reshape(d, -1), V.T @ slopes
+                tensors.append(np.tensordot(V, earlier, (0, 0)))
+                self.V_slope += earlier.reshape(len(V), -1) @ triples.T
+                self.V_slope += np.tensordot(
+                    slopes, (V @ triples).reshape(-1, d, d), ((0, 2), (0, 2))
+                )
+        blocks = self.chain_blocks.values()
+        return np.concatenate([block.pack(t) for block, t in zip(blocks, tensors, strict=False)])
