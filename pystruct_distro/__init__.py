@@ -1,39 +1,57 @@
 """Distributed label representations (DISTRO) for pystruct."""
 
-from ._pystruct_check import require_pystruct
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-require_pystruct()
+from ._pystruct_check import locate_pystruct
 
-from .core.label_vectors import attribute_vectors  # noqa: E402
-from .estimators.classifier import DistroClassifier  # noqa: E402
-from .estimators.loading import load  # noqa: E402
-from .estimators.tagger import DistroTagger  # noqa: E402
-from .evaluation.metrics import sentence_accuracy_scorer, span_f1_scorer  # noqa: E402
-from .learners.driver import DistroSSVM  # noqa: E402
-from .learners.dual_coordinate import DualCoordinateSSVM  # noqa: E402
-from .models.base import DistroModel  # noqa: E402
-from .models.chain import DistroChainCRF  # noqa: E402
-from .models.edge_feature_graph import DistroEdgeFeatureGraphCRF  # noqa: E402
-from .models.graph import DistroGraphCRF  # noqa: E402
-from .models.multiclass import DistroMultiClass  # noqa: E402
-from .models.samples import as_samples  # noqa: E402
+if TYPE_CHECKING:
+    from .core.label_vectors import attribute_vectors as attribute_vectors
+    from .estimators.classifier import DistroClassifier as DistroClassifier
+    from .estimators.loading import load as load
+    from .estimators.tagger import DistroTagger as DistroTagger
+    from .evaluation.metrics import sentence_accuracy_scorer as sentence_accuracy_scorer
+    from .evaluation.metrics import span_f1_scorer as span_f1_scorer
+    from .evaluation.report import evaluate as evaluate
+    from .learners.driver import DistroSSVM as DistroSSVM
+    from .learners.dual.learner import DualCoordinateSSVM as DualCoordinateSSVM
+    from .models.base import DistroModel as DistroModel
+    from .models.chain import DistroChainCRF as DistroChainCRF
+    from .models.edge_feature_graph import DistroEdgeFeatureGraphCRF as DistroEdgeFeatureGraphCRF
+    from .models.graph import DistroGraphCRF as DistroGraphCRF
+    from .models.multiclass import DistroMultiClass as DistroMultiClass
+    from .models.samples import as_samples as as_samples
+
+locate_pystruct()
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "DistroChainCRF",
-    "DistroClassifier",
-    "DistroEdgeFeatureGraphCRF",
-    "DistroGraphCRF",
-    "DistroModel",
-    "DistroMultiClass",
-    "DistroSSVM",
-    "DistroTagger",
-    "DualCoordinateSSVM",
-    "__version__",
-    "as_samples",
-    "attribute_vectors",
-    "load",
-    "sentence_accuracy_scorer",
-    "span_f1_scorer",
-]
+# Each name is imported on first use, since tagging from a file needs few of these modules.
+_HOMES = {
+    "DistroChainCRF": "models.chain",
+    "DistroClassifier": "estimators.classifier",
+    "DistroEdgeFeatureGraphCRF": "models.edge_feature_graph",
+    "DistroGraphCRF": "models.graph",
+    "DistroModel": "models.base",
+    "DistroMultiClass": "models.multiclass",
+    "DistroSSVM": "learners.driver",
+    "DistroTagger": "estimators.tagger",
+    "DualCoordinateSSVM": "learners.dual.learner",
+    "as_samples": "models.samples",
+    "attribute_vectors": "core.label_vectors",
+    "evaluate": "evaluation.report",
+    "load": "estimators.loading",
+    "sentence_accuracy_scorer": "evaluation.metrics",
+    "span_f1_scorer": "evaluation.metrics",
+}
+__all__ = [*_HOMES, "__version__"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -17,7 +17,7 @@ def require_pystruct() -> None:
     ImportError
         If pystruct is missing or broken. The message names the copy and the cure.
     """
-    location = _locate_pystruct()
+    location = locate_pystruct()
     try:
         importlib.import_module("pystruct.models")
         importlib.import_module("pystruct.learners")
@@ -25,7 +25,8 @@ def require_pystruct() -> None:
         raise ImportError(_explain(location, error), name="pystruct") from error
 
 
-def _locate_pystruct() -> Path:
+def locate_pystruct() -> Path:
+    """Return where pystruct is, after putting our copy on the path if no other is there."""
     spec = importlib.util.find_spec("pystruct")
     private = Path(__file__).parent.parent / _PRIVATE_FOLDER
     # A spec without an origin is a mere folder named pystruct, which any real package beats.

@@ -68,7 +68,7 @@ def test_links_lead_somewhere(page):
 def test_the_reference_lists_every_public_signature():
     text = re.sub(r"\n +", " ", "".join(blocks(ROOT / "docs/api.md", "text")))
     listed = dict(re.findall(r"^([\w.]+)(\(.*\))$", text, re.M))
-    public = {**vars(pystruct_distro), **vars(plotting)}
+    public = {name: getattr(m, name) for m in (pystruct_distro, plotting) for name in m.__all__}
     names = {*pystruct_distro.__all__, *plotting.__all__} - {"__version__"}
     assert {name.partition(".")[0] for name in listed} == names
     for name, documented in listed.items():

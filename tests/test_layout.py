@@ -1,18 +1,17 @@
-"""Imports point one way, and the package works where it cannot write."""
+"""Imports point one way, and modules keep out of each other's private members."""
 
 import ast
 import importlib.util
+import re
+import subprocess
+import sys
 from pathlib import Path
 
-import numba.core.caching
-import numpy as np
-
 import pystruct_distro
-from pystruct_distro.kernels import products
-from pystruct_distro.kernels.jit import kernel
 
-LAYERS = ["core", "kernels", "inference", "features", "trained", "persistence", "text"]
-LAYERS += ["evaluation", "models", "learners", "estimators", "formats", "plotting", "cli"]
+# What predicts from a file, and may import neither scikit-learn nor pystruct.
+LIGHT = ["core", "kernels", "inference", "features", "text", "trained", "persistence", "evaluation"]
+LAYERS = [*LIGHT, "models", "learners", "estimators", "formats", "comparison", "plotting", "cli"]
 PACKAGE = Path(pystruct_distro.__file__).parent
 
 
@@ -26,24 +25,46 @@ def imported_by(path):
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
+def sources(*layers):
+    return [path for layer in layers for path in sorted((PACKAGE / layer).rglob("*.py"))]
+
+
 def test_imports_point_one_way():
     assert {path.parent.name for path in PACKAGE.glob("*/*.py")} <= set(LAYERS)
     wrong = [
         (path.name, name)
         for height, layer in enumerate(LAYERS)
-        for path in (PACKAGE / layer).glob("*.py")
+        for path in sources(layer)
         for name in imported_by(path)
         if name.startswith(tuple(f"pystruct_distro.{above}" for above in LAYERS[height + 1 :]))
-        or (layer == "core" and name.startswith(("numba", "sklearn", "pystruct.")))
+        or (layer in LIGHT and name.startswith(("sklearn", "pystruct.")))
+        or (layer == "core" and name.startswith("numba"))
     ]
     assert not wrong
 
 
-def test_kernels_run_with_nowhere_to_cache(monkeypatch):
-    def read_only(*args, **kwargs):
-        raise PermissionError
+def test_no_module_touches_another_objects_private_members():
+    # Those of named tuples are public. OneSlackSSVM and numba's cache have no other way in.
+    allowed = {"_replace", "_asdict", "_fields", "_exit"}
+    wrong = [
+        f"{path.name}:{node.lineno} {ast.unparse(node)}"
+        for path in sources(*LAYERS)
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Attribute)
+        and re.match("_[^_]", node.attr)
+        and node.attr not in allowed
+        and ast.unparse(node.value) not in ("self", "cls", "super()")
+        and path.name not in ("one_slack.py", "cache.py", "jit.py")
+    ]
+    assert not wrong
 
-    monkeypatch.setattr(numba.core.caching.tempfile, "TemporaryFile", read_only)
-    uncached = kernel(products.sum_of_squares.py_func)
-    assert uncached.stats.cache_path is None
-    assert uncached(np.array([3.0, 4.0])) == 25
+
+def test_a_saved_tagger_predicts_without_scikit_learn_or_pystruct():
+    code = f"""
+import sys
+from pystruct_distro.persistence.model_file import read_model
+tagger = read_model({str(Path(__file__).parent / "persistence/data/tagger-v1.npz")!r})
+assert tagger.predict([["Lima"]]) == [["B-LOC"]]
+assert not {{"sklearn", "pystruct"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from ..core.tables import table
 from ..learners.driver import DistroSSVM
-from ..learners.dual_coordinate import DualCoordinateSSVM
+from ..learners.dual.learner import DualCoordinateSSVM
 from ..learners.interrupts import unswallowed
 from ..models.chain import DistroChainCRF
 from .console import announcing_compilation, note, report

@@ -38,8 +38,8 @@ class Model:
         self.path = path
         self.estimator: Any = load(path)
         self.sequences = isinstance(self.estimator, DistroTagger)
-        self.n_features = len(self.estimator._fitted().emission)
-        self.reads_data = not self.sequences or self.estimator._featuriser().kind == "words"
+        self.n_features = self.estimator.trained_.n_features
+        self.reads_data = not self.sequences or self.estimator.trained_.featuriser.kind == "words"
         self.kind = "sentences" if self.sequences else "rows"
         self.label: str | None = None
         self.feature_names: list[str] | None = None

@@ -70,6 +70,10 @@ class Corpus:
             )
         return Corpus(kinds, None if self.samples is None else self.samples[start:stop])
 
+    def sample(self, i: int) -> Any:
+        """Return sample ``i`` as it was given, or else as its nodes' features."""
+        return self.cut(i, i + 1).features if self.samples is None else self.samples[i]
+
     def split(self, labellings: Labellings) -> list[Labelling]:
         """Return one labelling per sample."""
         if isinstance(labellings, list):
@@ -88,17 +92,18 @@ class Corpus:
                 )
                 for nodes, features, offsets in self.kinds
             ]
-        each = [self.cut(i, i + 1)._tally_one(y, m) for i, y in enumerate(labellings)]
+        each = [_tally_one(self.cut(i, i + 1), y, m) for i, y in enumerate(labellings)]
         scales = np.ones(len(self)) if weights is None else weights
         return [join(kind, scales) for kind in zip(*each, strict=True)]
 
-    def _tally_one(self, y: Labelling, m: int) -> list[Tally]:
-        if not isinstance(y, tuple):
-            return self.tally(y, m)
-        return [
-            tally_marginals(marginals, kind.features, m, kind.nodes.shape[1])
-            for marginals, kind in zip(y, self.kinds, strict=True)
-        ]
+
+def _tally_one(sample: Corpus, y: Labelling, m: int) -> list[Tally]:
+    if not isinstance(y, tuple):
+        return sample.tally(y, m)
+    return [
+        tally_marginals(marginals, kind.features, m, kind.nodes.shape[1])
+        for marginals, kind in zip(y, sample.kinds, strict=True)
+    ]
 
 
 def offsets_of(lengths: Sequence[int] | Array) -> Array:
@@ -111,6 +116,11 @@ def offsets_of(lengths: Sequence[int] | Array) -> Array:
 def owner(offsets: Array, row: int) -> int:
     """Return the sample that owns a stacked row."""
     return int(np.searchsorted(offsets, row, side="right")) - 1
+
+
+def is_relaxed(y: Any) -> bool:
+    """Tell relaxed marginals from a tuple of labels."""
+    return isinstance(y, tuple) and len(y) > 0 and np.ndim(y[0]) >= 2
 
 
 def holds_tuples(items: Sequence[Any]) -> bool:

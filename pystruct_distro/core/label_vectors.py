@@ -1,5 +1,6 @@
 """Starting points for the d x m matrix of label vectors."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from numbers import Integral
@@ -7,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import real_array
+from ..checks import real_array
 from .types import Array
 
 # Singular values below this share of the largest do not count towards the rank.
 _RANK_TOLERANCE = 1e-3
+# The length of the random part that parts labels which a lower rank would merge.
+_NUDGE = 0.3
 
 
 def attribute_vectors(labels: Iterable[str], sep: str = "|") -> Array:
@@ -99,13 +102,43 @@ def initial_vectors(m: int | None, rank: Any, label_vectors: Any, random_state: 
                 f"random_state must be a seed, a RandomState or None, got {random_state!r}"
             ) from None
     noise = unit_columns(random_state.standard_normal((rank, m)))
+    if rank == 1:
+        return _signs(given, m)
     if given is None:
         return noise
     _, values, right = np.linalg.svd(given, full_matrices=False)
     reduced = values[:rank, None] * right[:rank]
     # A label at right angles to all the kept directions has nothing left to normalise.
     lost = np.linalg.norm(reduced, axis=0) < 1e-8
-    return unit_columns(np.where(lost, noise, reduced))
+    A = unit_columns(np.where(lost, noise, reduced))
+    merged = _repeated(A) & ~_repeated(given)
+    return unit_columns(A + _NUDGE * noise * merged) if merged.any() else A
+
+
+def _signs(given: Array | None, m: int) -> Array:
+    """Split the labels in two. A unit vector of one dimension cannot turn, so both must occur."""
+    if given is None or _repeated(given)[1:].all():
+        return np.resize([1.0, -1.0], (1, m))
+    spread = given - given.mean(axis=1, keepdims=True)
+    return np.where(np.linalg.svd(spread, full_matrices=False)[2][:1] < 0, -1.0, 1.0)
+
+
+def _repeated(A: Array) -> Array:
+    """Mark each label whose vector an earlier label has too; shape (m,)."""
+    first = np.unique(A.round(6) + 0.0, axis=1, return_index=True)[1]
+    return ~np.isin(np.arange(A.shape[1]), first)
+
+
+def warn_of_equal_vectors(A: Array) -> None:
+    """Warn if some labels share a vector, since they then always get the same score."""
+    d, m = A.shape
+    if not is_identity(A) and (n := m - int(_repeated(A).sum())) < m:
+        cure = "rank=1 has only two, so raise the rank" if d == 1 else "give each its own"
+        warnings.warn(
+            f"the {m} labels have only {n} different vectors, and labels with the same one cannot "
+            f"be told apart: {cure}",
+            stacklevel=4,
+        )
 
 
 def check_vectors(label_vectors: Any, m: int | None) -> Array:
@@ -135,10 +168,12 @@ def unit_columns(A: Array) -> Array:
 
 def is_identity(A: Array) -> bool:
     """Tell whether the vectors are one-hot, in order."""
-    return A.shape[0] == A.shape[1] == np.count_nonzero(A) and bool((A.diagonal() == 1).all())
+    return bool(A.shape[0] == A.shape[1] == np.count_nonzero(A) and (A.diagonal() == 1).all())
 
 
 def numerical_rank(A: Array) -> int:
     """Count the directions that the label vectors really use."""
+    if is_identity(A):
+        return len(A)
     values = np.linalg.svd(A, compute_uv=False)
     return int((values > _RANK_TOLERANCE * values[0]).sum())

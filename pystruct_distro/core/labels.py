@@ -1,14 +1,19 @@
 """Users' labels, of any hashable type, as the integers that the models take."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import count, repeat
+from contextlib import suppress
+from itertools import count, pairwise, repeat
 from typing import Any
 
 import numpy as np
 
-from ..models.validation import MAX_STATES, check_weights
+from ..checks import check_weights, is_flag
+from ..errors import SampleError
 from .corpus import owner
 from .types import Array
+
+#: Several tables have one entry per pair of labels.
+MAX_STATES = 10_000
 
 _NATIVE_DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
 
@@ -32,10 +37,11 @@ class Labels:
         names = list(dict.fromkeys([*seen, *declared]))
         if len(names) > MAX_STATES:
             raise ValueError(f"at most {MAX_STATES:,} labels are supported, got {len(names):,}")
-        try:
-            return cls(sorted(names))  # type: ignore[type-var]
-        except TypeError:
-            return cls(sorted(names, key=lambda name: (type(name).__name__, repr(name))))
+        with suppress(TypeError):
+            ranked: list[Any] = sorted(names)  # type: ignore[type-var]
+            if all(a < b for a, b in pairwise(ranked)):  # not so for sets, where < means subset
+                return cls(ranked)
+        return cls(sorted(names, key=lambda name: (type(name).__name__, _spelt(name))))
 
     def array(self) -> Array:
         """Return the labels as numbers if they are all of one such type, else as objects."""
@@ -59,7 +65,8 @@ class Labels:
 
     def number(self, label: Any, where: str = "") -> int:
         """Return the number of a label that must be known."""
-        if label not in self:
+        # True equals 1, so a row of a mask would otherwise pass for a list of labels.
+        if label not in self or (is_flag(label) and not is_flag(self.names[self.numbers[label]])):
             raise ValueError(f"{where}{label!r:.80} is not one of the model's {len(self)} labels")
         return self.numbers[label]
 
@@ -78,9 +85,13 @@ class Labels:
         return check_weights(given, len(self), "class_weight", "label")
 
 
-def is_sequence(items: Any) -> bool:
-    """Tell an ordered collection from a string or a dict, which can be iterated too."""
-    return not isinstance(items, str | bytes | Mapping | set | frozenset) and np.iterable(items)
+def _spelt(label: Any) -> str:
+    """Do ``repr``, but list a set's members in an order that the hash seed does not change."""
+    if isinstance(label, frozenset):
+        return f"{{{', '.join(sorted(map(_spelt, label)))}}}"
+    if type(label) is tuple:
+        return f"({', '.join(map(_spelt, label))}{',' * (len(label) == 1)})"
+    return repr(label)
 
 
 def distinct(labels: Sequence[Any], unit: str, offsets: Array | None = None) -> list[Hashable]:
@@ -93,7 +104,7 @@ def distinct(labels: Sequence[Any], unit: str, offsets: Array | None = None) -> 
         pass
     i, fault = next((i, fault) for i, fault in enumerate(map(_fault, labels)) if fault)
     place = i if offsets is None else owner(offsets, i)
-    raise ValueError(f"{unit} {place} has the label {labels[i]!r:.60}, which is {fault}")
+    raise SampleError(place, f" has the label {labels[i]!r:.60}, which is {fault}", unit)
 
 
 def plain(value: Any) -> Any:

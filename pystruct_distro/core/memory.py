@@ -26,3 +26,8 @@ def memory_limit() -> float:
 def gigabytes(n_bytes: float) -> str:
     """Format a size for a message."""
     return f"{n_bytes / 1e9:,.1f} GB"
+
+
+def exceeds_memory(n_bytes: float, share: float = 0.5) -> bool:
+    """Tell whether a job needs more than a share of the memory; a small one is not looked up."""
+    return n_bytes > 1 << 26 and n_bytes > share * memory_limit()

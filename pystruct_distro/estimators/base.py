@@ -2,39 +2,39 @@
 
 import copy
 import os
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pystruct.learners.ssvm import BaseSSVM
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
+from ..checks import check_count, check_number, is_flag, is_sequence, is_word, require
 from ..core.corpus import Corpus
-from ..core.label_vectors import attribute_loss, is_identity, numerical_rank
-from ..core.labels import Labels, distinct, is_sequence
-from ..core.types import Array, Matrix
-from ..learners.driver import DistroSSVM
-from ..learners.dual_coordinate import DualCoordinateSSVM
-from ..learners.problem import check_number
+from ..core.label_vectors import attribute_loss, numerical_rank, warn_of_equal_vectors
+from ..core.labels import Labels, distinct
+from ..core.types import Array
+from ..learners.dual.learner import DualCoordinateSSVM
+from ..learners.problem import Problem
+from ..learners.solver import solver_class
+from ..learners.training import Judge, Rounds, train
 from ..models.base import DistroModel
-from ..models.validation import check_count, check_weights
-from .inspection import Inspection
-from .memory import check_training_fits
-from .model_file import Saved, write_model
-from .trained import Trained
-from .vectors import NAMED_STARTS, choose_start, default_C, resumed
+from ..persistence.model_file import write_model
+from ..trained.word2vec import write_vectors
+from .limits import check_training_fits
+from .settings import settings_from_json, settings_to_json
+from .start import NAMED_STARTS, Start, choose_start, resumed
 
-# Rebuilt when needed, or as large as the training set.
-_TRANSIENT = ("_decoder", "_duals", "_words")
+_VECTOR_CHOICES = f"{', '.join(map(repr, NAMED_STARTS))}, an array or a mapping"
 
 
-class DistroEstimator(Inspection, BaseEstimator):
+class DistroEstimator(BaseEstimator):
     """The base of `DistroClassifier` and `DistroTagger`."""
-
-    _kind: ClassVar[str]
 
     rank: int | None
     C: Any
@@ -49,6 +49,23 @@ class DistroEstimator(Inspection, BaseEstimator):
     verbose: int
     random_state: Any
 
+    def wrap(self, trained: Any) -> Any:
+        """Take on a model that was read from a file, with its settings; return self."""
+        settings = settings_from_json(trained.settings)
+        # Settings play no part in prediction, so those of a later release or a subclass can go.
+        for name in settings.keys() & self.get_params(deep=False).keys():
+            setattr(self, name, settings[name])
+        self._check_settings()
+        self._adopt(trained)
+        return self
+
+    @property
+    def trained_(self) -> Any:
+        """The trained model inside."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit(X, y)")
+        return self._trained
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to exactly ``path``, as an ``.npz`` file that `load` reads.
 
@@ -60,19 +77,61 @@ class DistroEstimator(Inspection, BaseEstimator):
             If ``info_`` is not JSON, or a label is not made of strings, bytes, numbers, None,
             tuples and frozensets.
         """
-        trained = self._fitted()
+        trained = self.trained_
         self._check_settings()
-        write_model(path, Saved(self._kind, self.get_params(deep=False), trained, self.info_))
+        settings = settings_to_json(self.get_params(deep=False), trained.labels.names)
+        write_model(path, replace(trained, settings=settings, info=self.info_))
+
+    def nearest_labels(self, label: Hashable, k: int = 5) -> list[tuple[Any, float]]:
+        """List the ``k`` other labels whose vectors are closest to a label's.
+
+        Returns
+        -------
+        list of (label, cosine)
+            Closest first. Between one-hot vectors every cosine is 0.
+        """
+        return list(self.trained_.nearest_labels(label, k))
+
+    def top_features(
+        self, label: Hashable, k: int = 10, feature_names: Any = None
+    ) -> list[tuple[Any, float]]:
+        """List the ``k`` features that most favour a label over the others.
+
+        Parameters
+        ----------
+        label : hashable
+        k : int, default=10
+        feature_names : sequence of length F, optional
+            By default the model's own names, or else ``x0``, ``x1`` and so on.
+
+        Returns
+        -------
+        list of (name, weight)
+            Heaviest first. A weight is the label's less the mean over all labels, since what
+            every label gets from a feature decides nothing.
+        """
+        return list(self.trained_.top_features(label, k, feature_names))
+
+    def save_label_vectors(self, path: str | os.PathLike[str]) -> None:
+        """Write the label vectors in word2vec's text format, as UTF-8, in ``classes_`` order.
+
+        The format has no quoting, so white space in a name becomes ``_``. Names that would then
+        clash get ``#2``, ``#3`` and so on.
+        """
+        write_vectors(path, self.trained_.labels.names, self.trained_.weights.A)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_trained" in self.__dict__
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if name not in _TRANSIENT}
+        # The solver's variables are as large as the training set.
+        return {name: value for name, value in super().__getstate__().items() if name != "_saved"}
 
     def _check_settings(self) -> None:
         """Raise for what is wrong whatever the data."""
         if self.rank is not None:
             check_count(self.rank, "rank")
-        if self.C is not None or self._kind != "tagger":
+        if self.C is not None:
             check_number(self.C, "C")
         check_number(self.nuclear_penalty, "nuclear_penalty", zero=True)
         if not is_word(self.n_rounds, "auto"):
@@ -90,6 +149,7 @@ class DistroEstimator(Inspection, BaseEstimator):
         if self.learner is not None:
             wanted = "a pystruct learner, such as OneSlackSSVM(None)"
             require(isinstance(self.learner, BaseSSVM), "learner", self.learner, wanted)
+            solver_class(self.learner)  # refuses those that wrap another, or need hidden states
         require(is_flag(self.warm_start), "warm_start", self.warm_start, "True or False")
         require(isinstance(self.verbose, Integral), "verbose", self.verbose, "an integer")
         check_random_state(self.random_state)
@@ -107,7 +167,7 @@ class DistroEstimator(Inspection, BaseEstimator):
             self.__dict__ = before
             raise
 
-    def _previous(self) -> Trained | None:
+    def _previous(self) -> Any:
         """Return the model that this fit resumes, if any."""
         return self.__dict__.get("_trained") if self.warm_start else None
 
@@ -116,111 +176,70 @@ class DistroEstimator(Inspection, BaseEstimator):
         declared = [] if self.labels is None else distinct(list(self.labels), "in labels, entry")
         return Labels.of(seen, [*declared, *(previous.labels.names if previous else ())])
 
-    def _plan(
-        self, X: Matrix, order: int, labels: Labels, totals: Array
-    ) -> tuple[dict[str, Any], int]:
-        """Return the model's arguments and the number of rounds, if the job fits in memory."""
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        seed = int(seed)
-        start, previous = choose_start(labels, self, seed), self._previous()
-        if previous:
-            start = resumed(start, labels, previous.labels, previous.A, self.rank, seed)
-        check_training_fits(X, start.dimension(len(labels)), len(labels), order)
-        arguments = {
-            "rank": start.rank,
-            "label_vectors": start.vectors,
-            "label_loss": None if start.attributes is None else attribute_loss(start.attributes),
-            "class_weight": labels.weights(self.class_weight, totals),
-            "random_state": seed,
-        }
-        return arguments, start.n_rounds
+    def _learner(self) -> Any:
+        """Return a copy of the learner, without a model yet."""
+        return copy.copy(self.learner or DualCoordinateSSVM(None))  # type: ignore[arg-type]
 
-    def _train(
+    def _choose_C(self, start: Start) -> float:
+        return float(self.C)
+
+    def _learn(
         self,
-        model: DistroModel,
-        n_rounds: int,
+        make_model: Callable[..., DistroModel],
         labels: Labels,
-        counts: Array,
         corpus: Corpus,
-        Y: Any,
-        **fit_arguments: Any,
-    ) -> Trained:
-        seed = model.random_state
-        learner = DualCoordinateSSVM(model, random_state=seed)
-        if self.learner is not None:
-            learner = copy.copy(self.learner)
-        learner.model, learner.C = model, self.C or default_C(model.label_loss is not None)
-        ssvm = DistroSSVM(
-            learner, n_rounds, self.nuclear_penalty, verbose=self.verbose, random_state=seed
+        Y: Array,
+        sample_weight: Array | None,
+        judge: Judge | None,
+    ) -> dict[str, Any]:
+        """Train on a corpus and its labels' numbers; return what every `Trained` is made of."""
+        seed, m, previous = self.random_state, len(labels), self._previous()
+        seed = int(
+            seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
         )
-        if self._previous():
-            ssvm.model_, ssvm._duals = model, self.__dict__.get("_duals")
-        ssvm.fit(corpus, Y, warm_start=self.warm_start, **fit_arguments)
-        self._duals = ssvm._duals
-        emission, *transitions = ssvm.model_._unpack(ssvm.w)
-        return Trained(
-            labels,
-            counts,
-            ssvm.A,
-            np.ascontiguousarray(emission.T, dtype=np.float32),
-            [np.ascontiguousarray(table, dtype=np.float32) for table in transitions],
-            [float(value) for value in ssvm.objective_curve_],
-            [float(value) for value in ssvm.dev_scores_],
-            ssvm.interrupted_,
-        )
+        start = choose_start(labels, self, seed)
+        if previous:
+            start = resumed(start, labels, previous.labels, previous.weights.A, self.rank, seed)
+        if not corpus.features.shape[1]:
+            raise ValueError("the samples have no features")
+        d = m if start.vectors is None else len(start.vectors)
+        check_training_fits(corpus.features, d, m, len(corpus.kinds) - 1)
 
-    def _adopt(self, trained: Trained) -> None:
+        learner = self._learner()
+        node_weights = (
+            None if sample_weight is None else sample_weight.repeat(np.diff(corpus.offsets))
+        )
+        learner.C, learner.model = (
+            self._choose_C(start),
+            make_model(
+                n_features=corpus.features.shape[1],
+                label_vectors=start.vectors,
+                label_loss=None if start.attributes is None else attribute_loss(start.attributes),
+                class_weight=labels.weights(self.class_weight, np.bincount(Y, node_weights, m)),
+            ),
+        )
+        if self.learner is None:
+            learner.random_state = seed
+        A, solver_type = learner.model.A, solver_class(learner)
+        warn_of_equal_vectors(A)
+        solver_type.check(learner, weighted=sample_weight is not None)
+        problem = Problem.of(learner.model.describe_structure(), corpus, Y, sample_weight)
+        saved = self.__dict__.get("_saved") if previous else None
+        solver = solver_type(learner, problem, A, seed, saved)
+        rounds = Rounds(start.n_rounds, self.nuclear_penalty, start.is_random)
+        weights, history = train(solver, A, rounds, judge, self.verbose)
+
+        self._saved = solver.variables
+        counts = np.bincount(Y, minlength=m)
+        return {"labels": labels, "counts": counts, "weights": weights.single(), "history": history}
+
+    def _adopt(self, trained: Any) -> None:
         """Become fitted, after training or loading."""
-        trained.A.flags.writeable = False
-        weights = [trained.emission, *trained.transitions, trained.bias]
-        self._trained = trained
-        self.classes_ = trained.labels.array()
-        self.label_counts_ = trained.counts
-        self.label_vectors_ = trained.A
-        self.rank_ = len(trained.A) if is_identity(trained.A) else numerical_rank(trained.A)
-        self.n_weights_ = sum(block.size for block in weights if block is not None)
-        self.objective_curve_ = trained.objective_curve
-        self.dev_scores_ = trained.dev_scores
-        self.interrupted_ = trained.interrupted
-        self.info_: dict[str, Any] = {}
-
-
-_VECTOR_CHOICES = f"{', '.join(map(repr, NAMED_STARTS))}, an array or a mapping"
-
-
-def require(condition: Any, name: str, value: Any, wanted: str) -> None:
-    """Refuse a setting unless the condition holds."""
-    if not condition:
-        raise ValueError(f"{name} must be {wanted}, got {value!r:.80}")
-
-
-def is_word(value: Any, *words: str) -> bool:
-    """Compare a setting, which may be an array, with some strings."""
-    return isinstance(value, str) and value in words
-
-
-def is_flag(value: Any) -> bool:
-    """Tell whether a setting is True or False."""
-    return isinstance(value, bool | np.bool_)
-
-
-def sample_weights(given: Any, n: int, unit: str) -> Array:
-    """Return ``sample_weight`` as ``n`` weights that are not all zero; by default ones."""
-    if given is None:
-        return np.ones(n)
-    weights = np.asarray(given) if hasattr(given, "__array__") else given
-    weights = check_weights(weights, n, "sample_weight", unit)
-    if not weights.any():
-        raise ValueError(f"every {unit} has a weight of zero")
-    return weights
-
-
-@contextmanager
-def in_dev_set() -> Iterator[None]:
-    """Have errors say that they are about the dev set."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"in the dev set, {error}") from None
+        A, history = trained.weights.A, trained.history
+        A.flags.writeable = False
+        self._trained, self.info_ = trained, trained.info
+        self.classes_, self.label_counts_ = trained.labels.array(), trained.counts
+        self.label_vectors_, self.rank_ = A, numerical_rank(A)
+        self.n_weights_ = trained.weights.size
+        self.objective_curve_, self.dev_scores_ = history.objective_curve, history.dev_scores
+        self.interrupted_ = history.interrupted

@@ -1,29 +1,27 @@
 """The multiclass estimator."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
-from pystruct.learners import OneSlackSSVM
-from scipy import sparse
 from sklearn.base import ClassifierMixin
-from sklearn.utils import gen_batches
 from sklearn.utils.validation import validate_data
 
+from ..checks import check_number, is_flag, require, sample_weights
 from ..core.corpus import Corpus, chain_corpus
-from ..core.label_vectors import is_identity
-from ..core.labels import distinct
+from ..core.labels import Labels, distinct
+from ..core.matrices import as_matrix, finite_floats
 from ..core.types import Array, Matrix
-from ..kernels.products import sparse_product
-from ..learners.dual_coordinate import DualCoordinateSSVM
+from ..core.weights import Weights
+from ..errors import in_dev_set
+from ..inference.decoder import Decoder
+from ..learners.solver import solver_class
+from ..learners.training import Judge
 from ..models.multiclass import DistroMultiClass
-from ..models.validation import check_values
-from .base import DistroEstimator, in_dev_set, is_flag, require, sample_weights
-from .rows import as_labels, canonical, full_column_means, single_precision, with_intercept
-from .trained import Trained
-
-# Entries in one batch's table of samples x labels.
-_BATCH_ENTRIES = 1 << 22
+from ..trained.classifier import TrainedClassifier
+from .base import DistroEstimator
+from .limits import check_training_fits, warn_of_scale
+from .rows import as_labels, canonical, centred, full_column_means, single_precision, with_ones
 
 
 class DistroClassifier(ClassifierMixin, DistroEstimator):
@@ -85,8 +83,6 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         Empty after ``fit``. JSON data that you put here is saved with the model.
     """
 
-    _kind = "classifier"
-
     def __init__(
         self,
         rank: int | None = None,
@@ -139,32 +135,24 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         with self._fitting(X_dev, y_dev):
             X, given, weights = self._training_set(X, y, sample_weight)
             labels = self._label_set(_discrete(given))
-            Y, m = labels.encode(given), len(labels)
-            counts = np.bincount(Y, minlength=m)
-            arguments, n_rounds = self._plan(X, 0, labels, np.bincount(Y, weights, m))
-            X = single_precision(X)
-            # Merged rows need weights, which pystruct's other learners do not take.
-            if self.learner is None or isinstance(self.learner, DualCoordinateSSVM | OneSlackSSVM):
+            check_training_fits(X, 1, len(labels), 0)  # before an array as wide as X is made
+            X, Y = single_precision(X), labels.encode(given)
+            counts = np.bincount(Y, minlength=len(labels))
+            if solver_class(self._learner()).takes_weights:
                 X, Y, weights = canonical(X, Y, weights)
             means = full_column_means(X, weights) if self.fit_intercept else None
-            extras: dict[str, Any] = {"sample_weight": None if (weights == 1).all() else weights}
-            if X_dev is not None:
-                with in_dev_set():
-                    X_dev = single_precision(self._rows(X_dev))
-                    y_dev = as_labels(y_dev, X_dev.shape[0])
-                    distinct(y_dev, "sample")
-                    extras.update(X_dev=_corpus(X_dev, means), Y_dev=labels.encode(y_dev))
-            corpus = _corpus(X, means)
+            X = centred(X, means)
+            warn_of_scale(X, self.C, len(labels))
+            corpus = self._corpus(X)
             del X
-            model = DistroMultiClass(None, m, rescale_C=self.class_weight is not None, **arguments)
-            trained = self._train(model, n_rounds, labels, counts, corpus, Y, **extras)
-            if means is not None:
-                trained.emission, last = trained.emission[:-1], trained.emission[-1]
-                centred = np.flatnonzero(means)
-                trained.bias = last - means[centred].astype(np.float64) @ trained.emission[centred]
-            if "feature_names_in_" in self.__dict__:
-                trained.columns = list(self.feature_names_in_)
-            self._adopt(trained)
+            judge = None if X_dev is None else self._judge(labels, means, X_dev, y_dev)
+            rescale_C = self.class_weight is not None
+            model = partial(DistroMultiClass, n_classes=len(labels), rescale_C=rescale_C)
+            weights = None if (weights == 1).all() else weights
+            learned = self._learn(model, labels, corpus, Y, weights, judge)
+            learned.update(counts=counts, weights=_uncentred(learned["weights"], means))
+            columns = list(self.__dict__.get("feature_names_in_", ())) or None
+            self._adopt(TrainedClassifier(**learned, columns=columns))
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -175,20 +163,20 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         scores : ndarray of shape (n_samples, m)
             For two classes, of shape (n_samples,): the lead of ``classes_[1]``.
         """
-        scores = np.concatenate(list(self._scores(X)))
+        scores: Array = self.trained_.scores(self._rows(X))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Any) -> Array:
         """Return the best label of each sample, of shape (n_samples,)."""
-        best = self._best(X)
+        best = self.trained_.best(self._rows(X))
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. A label that the model does not know counts as wrong."""
-        best = self._best(X)
+        best = self.trained_.best(self._rows(X))
         given = as_labels(y, len(best))
         distinct(given, "sample")
-        right = best == self._trained.labels.encode(given)
+        right = best == self.trained_.labels.encode(given)
         return float(np.average(right, weights=sample_weights(sample_weight, len(best), "sample")))
 
     def __sklearn_tags__(self) -> Any:
@@ -198,14 +186,15 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        check_number(self.C, "C")
         require(is_flag(self.fit_intercept), "fit_intercept", self.fit_intercept, "True or False")
 
     def _rows(self, X: Any, reset: bool = False) -> Matrix:
         # Values are checked apart, so that an error names the sample.
-        X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=reset)
-        return check_values(X if sparse.issparse(X) else np.asarray(X), np.arange(X.shape[0] + 1))
+        X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=reset)
+        return finite_floats(as_matrix(X, "X"), np.arange(X.shape[0] + 1))
 
-    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, list[Any], Array]:
+    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, list[Any], Any]:
         X = self._rows(X, reset=True)
         given = as_labels(y, X.shape[0])
         distinct(given, "sample")
@@ -215,38 +204,35 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         kept = np.flatnonzero(weights)
         return X[kept], [given[i] for i in kept], weights[kept]
 
-    def _best(self, X: Any) -> Array:
-        return np.concatenate([scores.argmax(axis=1) for scores in self._scores(X)])
+    def _corpus(self, X: Matrix) -> Corpus:
+        return chain_corpus(with_ones(X) if self.fit_intercept else X, np.arange(X.shape[0] + 1), 0)
 
-    def _scores(self, X: Any) -> Iterator[Array]:
-        """Yield batches of scores. In float32, BLAS would make a row depend on its batch."""
-        trained = self._fitted()
-        X, A = self._rows(X), None if is_identity(trained.A) else trained.A
-        for rows in gen_batches(X.shape[0], max(_BATCH_ENTRIES // max(trained.A.shape), 1)):
-            if sparse.issparse(X):
-                indptr = X.indptr[rows.start : rows.stop + 1]
-                hidden = sparse_product(indptr, X.indices, X.data, trained.emission)
-            else:
-                hidden = X[rows].astype(np.float64, copy=False) @ trained.emission
-            hidden = np.add(hidden, 0 if trained.bias is None else trained.bias, dtype=np.float64)
-            if not np.isfinite(hidden).all():
-                i = rows.start + np.isfinite(hidden).all(axis=1).argmin()
-                raise ValueError(f"sample {i}: the scores overflow; scale the features down")
-            yield hidden if A is None else hidden @ A
+    def _judge(self, labels: Labels, means: Array | None, X: Any, y: Any) -> Judge:
+        """Check a dev set, and return what gives the accuracy of some weights on it."""
+        with in_dev_set():
+            corpus = self._corpus(centred(single_precision(self._rows(X)), means))
+            given = as_labels(y, len(corpus))
+            distinct(given, "sample")
+        Y = labels.encode(given)
+        return lambda weights: float(np.mean(Decoder(weights).decode(corpus).labellings == Y))
 
-    def _adopt(self, trained: Trained) -> None:
+    def _adopt(self, trained: TrainedClassifier) -> None:
         super()._adopt(trained)
-        self.n_features_in_ = len(trained.emission)
+        self.n_features_in_ = trained.n_features
         if trained.columns is not None:
             self.feature_names_in_ = np.array(trained.columns, dtype=object)
-        m = len(trained.labels)
-        intercept = np.zeros(m) if trained.bias is None else trained.bias @ trained.A
-        self.intercept_ = np.diff(intercept) if m == 2 else intercept
+        A = trained.weights.A
+        intercept = trained.weights.blocks.get("intercept", np.zeros(len(A))) @ A
+        self.intercept_ = np.diff(intercept) if len(intercept) == 2 else intercept
 
 
-def _corpus(X: Matrix, means: Array | None) -> Corpus:
-    features = X if means is None else with_intercept(X, means)
-    return chain_corpus(features, np.arange(X.shape[0] + 1), 0)
+def _uncentred(weights: Weights, means: Array | None) -> Weights:
+    """Turn the weights of the column of ones, and the centring, into an intercept."""
+    if means is None:
+        return weights
+    emission, moved = weights["emission"][:-1], np.flatnonzero(means)
+    intercept = weights["emission"][-1] - means[moved].astype(np.float64) @ emission[moved]
+    return weights.replaced(emission=emission, intercept=intercept)
 
 
 def _discrete(given: list[Any]) -> list[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
-from ..core.labels import is_sequence
+from ..checks import is_sequence
 from ..core.types import Array, Matrix
 
 #: A column is centred if at least this share of it is stored anyway.
@@ -81,9 +81,13 @@ def full_column_means(X: Matrix, weights: Array) -> Array:
     return means
 
 
-def with_intercept(X: Matrix, means: Array) -> Matrix:
-    """Subtract the means from a CSR matrix, and append a column of ones."""
-    n, width = X.shape
-    wider = sparse.csr_matrix((X.data, X.indices, X.indptr), shape=(n, width + 1))
-    shift = sparse.csr_matrix(np.append(-means, np.float32(1))[None])
-    return wider + shift[np.zeros(n, dtype=np.intp)]
+def centred(X: Matrix, means: Array | None) -> Matrix:
+    """Subtract the means, if any, from the rows of a CSR matrix."""
+    if means is None or not means.any():
+        return X
+    return X - sparse.csr_matrix(means[None])[np.zeros(X.shape[0], dtype=np.intp)]
+
+
+def with_ones(X: Matrix) -> Matrix:
+    """Append to a CSR matrix a column of ones, whose weights become the intercept."""
+    return sparse.hstack([X, sparse.csr_matrix(np.ones((X.shape[0], 1), X.dtype))], format="csr")

@@ -1,4 +1,4 @@
-"""Labels and an estimator's settings as JSON, and back."""
+"""An estimator's settings as JSON, and back."""
 
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
@@ -9,45 +9,13 @@ import numpy as np
 from pystruct import learners
 
 from ..core.labels import plain
-from ..learners.dual_coordinate import DualCoordinateSSVM
+from ..learners.dual.learner import DualCoordinateSSVM
+from ..persistence.labels import SCALARS, label_from_json, label_to_json
 
 _STOCK = ("FrankWolfeSSVM", "NSlackSSVM", "OneSlackSSVM", "StructuredPerceptron", "SubgradientSSVM")
 # A file can name these classes and no others.
 _LEARNERS = {name: getattr(learners, name) for name in _STOCK}
 _LEARNERS["DualCoordinateSSVM"] = DualCoordinateSSVM
-_SCALARS = (str, int, float, type(None))
-
-
-def label_to_json(label: Any) -> Any:
-    """Return a label as JSON data."""
-    label = plain(label)
-    if isinstance(label, _SCALARS):
-        return label
-    if isinstance(label, tuple):
-        return [label_to_json(item) for item in label]
-    if isinstance(label, bytes):
-        return {"bytes": label.hex()}
-    if isinstance(label, frozenset):
-        return {"frozenset": sorted(map(label_to_json, label), key=repr)}
-    raise ValueError(
-        f"cannot save the label {label!r:.80}: a model file holds strings, bytes, numbers and "
-        "None, and tuples and frozensets of them. Use pickle, or map the labels to strings"
-    )
-
-
-def label_from_json(data: Any) -> Hashable:
-    """Invert `label_to_json`."""
-    match data:
-        case list():
-            return tuple(map(label_from_json, data))
-        case {"bytes": str(digits)}:
-            return bytes.fromhex(digits)
-        case {"frozenset": list(items)}:
-            return frozenset(map(label_from_json, items))
-        case dict():
-            raise ValueError(f"{data!r:.80} is not a label")
-    label: Hashable = data
-    return label
 
 
 def settings_to_json(settings: Mapping[str, Any], names: list[Hashable]) -> dict[str, Any]:
@@ -60,7 +28,7 @@ def settings_to_json(settings: Mapping[str, Any], names: list[Hashable]) -> dict
 
 
 def _setting_to_json(name: str, value: Any, names: list[Hashable]) -> Any:
-    if isinstance(value, _SCALARS):
+    if isinstance(value, SCALARS):
         return value
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
@@ -76,7 +44,7 @@ def _setting_to_json(name: str, value: Any, names: list[Hashable]) -> Any:
         return _floats(value)
     if name == "learner" and _LEARNERS.get(type(value).__name__) is type(value):
         given = {key: plain(item) for key, item in value.get_params(deep=False).items()}
-        kept = {key: item for key, item in given.items() if isinstance(item, _SCALARS)}
+        kept = {key: item for key, item in given.items() if isinstance(item, SCALARS)}
         kept.pop("model", None)
         return {"class": type(value).__name__, "settings": kept}
     raise ValueError(f"{name} has no form in JSON")

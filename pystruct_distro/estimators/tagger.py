@@ -1,32 +1,30 @@
 """The sequence estimator."""
 
-from collections.abc import Callable
-from functools import cached_property
-from itertools import product
+import warnings
+from functools import partial
+from itertools import chain
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
-from ..core.contraction import expand
-from ..core.corpus import Corpus, chain_corpus
-from ..core.labels import distinct
+from ..checks import check_count, is_flag, is_word, require, sample_weights
+from ..core.corpus import chain_corpus
+from ..core.labels import Labels, distinct
+from ..core.spans import bio_constraints, is_bio
 from ..core.types import Array
-from ..features.featuriser import (
-    Featuriser,
-    as_labelled,
-    as_sentences,
-    chunks,
-    kind_of,
-    numbered_from,
-)
+from ..errors import in_dev_set
+from ..features.featuriser import Featuriser, as_labelled, kind_of
+from ..inference.chain import ChainDecoder, check_second_order
+from ..learners.defaults import tagger_C
+from ..learners.training import Judge
 from ..models.chain import DistroChainCRF
-from ..models.chain_decoder import ChainDecoder
-from ..models.constraints import Constraints
-from ..models.validation import check_count
-from .base import DistroEstimator, in_dev_set, is_flag, is_word, require, sample_weights
-from .named_constraints import enforces_spans, number_allowed, number_forbidden
-from .trained import Trained
+from ..trained.tagger import TrainedTagger
+from .base import DistroEstimator
+from .limits import warn_of_scale
+from .start import Start
+
+# What other tools put in place of a label, to pad a sentence or skip a token.
+_PADDING = (-100, -1)
 
 
 class DistroTagger(DistroEstimator):
@@ -64,8 +62,6 @@ class DistroTagger(DistroEstimator):
     n_features_in_ : int
         Only if the sentences were matrices.
     """
-
-    _kind = "tagger"
 
     def __init__(
         self,
@@ -120,29 +116,22 @@ class DistroTagger(DistroEstimator):
         with self._fitting(X_dev, y_dev):
             sentences, offsets, given = as_labelled(X, y)
             labels = self._label_set(distinct(given, "sentence", offsets))
-            Y, m = labels.encode(given), len(labels)
-            weights = sample_weights(sample_weight, len(sentences), "sentence")
-            counts = np.bincount(Y, minlength=m)
-            totals = np.bincount(Y, weights.repeat(np.diff(offsets)), m)
-            extras: dict[str, Any] = {} if sample_weight is None else {"sample_weight": weights}
-            bio = enforces_spans(self.bio, labels, Y, offsets)
-            if self.order == 2:  # The model knows its limit: ask before the slow steps.
-                DistroChainCRF(m, 1, rank=1, order=2)
+            Y = labels.encode(given)
+            _warn_of_padding(labels)
+            if sample_weight is not None:
+                sample_weight = sample_weights(sample_weight, len(sentences), "sentence")
+            bio = _enforces_spans(self.bio, labels, Y, offsets)
+            if self.order == 2:
+                check_second_order(len(labels))
 
             featuriser = self._new_featuriser(sentences)
             corpus = chain_corpus(featuriser.fit_transform(sentences), offsets, self.order)
-            arguments, n_rounds = self._plan(corpus.features, self.order, labels, totals)
-            if X_dev is not None:
-                with in_dev_set():
-                    sentences, offsets, given = as_labelled(X_dev, y_dev)
-                    distinct(given, "sentence", offsets)
-                    dev = chain_corpus(featuriser.transform(sentences), offsets, self.order)
-                    extras.update(X_dev=dev, Y_dev=dev.split(labels.encode(given)))
-            model = DistroChainCRF(m, order=self.order, **arguments)
-            Y_split = corpus.split(Y)
-            trained = self._train(model, n_rounds, labels, counts, corpus, Y_split, **extras)
-            trained.featuriser, trained.bio = featuriser, bio
-            self._adopt(trained)
+            if featuriser.kind != "words":
+                warn_of_scale(corpus.features, self.C or tagger_C(False), len(labels))
+            judge = None if X_dev is None else _judge(featuriser, labels, bio, X_dev, y_dev)
+            model = partial(DistroChainCRF, len(labels), order=self.order)
+            learned = self._learn(model, labels, corpus, Y, sample_weight, judge)
+            self._adopt(TrainedTagger(**learned, featuriser=featuriser, bio=bio))
         return self
 
     def predict(self, X: Any, *, allowed: Any = None, forbidden: Any = None) -> list[list[Any]]:
@@ -166,14 +155,7 @@ class DistroTagger(DistroEstimator):
         ValueError
             Naming the sentence, if no labelling of it satisfies the constraints.
         """
-        names = self._fitted().labels.objects
-
-        def best(decoder: ChainDecoder, corpus: Corpus) -> list[Any]:
-            flat = names[decoder.decode(corpus).labellings].tolist()
-            bounds = corpus.offsets.tolist()
-            return [flat[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
-
-        return self._decode(X, allowed, forbidden, best)
+        return list(self.trained_.predict(X, allowed, forbidden))
 
     def predict_k_best(
         self, X: Any, k: int, *, allowed: Any = None, forbidden: Any = None
@@ -187,13 +169,7 @@ class DistroTagger(DistroEstimator):
         list of list of (labels, score)
             For each sentence, best first.
         """
-        names, k = self._fitted().labels.objects, check_count(k, "k")
-
-        def k_best(decoder: ChainDecoder, corpus: Corpus) -> list[Any]:
-            found = (decoder.k_best(corpus, i, k) for i in range(len(corpus)))
-            return [list(zip(names[Y].tolist(), s.tolist(), strict=True)) for Y, s in found]
-
-        return self._decode(X, allowed, forbidden, k_best)
+        return list(self.trained_.k_best(X, k, allowed, forbidden))
 
     def predict_max_marginals(
         self, X: Any, *, allowed: Any = None, forbidden: Any = None
@@ -208,34 +184,24 @@ class DistroTagger(DistroEstimator):
         list of ndarray of shape (n_tokens, m)
             Columns are in the order of ``classes_``. A label that is ruled out has -inf.
         """
-
-        def max_marginals(decoder: ChainDecoder, corpus: Corpus) -> list[Any]:
-            return [decoder.max_marginals(corpus, i) for i in range(len(corpus))]
-
-        return self._decode(X, allowed, forbidden, max_marginals)
+        return list(self.trained_.max_marginals(X, allowed, forbidden))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of tokens tagged right. A label unknown to the model counts as wrong."""
-        labels = self._fitted().labels
+        encode = self.trained_.labels.encode
         sentences, offsets, given = as_labelled(X, y)
         distinct(given, "sentence", offsets)
         weights = sample_weights(sample_weight, len(sentences), "sentence").repeat(np.diff(offsets))
-        found = self._decode(sentences, None, None, lambda d, chunk: [d.decode(chunk).labellings])
-        return float(np.average(np.concatenate(found) == labels.encode(given), weights=weights))
+        found = list(chain.from_iterable(self.trained_.predict(sentences)))
+        return float(np.average(encode(found) == encode(given), weights=weights))
 
     def is_known(self, word: str) -> bool:
         """Tell whether a word, in any case, stood in the training set of a tagger of words."""
-        if self._featuriser().kind != "words":
-            raise ValueError("only a tagger that was trained on lists of words knows words")
-        require(isinstance(word, str), "word", word, "a string")
-        return normalize("NFC", word).lower() in self._words
+        return bool(self.trained_.is_known(word))
 
     def transition_scores(self) -> dict[tuple[Any, Any], float]:
         """Return the score of each ``(from, to)`` pair of labels, without the triples' share."""
-        trained = self._fitted()
-        table = expand(trained.transitions[0].astype(np.float64), trained.A, 2)
-        pairs = product(trained.labels.names, trained.labels.names)
-        return dict(zip(pairs, table.ravel().tolist(), strict=True))
+        return dict(self.trained_.transition_scores())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -250,7 +216,7 @@ class DistroTagger(DistroEstimator):
 
     def _new_featuriser(self, sentences: list[Any]) -> Featuriser:
         if self._previous():  # A copy, so that a failed fit leaves the vocabulary as it was.
-            return Featuriser(self._featuriser().kind, self._featuriser().names)
+            return Featuriser(self.trained_.featuriser.kind, self.trained_.featuriser.names)
         kind = kind_of(sentences)
         if kind is None:
             i = next(i for i, sentence in enumerate(sentences) if len(sentence))
@@ -260,54 +226,47 @@ class DistroTagger(DistroEstimator):
             )
         return Featuriser(kind)
 
-    def _featuriser(self) -> Featuriser:
-        featuriser = self._fitted().featuriser
-        assert featuriser is not None
-        return featuriser
+    def _choose_C(self, start: Start) -> float:
+        return float(self.C or tagger_C(start.attributes is not None))
 
-    def _adopt(self, trained: Trained) -> None:
+    def _adopt(self, trained: TrainedTagger) -> None:
         super()._adopt(trained)
-        for stale in ("_decoder", "_words", "n_features_in_"):
-            self.__dict__.pop(stale, None)
-        if self._featuriser().kind == "matrices":
-            self.n_features_in_ = len(trained.emission)
+        self.__dict__.pop("n_features_in_", None)
+        if trained.featuriser.kind == "matrices":
+            self.n_features_in_ = trained.n_features
 
-    @cached_property
-    def _words(self) -> set[str]:
-        return {name[2:] for name in self._featuriser().names if name.startswith("w=")}
 
-    @cached_property
-    def _decoder(self) -> ChainDecoder:
-        """The decoder, whose table of transitions already bans invalid spans."""
-        trained = self._fitted()
-        model = DistroChainCRF(label_vectors=trained.A, order=len(trained.transitions))
-        decoder = model._decoder([trained.emission.T, *trained.transitions])
-        assert isinstance(decoder, ChainDecoder)
-        if not trained.bio:
-            return decoder
-        no_tokens = np.zeros(1, dtype=np.int64)
-        spans = Constraints(no_tokens, decoder.m, None, None, trained.labels.names)
-        return decoder.constrained(spans)
+def _judge(featuriser: Featuriser, labels: Labels, bio: bool, X: Any, y: Any) -> Judge:
+    """Check a dev set, and return what gives the accuracy of some weights on it."""
+    with in_dev_set():
+        sentences, offsets, given = as_labelled(X, y)
+        distinct(given, "sentence", offsets)
+        corpus, Y = chain_corpus(featuriser.transform(sentences), offsets, 0), labels.encode(given)
+    spans = labels.names if bio else None
+    return lambda weights: float(
+        np.mean(ChainDecoder(weights, spans).decode(corpus).labellings == Y)
+    )
 
-    def _decode(
-        self, X: Any, allowed: Any, forbidden: Any, run: Callable[[ChainDecoder, Corpus], list[Any]]
-    ) -> list[Any]:
-        """Featurise one chunk at a time, and join what ``run`` makes of each."""
-        labels, featuriser, decoder = self._fitted().labels, self._featuriser(), self._decoder
-        sentences, offsets = as_sentences(X)
-        allowed = number_allowed(allowed, labels, offsets)
-        forbidden = number_forbidden(forbidden, labels)
-        spans, results = decoder.constraints, []
-        for start, stop in chunks(offsets):
-            bounds = offsets[start : stop + 1] - offsets[start]
-            with numbered_from(start):
-                # Decoders read the tokens only, so the corpus need not list pairs or triples.
-                corpus = chain_corpus(featuriser.transform(sentences[start:stop]), bounds, 0)
-                chosen = decoder
-                if spans or allowed is not None or forbidden is not None:
-                    own = None if allowed is None else allowed[start:stop]
-                    constraints = Constraints(bounds, len(labels), own, forbidden, None)
-                    constraints.banned_ends = spans.banned_ends if spans else None
-                    chosen = decoder.constrained(constraints)
-                results += run(chosen, corpus)
-        return results
+
+def _enforces_spans(bio: Any, labels: Labels, Y: Array, offsets: Array) -> bool:
+    """Settle the ``bio`` setting, given the stacked training labels."""
+    automatic = isinstance(bio, str)
+    if not bio or (automatic and not is_bio(labels.names)):
+        return False
+    first, pairs, last = bio_constraints(labels.names)
+    if not automatic:
+        return True
+    edges = np.unique(offsets)
+    follows = pairs[Y[:-1], Y[1:]]
+    follows[edges[1:-1] - 1] = True
+    return bool(follows.all() and first[Y[edges[:-1]]].all() and last[Y[edges[1:] - 1]].all())
+
+
+def _warn_of_padding(labels: Labels) -> None:
+    for label in _PADDING:
+        if label in labels:
+            warnings.warn(
+                f"the label {label} is learned like any other. If it is padding, as in other "
+                "tools, leave those tokens out: sentences need not have one length",
+                stacklevel=3,
+            )

@@ -20,7 +20,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pystruct_distro.features.vocabulary import check_names, check_sentences, stack
+from ..errors import SampleError
+from .vocabulary import check_names, check_sentences, stack
 
 _LARGEST = float(np.finfo(np.float32).max)
 _DEEPEST = 32  # Of nested dicts: this also stops a dict that holds itself.
@@ -96,7 +97,7 @@ def _matrix(
             try:
                 entries.add_item(item)
             except ValueError as error:
-                raise ValueError(f"sentence {number}, token {position}: {error}") from None
+                raise SampleError(number, f", token {position}: {error}", "sentence") from None
             ends.append(entries.done + len(names))
             if len(names) >= _CHUNK:
                 chunks.append(entries.flush(look_up))
@@ -118,9 +119,11 @@ def _matrix(
     if len(overflows):
         row = np.searchsorted(X.indptr, overflows[0], side="right") - 1
         sentence_number = np.searchsorted(offsets, row, side="right") - 1
-        raise ValueError(
-            f"sentence {sentence_number}, token {row - offsets[sentence_number]}: the values of "
-            f"feature {list(vocabulary)[X.indices[overflows[0]]]!r} add up past float32"
+        raise SampleError(
+            sentence_number,
+            f", token {row - offsets[sentence_number]}: the values of "
+            f"feature {list(vocabulary)[X.indices[overflows[0]]]!r} add up past float32",
+            "sentence",
         )
     return X, offsets
 

@@ -1,8 +1,6 @@
 """A tagger's inputs: sentences of words, of CRFsuite's features or of rows, and their labels."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import chain
 from numbers import Number
 from typing import Any
@@ -10,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..checks import is_sequence
 from ..core.corpus import offsets_of
-from ..core.labels import is_sequence
+from ..core.matrices import stack_features
 from ..core.types import Array, Matrix
+from ..errors import numbered_from
 from ..features.dicts import FeatureDicts
 from ..features.words import TokenFeatures
-from ..models.validation import stack_features
 
 #: Prediction holds the features of about this many tokens at a time.
 CHUNK_TOKENS = 100_000
@@ -55,7 +54,7 @@ class Featuriser:
         self._check_kind(sentences)
         if self.vocabulary is not None:
             return self.vocabulary.transform(sentences)[0]
-        with numbered_from(0):
+        with numbered_from(0, "sentence"):
             return stack_features(sentences, self.width)[0]
 
     def _check_kind(self, sentences: list[Any]) -> None:
@@ -143,15 +142,3 @@ def chunks(offsets: Array) -> Iterator[tuple[int, int]]:
         stop = min(int(np.searchsorted(offsets, offsets[start] + CHUNK_TOKENS)), n)
         yield start, stop
         start = stop
-
-
-@contextmanager
-def numbered_from(first: int) -> Iterator[None]:
-    """Have errors name a sentence by its place in the corpus rather than in a chunk of it."""
-    try:
-        yield
-    except ValueError as error:
-        message = re.sub(
-            r"^(?:sentence|sample) (\d+)", lambda at: f"sentence {first + int(at[1])}", str(error)
-        )
-        raise ValueError(message) from None

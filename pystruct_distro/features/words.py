@@ -28,7 +28,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pystruct_distro.features.vocabulary import check_names, check_sentences, stack
+from ..errors import SampleError
+from .vocabulary import check_names, check_sentences, stack
 
 _PREFIX_NAMES = ("pre1=", "pre2=", "pre3=", "pre4=")
 _SUFFIX_NAMES = ("suf1=", "suf2=", "suf3=", "suf4=", "suf5=", "suf6=")
@@ -281,7 +282,9 @@ def _check_tokens(sentences: list[Sequence[Any]]) -> None:
     for number, sentence in enumerate(sentences):
         for position, token in enumerate(sentence):
             if not isinstance(token, str):
-                raise ValueError(
-                    f"sentence {number}, token {position}: expected a word (str), "
-                    f"got {type(token).__name__} {token!r:.60}"
+                raise SampleError(
+                    number,
+                    f", token {position}: expected a word (str), "
+                    f"got {type(token).__name__} {token!r:.60}",
+                    "sentence",
                 ) from None

@@ -1,1 +1,5 @@
-"""The driver, the label step, the bridge to stock learners and the fast learner."""
+"""The objective, the rounds that learn the label vectors, and the solvers for the weights."""
+
+from .._pystruct_check import require_pystruct
+
+require_pystruct()

@@ -1,25 +1,18 @@
 """The update of ``A``: a gradient step, shrinkage of singular values, and unit columns."""
 
-import copy
 import math
 
 import numpy as np
 
 from ..core.label_vectors import unit_columns
 from ..core.types import Array
-from ..models.base import DistroModel
+from ..core.weights import Weights
+from . import defaults
 from .problem import Problem, tally_gradient
 from .solver import Solution
 
 # Subgradient steps in one "fixed_w" update.
 _SUBGRADIENT_STEPS = 10
-
-
-def with_vectors(model: DistroModel, A: Array) -> DistroModel:
-    """Return a copy of a model that carries ``A`` as its ``label_vectors``."""
-    other = copy.copy(model)
-    other.label_vectors = A
-    return other
 
 
 def _tangent(A: Array, slope: Array) -> Array:
@@ -47,13 +40,24 @@ class LabelStep:
     """Proposes new label vectors for one training set and one nuclear penalty."""
 
     def __init__(self, problem: Problem, C: float, penalty: float) -> None:
-        self.problem, self.C, self.penalty = problem, C, penalty
-        weights = problem.weights.repeat(np.diff(problem.corpus.offsets))
-        self.seen = np.bincount(problem.labels, weights, len(problem.costs)) > 0
+        self.C, self.penalty = C, penalty
+        self.seen = (
+            np.bincount(problem.labels, problem.node_weights, problem.structure.n_states) > 0
+        )
 
     def cost(self, A: Array) -> float:
         """Return the nuclear penalty's part of the objective."""
         return self.penalty * float(np.linalg.norm(A, "nuc")) if self.penalty else 0.0
+
+    def total(self, solution: Solution) -> float:
+        """Return the whole objective, penalty included."""
+        return solution.objective + self.cost(solution.weights.A)
+
+    def first_length(self, start: Solution, is_random: bool) -> float:
+        """Return how far a column moves in the first round, by default."""
+        length = defaults.RANDOM_STEP if is_random else defaults.INFORMED_STEP
+        share = self.cost(start.weights.A) / max(self.total(start), 1e-300)
+        return length + (defaults.PENALISED_STEP - length) * min(3 * share, 1.0)
 
     def along(self, A: Array, slope: Array, length: float) -> Array:
         """Move each column by about ``length`` against ``slope``, shrink, and project.
@@ -81,17 +85,18 @@ class LabelStep:
             moved = np.where(np.linalg.norm(shrunk, axis=0) > 1e-8, shrunk, A)
         return unit_columns(moved)
 
-    def at_fixed_weights(self, start: Solution, length: float) -> Array:
+    def at_fixed_weights(self, problem: Problem, weights: Weights, length: float) -> Array:
         """Take projected subgradient steps on ``f(w, .)``; return the best point they reach."""
-        model, best, lowest = start.model, start.model.A, math.inf
-        _, worst = self.problem.evaluate(model, start.tensors, self.C)
+        best, lowest = weights.A, math.inf
+        _, worst = problem.evaluate(weights, self.C)
         for k in range(1, _SUBGRADIENT_STEPS + 1):
-            slope = tally_gradient(model, start.tensors, self.problem.combine([worst], [self.C]))
-            model = with_vectors(model, self.along(model.A, slope, length / math.sqrt(2 * k)))
-            value, worst = self.problem.evaluate(model, start.tensors, self.C)
-            if value + self.cost(model.A) < lowest:
-                best, lowest = model.A, value + self.cost(model.A)
-        return np.array(best)
+            slope = tally_gradient(weights, problem.combine([worst], [self.C]))
+            A = self.along(weights.A, slope, length / math.sqrt(2 * k))
+            weights = Weights(A, weights.blocks)
+            value, worst = problem.evaluate(weights, self.C)
+            if value + self.cost(A) < lowest:
+                best, lowest = A, value + self.cost(A)
+        return best
 
     def _carried(self, A: Array, moved: Array) -> Array:
         """Move the labels that have no example as the labels that they resemble move.

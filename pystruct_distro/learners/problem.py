@@ -1,125 +1,119 @@
-"""A training set, validated and stacked once, and the objective that every learner minimises.
+"""A training set, validated and stacked once, and the hinge's objective on it.
 
 1/2 |w|^2 + C * sum_i sample_weight_i * hinge_i(w, A)
 """
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ..checks import sample_weights
 from ..core.contraction import Tally, join, label_gradient, merge
 from ..core.corpus import Corpus
+from ..core.structure import Structure
 from ..core.types import Array, Labellings
+from ..core.weights import Weights
+from ..inference.decoder import Decoded, Truth
 from ..kernels.products import sum_of_squares
-from ..models.base import DistroModel
-from ..models.decoder import Decoded, Truth
-from ..models.validation import check_weights
 
 
-def check_number(value: Any, name: str, *, zero: bool = False) -> float:
-    """Return an argument that must be finite and positive, or also zero if ``zero``."""
-    number = float(value) if isinstance(value, Real) else math.nan
-    if not (0 < number < math.inf or (zero and number == 0)):
-        raise ValueError(f"{name} must be {'zero or ' * zero}a positive number, got {value!r}")
-    return number
-
-
-def check_model(model: Any, learner: str) -> DistroModel:
-    """Return a learner's model if it is one of ours."""
-    if not isinstance(model, DistroModel):
-        raise ValueError(
-            f"{learner} needs a DISTRO model such as DistroChainCRF or DistroMultiClass, "
-            f"got {type(model).__name__}"
-        )
-    return model
-
-
-def regulariser(model: DistroModel, tensors: Sequence[Array]) -> float:
-    """Return ``|w|^2 / 2`` for weights held as tensors."""
-    rest = zip(model._blocks[1:], tensors[1:], strict=True)
-    pieces = [tensors[0].ravel(order="K"), *(block.flatten(tensor) for block, tensor in rest)]
-    return float(sum(sum_of_squares(piece) for piece in pieces)) / 2
-
-
-def tally_gradient(model: DistroModel, tensors: Sequence[Array], tallies: Sequence[Tally]) -> Array:
+def tally_gradient(weights: Weights, tallies: Sequence[Tally]) -> Array:
     """Differentiate ``-w . Phi_A(tallies)`` in ``A``, with ``w`` held fixed; shape (d, m).
 
     For a learner's dual combination this is the gradient of ``min_w f(w, A)``. For ``C`` times
     the true parts less the most violating ones, it is a subgradient of ``f(w, .)``.
     """
-    pairs = zip(tallies, tensors, strict=True)
-    return -np.sum([label_gradient(tally, weights, model.A) for tally, weights in pairs], axis=0)
+    pairs = zip(tallies, weights.tensors, strict=True)
+    return -np.sum([label_gradient(tally, tensor, weights.A) for tally, tensor in pairs], axis=0)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Samples, their labels (n_nodes,), their weights (n_samples,) and the table of losses."""
+    """A structure, its samples, their labels (n_nodes,) and their weights (n_samples,)."""
 
+    structure: Structure
     corpus: Corpus
     labels: Array
     weights: Array
-    costs: Array
 
     @classmethod
-    def of(cls, model: DistroModel, X: Any, Y: Any, sample_weight: Any = None) -> "Problem":
-        """Validate a training set, and initialize the model from it."""
-        corpus, labels = model._prepare(X, Y)
-        weights = np.ones(len(corpus))
-        if sample_weight is not None:
-            weights = check_weights(sample_weight, len(corpus), "sample_weight", "sample")
-        own = model._sample_weights(labels)
-        weights = weights if own is None else weights * own
-        if not weights.any():
-            raise ValueError("every sample has a weight of zero")
-        return cls(corpus, labels, weights, model._costs)
+    def of(cls, structure: Structure, corpus: Corpus, labels: Array, weights: Any) -> "Problem":
+        """Check ``sample_weight``, which may be None, and apply the structure's own scales."""
+        weights = sample_weights(weights, len(corpus))
+        if structure.class_scales is not None:
+            weights = sample_weights(weights * structure.class_scales[labels], len(corpus))
+        return cls(structure, corpus, labels, weights)
+
+    @classmethod
+    def read(cls, model: Any, X: Any, Y: Any, sample_weight: Any = None) -> "Problem":
+        """Check a training set as a model takes it, and initialize the model from it."""
+        corpus, labels = model.read_training_set(X, Y)
+        return cls.of(model.describe_structure(), corpus, labels, sample_weight)
+
+    @property
+    def node_weights(self) -> Array:
+        """Each node's sample's weight, of shape (n_nodes,)."""
+        return self.weights.repeat(np.diff(self.corpus.offsets))
 
     def cut(self, start: int, stop: int) -> "Problem":
         """Return the samples from ``start`` up to ``stop``."""
         nodes = slice(self.corpus.offsets[start], self.corpus.offsets[stop])
         corpus = self.corpus.cut(start, stop)
-        return Problem(corpus, self.labels[nodes], self.weights[start:stop], self.costs)
+        return Problem(self.structure, corpus, self.labels[nodes], self.weights[start:stop])
 
     def weighted(self, factors: Array) -> "Problem":
         """Return the same samples, with their weights multiplied by ``factors``."""
-        return Problem(self.corpus, self.labels, self.weights * factors, self.costs)
+        return replace(self, weights=self.weights * factors)
 
-    def most_violated(self, model: DistroModel, tensors: Sequence[Array]) -> Decoded:
+    def regulariser(self, weights: Weights) -> float:
+        """Return ``|w|^2 / 2``."""
+        rest = list(self.structure.layout.items())[1:]
+        pieces = [block.flatten(weights[name]) for name, block in rest]
+        return float(sum(map(sum_of_squares, [weights["emission"].ravel("K"), *pieces]))) / 2
+
+    def most_violated(self, weights: Weights) -> Decoded:
         """Do loss-augmented inference."""
-        truth = Truth(self.labels, self.costs.astype(tensors[0].dtype, copy=False))
-        return model._decoder(tensors).decode(self.corpus, truth, relaxed=True)
+        costs = self.structure.costs.astype(weights["emission"].dtype, copy=False)
+        decoder, truth = self.structure.decoder(weights), Truth(self.labels, costs)
+        decoded: Decoded = decoder.decode(self.corpus, truth, relaxed=True)
+        return decoded
 
-    def evaluate(
-        self, model: DistroModel, tensors: Sequence[Array], C: float
-    ) -> tuple[float, Labellings]:
+    def evaluate(self, weights: Weights, C: float) -> tuple[float, Labellings]:
         """Return the objective, and the labellings that the one pass of inference found."""
-        decoded = self.most_violated(model, tensors)
+        decoded = self.most_violated(weights)
         hinge = float(self.weights @ np.maximum(decoded.scores - decoded.true_scores, 0))
-        return regulariser(model, tensors) + C * hinge, decoded.labellings
+        return self.regulariser(weights) + C * hinge, decoded.labellings
+
+    def joint_feature(self, labellings: Labellings, basis: Array | None) -> Array:
+        """Return the weighted sum of the samples' joint features under these labels."""
+        layout, m = self.structure.layout, self.structure.n_states
+        return layout.joint_feature(self.tally(labellings), basis, m)
 
     def tally(self, labellings: Labellings) -> list[Tally]:
         """Return the weighted parts of the samples under these labels."""
-        return self.corpus.tally(labellings, len(self.costs), self.weights)
+        return self.corpus.tally(labellings, self.structure.n_states, self.weights)
 
     def loss(self, labellings: Labellings) -> float:
         """Return the weighted loss of labels or of relaxed marginals."""
         if not isinstance(labellings, list):
-            weights = self.weights.repeat(np.diff(self.corpus.offsets))
-            return float(weights @ self.costs[self.labels, labellings])
+            return float(self.node_weights @ self.structure.costs[self.labels, labellings])
         total = 0.0
         for weight, true, y in zip(
             self.weights, self.corpus.split(self.labels), labellings, strict=True
         ):
-            costs = self.costs[true] * y[0] if isinstance(y, tuple) else self.costs[true, y]
+            costs = (
+                self.structure.costs[true] * y[0]
+                if isinstance(y, tuple)
+                else self.structure.costs[true, y]
+            )
             total += weight * costs.sum()
         return float(total)
 
     def combine(self, labellings: Sequence[Labellings], alphas: Sequence[float]) -> list[Tally]:
         """Return ``sum_k alphas[k] * (true parts - parts of labellings[k])``, kind by kind."""
-        m, truth = len(self.costs), self.tally(self.labels)
+        m, truth = self.structure.n_states, self.tally(self.labels)
         none = np.arange(0)
         total = [merge(Tally(t.labels[none], t.weights[none], t.features), m, none) for t in truth]
         for y, alpha in zip(labellings, alphas, strict=True):

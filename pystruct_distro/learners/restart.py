@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..core.contraction import merge
 from ..core.label_vectors import unit_columns
+from ..core.mixed import Mixed
 from ..core.types import Array
 from .problem import Problem
 
@@ -20,12 +21,13 @@ _EXPLAINED = 0.85
 def low_rank_guess(problem: Problem, A: Array) -> Array | None:
     """Embed the labels' mean features in ``A``'s shape, or return None if they do not fit."""
     d, m = A.shape
-    nodes = problem.tally(problem.labels)[0]
+    X = problem.corpus.features
+    X = X.tocsr() if isinstance(X, Mixed) else X
+    nodes = problem.tally(problem.labels)[0]._replace(features=X)
     counts = np.bincount(problem.labels, nodes.weights, m)
     if 2 * d > m or not counts.all():
         return None
     means = sparse.diags(1 / counts) @ sparse.csr_matrix(merge(nodes, m).features)
-    X = problem.corpus.features
     if isinstance(X, np.ndarray):
         energy = np.einsum("ij,ij->j", X, X, dtype=np.float64)
     else:  # not X.power(2), which would sort the user's matrix in place

@@ -1,1 +1,5 @@
-"""pystruct models, one structure a file."""
+"""pystruct's interface, one structure a file."""
+
+from .._pystruct_check import require_pystruct
+
+require_pystruct()

@@ -4,22 +4,23 @@ At second order each run of three tokens adds ``a_t (x) a_t+1 (x) a_t+2``.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import real_array
-from ..core.blocks import Block, UndirectedBlock
+from ..checks import as_list, check_count, is_sequence, real_array
 from ..core.corpus import Corpus, chain_corpus
+from ..core.labels import Labels
+from ..core.layout import Block, UndirectedBlock
+from ..core.matrices import stack_features
+from ..core.structure import Structure
 from ..core.types import Array
-from .chain_decoder import ChainDecoder, Transitions
-from .constraints import Constraints
-from .decoder import Decoder
-from .dispatch import PairwiseModel
-from .validation import as_list, check_count, stack_features
-
-#: Second-order decoding holds two tables of m ** 3 scores and does at least m ** 2 work a token.
-MAX_SECOND_ORDER_STATES = 150
+from ..core.weights import Weights
+from ..inference.chain import ChainDecoder, Transitions, check_second_order
+from ..inference.constraints import Constraints
+from ..inference.decoder import Decoder
+from .pairwise import PairwiseModel
 
 
 class DistroChainCRF(PairwiseModel):
@@ -79,7 +80,7 @@ class DistroChainCRF(PairwiseModel):
 
     def parts(self, x: Any) -> Sequence[tuple[Any, Any]]:
         """List the tokens, the pairs and, at second order, the triples of one sentence."""
-        return [kind[:2] for kind in self._stack([x]).kinds]
+        return [kind[:2] for kind in self.read_samples([x]).kinds]
 
     def decode(self, x: Any, scores: list[Array], relaxed: bool, **options: Any) -> Any:
         """Find the best labels from the tables of tokens, pairs and triples."""
@@ -87,7 +88,7 @@ class DistroChainCRF(PairwiseModel):
             return super().decode(x, scores, relaxed, **options)
         unary, *tables = (real_array(table, "scores must be numbers").copy() for table in scores)
         m = unary.shape[1] if unary.ndim == 2 else 0
-        if not m or [t.shape for t in tables] != [(m, m), (m, m, m)][: self._chain_order]:
+        if not m or [t.shape for t in tables] != [(m, m), (m, m, m)][: self._order]:
             raise ValueError(f"tables of shapes {[np.shape(t) for t in scores]} do not fit a chain")
         if not all((table < np.inf).all() for table in (unary, *tables)):
             raise ValueError("the tables of scores hold NaN or +inf")
@@ -151,7 +152,7 @@ class DistroChainCRF(PairwiseModel):
         if allowed is None and forbidden is None and bio is None:
             return super().batch_inference(X, w, relaxed, constraints)
         corpus, decoder = self._exact(X, w, allowed, forbidden, bio, constraints)
-        return self._unstack(corpus, decoder.decode(corpus).labellings)
+        return self.write_labels(corpus, decoder.decode(corpus).labellings)
 
     def k_best(
         self,
@@ -174,7 +175,7 @@ class DistroChainCRF(PairwiseModel):
             In falling order.
         """
         corpus, decoder = self._exact([x], w, [allowed], forbidden, bio)
-        return decoder.k_best(corpus, 0, check_count(k, "k"))
+        return next(decoder.k_best(corpus, check_count(k, "k")))
 
     def max_marginals(
         self, x: Any, w: Array, *, allowed: Any = None, forbidden: Any = None, bio: Any = None
@@ -190,36 +191,35 @@ class DistroChainCRF(PairwiseModel):
             -inf where the constraints rule a label out.
         """
         corpus, decoder = self._exact([x], w, [allowed], forbidden, bio)
-        return decoder.max_marginals(corpus, 0)
+        return next(decoder.max_marginals(corpus))
+
+    def read_samples(self, X: Any) -> Corpus:
+        samples = as_list(X, "X")
+        return chain_corpus(*stack_features(samples, self.n_features), self._order, samples)
 
     @property
-    def _chain_order(self) -> int:  # type: ignore[override]
+    def _order(self) -> int:
         if check_count(self.order, "order") > 2:
             raise ValueError(f"order must be 1 or 2, got {self.order}")
         return int(self.order)
 
-    def _layout(self) -> tuple[Block, ...] | None:
-        if self._chain_order == 2:
+    def _blocks(self) -> dict[str, Block]:
+        blocks = {"pairs": Block(2) if self.directed else UndirectedBlock()}
+        if self._order == 2:
             if self._method_name != "max-product":
                 raise ValueError(f"order=2 has only Viterbi, not {self.inference_method!r}")
-            if self.A is not None and self.A.shape[1] > MAX_SECOND_ORDER_STATES:
-                raise ValueError(
-                    f"order=2 takes at most {MAX_SECOND_ORDER_STATES} labels, got "
-                    f"{self.A.shape[1]}: it needs a score for every triple of them. Use order=1"
-                )
-        if self.n_features is None:
-            return None
-        pairs = Block(2) if self.directed else UndirectedBlock()
-        return (Block(1, self.n_features), pairs, Block(3))[: self._chain_order + 1]
+            check_second_order(0 if self.A is None else self.A.shape[1])
+            blocks["triples"] = Block(3)
+        return blocks
 
-    def _stack(self, X: Any) -> Corpus:
-        samples = as_list(X, "X")
-        return chain_corpus(*stack_features(samples, self.n_features), self._chain_order, samples)
+    def _described(self, structure: Structure) -> Structure:
+        order = self._order if self._method_name == "max-product" else None
+        return replace(super()._described(structure), chain_order=order)
 
-    def _decoder(self, tensors: Sequence[Array], constraints: Any = None) -> Decoder:
+    def _decoder(self, weights: Weights, constraints: Any = None) -> Decoder:
         if self._method_name == "max-product" and constraints is None:
-            return ChainDecoder(tensors, self._basis)
-        return super()._decoder(tensors, constraints)
+            return ChainDecoder(weights)
+        return super()._decoder(weights, constraints)
 
     def _exact(
         self, X: Any, w: Array, allowed: Any, forbidden: Any, bio: Any, logic: Any = None
@@ -228,8 +228,10 @@ class DistroChainCRF(PairwiseModel):
             raise ValueError(
                 "pystruct's logic constraints do not mix with allowed, forbidden or bio"
             )
-        decoder = ChainDecoder(self._unpack(w), self._basis)
-        corpus = self._stack(X)
+        m, names = self._require_sizes(), list(bio) if is_sequence(bio) else None
+        if bio is not None and len(names or ()) != m:
+            raise ValueError(f"bio must list the names of the {m} labels in order, got {bio!r}")
+        decoder, corpus = ChainDecoder(self._unpack(w), names), self.read_samples(X)
         self.inference_calls += len(corpus)
-        constraints = Constraints(corpus.offsets, decoder.m, allowed, forbidden, bio)
+        constraints = Constraints(Labels(range(m)), corpus.offsets, allowed, forbidden)
         return corpus, decoder.constrained(constraints)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.blocks import Block, EdgeFeatureBlock
+from ..checks import check_count
 from ..core.corpus import Corpus
-from .dispatch import PairwiseModel
+from ..core.layout import Block, EdgeFeatureBlock
+from ..errors import SampleError
 from .graph import default_method, node_parts
-from .validation import check_count
+from .pairwise import PairwiseModel
 
 
 class DistroEdgeFeatureGraphCRF(PairwiseModel):
@@ -74,22 +75,17 @@ class DistroEdgeFeatureGraphCRF(PairwiseModel):
         if not width:
             raise ValueError("the samples have no edge features")
         if self.n_edge_features not in (None, width):
-            raise ValueError(
-                f"sample 0: expected {self.n_edge_features} edge features, got {width}"
-            )
+            raise SampleError(0, f": expected {self.n_edge_features} edge features, got {width}")
         self.n_edge_features = width
 
-    def _layout(self) -> tuple[Block, ...] | None:
+    def _blocks(self) -> dict[str, Block] | None:
         symmetric = self._indices("symmetric_edge_features")
         antisymmetric = self._indices("antisymmetric_edge_features")
         if both := set(symmetric) & set(antisymmetric):
             raise ValueError(f"edge feature {min(both)} cannot be symmetric and antisymmetric")
-        if self.n_features is None or self.n_edge_features is None:
+        if self.n_edge_features is None:
             return None
-        return (
-            Block(1, self.n_features),
-            EdgeFeatureBlock(2, self.n_edge_features, symmetric, antisymmetric),
-        )
+        return {"edges": EdgeFeatureBlock(2, self.n_edge_features, symmetric, antisymmetric)}
 
     def _indices(self, name: str) -> tuple[int, ...]:
         given = getattr(self, name)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pystruct.inference import get_installed
 
-from ..core.blocks import Block, UndirectedBlock
-from .dispatch import PairwiseModel
-from .validation import as_matrix
+from ..core.layout import Block, UndirectedBlock
+from ..core.matrices import as_matrix
+from .pairwise import PairwiseModel
 
 
 def default_method(inference_method: Any) -> Any:
@@ -75,7 +75,5 @@ class DistroGraphCRF(PairwiseModel):
         """List the nodes and the edges of ``(features, edges)``."""
         return [node_parts(x, "features, edges"), (x[1], None)]
 
-    def _layout(self) -> tuple[Block, ...] | None:
-        if self.n_features is None:
-            return None
-        return Block(1, self.n_features), Block(2) if self.directed else UndirectedBlock()
+    def _blocks(self) -> dict[str, Block]:
+        return {"pairs": Block(2) if self.directed else UndirectedBlock()}

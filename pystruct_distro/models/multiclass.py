@@ -1,19 +1,24 @@
 """Multiclass classification: one part, ``a_y (x) x``, so ``w`` has d * F entries."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..core.blocks import Block
+from ..checks import as_list
 from ..core.corpus import Corpus, chain_corpus
+from ..core.layout import Block
+from ..core.matrices import as_matrix, finite_floats, sample_matrix, stack_features
+from ..core.structure import Structure
 from ..core.types import Array, Labellings
+from ..core.weights import Weights
+from ..errors import SampleError
+from ..inference.decoder import Decoder
 from .base import DistroModel
-from .decoder import Decoder
-from .samples import SparseSamples
-from .validation import as_list, as_matrix, check_labels, check_values, stack_features, unmasked
+from .labellings import check_labels, unmasked
+from .samples import SparseSamples, as_samples
 
 
 class _Guesses(np.ndarray):
@@ -56,8 +61,6 @@ class DistroMultiClass(DistroModel):
         d * F: ``w.reshape(d, F)`` is the weight matrix.
     """
 
-    _chain_order = 0
-
     def __init__(
         self,
         n_features: int | None = None,
@@ -92,7 +95,7 @@ class DistroMultiClass(DistroModel):
 
     def parts(self, x: Any) -> Sequence[tuple[Any, Any]]:
         """List the one part of a sample of shape (F,) or (1, F)."""
-        return [kind[:2] for kind in self._stack([x]).kinds]
+        return [kind[:2] for kind in self.read_samples([x]).kinds]
 
     def decode(self, x: Any, scores: list[Array], relaxed: bool) -> Any:
         """Pick the best class from ``scores[0]``, of shape (1, m)."""
@@ -108,17 +111,41 @@ class DistroMultiClass(DistroModel):
             guesses.truth = Y
         return guesses
 
-    def _layout(self) -> tuple[Block, ...] | None:
-        return None if self.n_features is None else (Block(1, self.n_features),)
+    def read_samples(self, X: Any) -> Corpus:
+        X = X.matrix if isinstance(X, SparseSamples) else X
+        if not isinstance(X, list) and (sparse.issparse(X) or getattr(X, "ndim", None) == 2):
+            X = as_matrix(X, "X")
+            if self.n_features not in (None, X.shape[1]):
+                raise SampleError(0, f": expected {self.n_features} features, got {X.shape[1]}")
+            offsets = np.arange(X.shape[0] + 1)
+            return chain_corpus(finite_floats(X, offsets), offsets, 0)
+        rows = [_as_row(x, i) for i, x in enumerate(as_list(X, "X"))]
+        return chain_corpus(*stack_features(rows, self.n_features), 0)
 
-    @cached_property
-    def _costs(self) -> Array:
-        return self._label_loss * (1 if self.rescale_C else self._class_weight[:, None])
+    def write_samples(self, corpus: Corpus) -> Any:
+        return as_samples(corpus.features)
 
-    def _sample_weights(self, labels: Array) -> Array | None:
-        return self._class_weight[labels] if self.rescale_C else None
+    def write_labels(self, corpus: Corpus, labellings: Labellings) -> Any:
+        return labellings
 
-    def _joint_feature_weights(self, corpus: Corpus, Y: Any, Y_true: Any) -> Array | None:
+    def _blocks(self) -> dict[str, Block]:
+        return {}
+
+    def _described(self, structure: Structure) -> Structure:
+        if self.rescale_C:
+            scales = structure.class_weight
+            structure = replace(
+                structure,
+                costs=self._loss.table,
+                class_weight=np.ones_like(scales),
+                class_scales=scales,
+            )
+        return replace(structure, chain_order=0)
+
+    def _decoder(self, weights: Weights, constraints: Any = None) -> Decoder:
+        return Decoder(weights) if constraints is None else super()._decoder(weights, constraints)
+
+    def _joint_feature_scales(self, corpus: Corpus, Y: Any, Y_true: Any) -> Array | None:
         if not self.rescale_C or self.class_weight is None:
             return None
         Y_true = getattr(Y, "truth", None) if Y_true is None else Y_true
@@ -127,18 +154,7 @@ class DistroMultiClass(DistroModel):
                 "with rescale_C=True a joint feature needs y_true, which this caller does not "
                 "pass: use an SSVM learner without inference_cache or batch_size, or DistroSSVM"
             )
-        return self._sample_weights(self._labels(corpus, Y_true))
-
-    def _stack(self, X: Any) -> Corpus:
-        X = X.matrix if isinstance(X, SparseSamples) else X
-        if not isinstance(X, list) and (sparse.issparse(X) or getattr(X, "ndim", None) == 2):
-            X = as_matrix(X, "X")
-            if self.n_features not in (None, X.shape[1]):
-                raise ValueError(f"sample 0: expected {self.n_features} features, got {X.shape[1]}")
-            offsets = np.arange(X.shape[0] + 1)
-            return chain_corpus(check_values(X, offsets), offsets, 0)
-        rows = [_as_row(x, i) for i, x in enumerate(as_list(X, "X"))]
-        return chain_corpus(*stack_features(rows, self.n_features), 0)
+        return self._loss.class_weight[self.read_labels(corpus, Y_true)]
 
     def _stack_labels(self, Y: Any, m: int | None) -> tuple[Array, Array]:
         try:
@@ -150,18 +166,10 @@ class DistroMultiClass(DistroModel):
         offsets = np.arange(len(labels) + 1)
         return check_labels(labels.ravel(), offsets, m), offsets
 
-    def _unstack(self, corpus: Corpus, labellings: Labellings) -> Any:
-        return labellings
-
-    def _decoder(self, tensors: Sequence[Array], constraints: Any = None) -> Decoder:
-        if constraints is not None:
-            return super()._decoder(tensors, constraints)
-        return Decoder(tensors, self._basis)
-
 
 def _as_row(x: Any, i: int) -> Any:
-    row = as_matrix(x, f"sample {i}: features")
+    row = sample_matrix(x, i)
     row = row[None] if row.ndim == 1 else row
     if row.ndim != 2 or row.shape[0] != 1:
-        raise ValueError(f"sample {i}: expected one row of features, got shape {row.shape}")
+        raise SampleError(i, f": expected one row of features, got shape {row.shape}")
     return row

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .validation import as_matrix, check_values
+from ..core.matrices import as_matrix, finite_floats
 
 
 class SparseSamples:
@@ -45,4 +45,4 @@ def as_samples(X: Any) -> Any:
     if not sparse.issparse(X):
         return X
     X = as_matrix(X, "X")  # checked now, because SciPy takes rows on trust
-    return SparseSamples(sparse.csr_matrix(check_values(X, np.arange(X.shape[0] + 1))))
+    return SparseSamples(sparse.csr_matrix(finite_floats(X, np.arange(X.shape[0] + 1))))

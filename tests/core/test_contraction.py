@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import oracles
-from pystruct_distro.core.blocks import Block, EdgeFeatureBlock, UndirectedBlock
 from pystruct_distro.core.contraction import (
     _FEW_PARTS,
     Tally,
@@ -15,6 +14,7 @@ from pystruct_distro.core.contraction import (
     label_gradient,
     merge,
 )
+from pystruct_distro.core.layout import Block, EdgeFeatureBlock, UndirectedBlock
 
 
 def literal(tally, A):

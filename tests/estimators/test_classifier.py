@@ -12,7 +12,8 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
 
 from pystruct_distro import DistroClassifier, DualCoordinateSSVM
-from pystruct_distro.estimators import classifier, rows
+from pystruct_distro.estimators import rows
+from pystruct_distro.inference import decoder
 
 
 # One check sets a class weight of 1,000 on classes that overlap.
@@ -140,7 +141,9 @@ def test_batches_do_not_change_the_scores(blobs, monkeypatch):
     X, y = blobs
     model = DistroClassifier(3).fit(X, y)
     whole = model.decision_function(X)
-    monkeypatch.setattr(classifier, "_BATCH_ENTRIES", 28)
+    monkeypatch.setattr(
+        decoder.Decoder, "chunk_bounds", lambda _, corpus: [*range(0, len(corpus), 7), len(corpus)]
+    )
     for form in (X, sparse.csr_matrix(X)):
         np.testing.assert_allclose(model.decision_function(form), whole, atol=1e-5)
 

@@ -16,12 +16,12 @@ def is_valid(labels):
 
 def enumerate_scores(tagger, x):
     """Score every labelling from the raw weights, part by part."""
-    trained, scores = tagger._trained, {}
+    weights, scores = tagger.trained_.weights, {}
     for labels in product(tagger.classes_, repeat=len(x)):
         a = [tagger.label_vectors_[:, list(tagger.classes_).index(label)] for label in labels]
-        total = sum(row @ trained.emission @ vector for row, vector in zip(x, a, strict=True))
-        total += sum(p @ trained.transitions[0] @ q for p, q in pairwise(a))
-        for triples in trained.transitions[1:]:
+        total = sum(row @ weights["emission"] @ vector for row, vector in zip(x, a, strict=True))
+        total += sum(p @ weights["pairs"] @ q for p, q in pairwise(a))
+        for triples in weights.tensors[2:]:
             total += sum(np.einsum("ijk,i,j,k", triples, *a[t : t + 3]) for t in range(len(x) - 2))
         scores[labels] = total
     return scores

@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_validate
 
 import pystruct_distro
 from pystruct_distro import DistroClassifier, DistroTagger, DualCoordinateSSVM, load
-from pystruct_distro.estimators import memory
+from pystruct_distro.estimators import limits
 from pystruct_distro.learners.label_step import LabelStep
 
 
@@ -223,7 +223,7 @@ def test_bad_sample_weights(case, weight, message):
 
 def test_a_job_too_large_for_memory_is_refused(case, monkeypatch):
     Estimator, X, y = case
-    monkeypatch.setattr(memory, "memory_limit", lambda: 2e9)
+    monkeypatch.setattr(limits, "memory_limit", lambda: 2e9)
     with pytest.raises(ValueError, match=r"about 3\.9 GB .* 9,000 labels.* 2\.0 GB"):
         Estimator(labels=range(9000)).fit(X, y)
 

@@ -6,11 +6,10 @@ from scipy import sparse
 
 import twins
 from pystruct_distro import DistroChainCRF
-from pystruct_distro.core.blocks import flatten_weights
 from pystruct_distro.kernels import multiclass_epoch
 from pystruct_distro.kernels.duals import BITS, MASK
-from pystruct_distro.learners.compiled_dual import CompiledDual
-from pystruct_distro.learners.problem import Problem, regulariser
+from pystruct_distro.learners.dual.compiled import CompiledDual
+from pystruct_distro.learners.problem import Problem
 from structures import BY_NAME, each
 
 CHAINS = ["chain", "chain-undirected", "chain-order2"]
@@ -32,7 +31,7 @@ def masses_of(state):
 
 
 def weights_of(state, model):
-    return flatten_weights(model._blocks, state.tensors())
+    return model.describe_structure().layout.flatten(state.weights)
 
 
 def assert_same_masses(ours, theirs):
@@ -56,7 +55,7 @@ def chain_data(m, lengths, seed=0):
 def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
     case = BY_NAME["multiclass"]
     model, (X, Y) = case.model(rank=rank), case.data(30)
-    state = CompiledDual(model, Problem.of(model, X, Y), C, None)
+    state = CompiledDual(Problem.read(model, X, Y), model.A, C, None)
     visit = np.random.default_rng(seed).permutation(30)
     state.epoch(visit, explore=True)
     w, masses, before = weights_of(state, model), masses_of(state), weights_of(state, model)
@@ -75,7 +74,7 @@ def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
 @pytest.mark.parametrize("rank", [None, 3])
 def test_chain_epoch_equals_its_twin(case, rank):
     model, (X, Y) = case.model(rank=rank), chain_data(4, [1, 2, 7, 6, 3, 7, 5, 6, 4, 7])
-    state = CompiledDual(model, Problem.of(model, X, Y), C, None)
+    state = CompiledDual(Problem.read(model, X, Y), model.A, C, None)
     visit = np.arange(len(X))
     for _ in range(2):
         state.epoch(visit, explore=True)
@@ -108,11 +107,12 @@ def test_epochs_raise_the_dual_and_keep_it_feasible(m, arguments):
     X, Y = chain_data(m, [0, 150, 1, 2, 9, 0, 30, 12])
     X = [sparse.csr_matrix(x * (x > 0.5)) for x in X]
     model = DistroChainCRF(n_states=m, **arguments)
-    state = CompiledDual(model, Problem.of(model, X, Y), C, None)
+    problem = Problem.read(model, X, Y)
+    state = CompiledDual(problem, model.A, C, None)
     duals = [0.0]
     for epoch in range(8):
         state.epoch(np.arange(len(X)), explore=epoch % 2 == 0)
-        duals.append(state.expected_loss() - regulariser(model, state.tensors()))
+        duals.append(state.expected_loss() - problem.regulariser(state.weights))
     assert (np.diff(duals) > 0).all()
 
     masses = masses_of(state)
@@ -128,5 +128,5 @@ def test_epochs_raise_the_dual_and_keep_it_feasible(m, arguments):
             assert_same_masses([arriving], [leaving])
 
     stepped = weights_of(state, model)
-    state.rebase(model)
+    state.rebase(model.A)
     np.testing.assert_allclose(weights_of(state, model), stepped, atol=1e-4)

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pystruct_distro.core.corpus import offsets_of
+from pystruct_distro.inference.chain import Transitions
 from pystruct_distro.kernels import viterbi
-from pystruct_distro.models.chain_decoder import Transitions
 
 # Around the 8 and 16 lanes of a vector.
 SIZES = [1, 2, 7, 8, 9, 16, 17, 33, 200]

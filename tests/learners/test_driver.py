@@ -21,7 +21,7 @@ from sklearn.model_selection import GridSearchCV
 
 import oracles
 from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
-from pystruct_distro.models.decoder import Decoder
+from pystruct_distro.inference.decoder import Decoder
 from structures import BY_NAME, CASES, each
 
 CHAIN = BY_NAME["chain"]

@@ -7,10 +7,10 @@ from pystruct.learners import OneSlackSSVM
 import oracles
 from pystruct_distro import DualCoordinateSSVM
 from pystruct_distro.core.label_vectors import unit_columns
-from pystruct_distro.learners.dual_solver import DualSolver
-from pystruct_distro.learners.label_step import LabelStep, with_vectors
-from pystruct_distro.learners.one_slack import OneSlackSolver
+from pystruct_distro.learners.dual.solver import DualSolver
+from pystruct_distro.learners.label_step import LabelStep
 from pystruct_distro.learners.problem import Problem, tally_gradient
+from pystruct_distro.learners.stock.one_slack import OneSlackSolver
 from structures import BY_NAME, CASES, each, random_weights
 
 C = 0.4
@@ -19,34 +19,35 @@ C = 0.4
 @each(CASES)
 def test_fixed_w_gradient(case):
     model, (X, Y) = case.model(rank=2), case.data(4)
-    problem = Problem.of(model, X, Y)
+    problem = Problem.read(model, X, Y)
     w = random_weights(model)
-    _, worst = problem.evaluate(model, model._unpack(w), C)
-    found = tally_gradient(model, model._unpack(w), problem.combine([worst], [C]))
+    weights = problem.structure.layout.unpack(w, model.A)
+    _, worst = problem.evaluate(weights, C)
+    found = tally_gradient(weights, problem.combine([worst], [C]))
     expected = oracles.finite_differences(lambda A: oracles.objective(case, A, X, Y, w, C), model.A)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def solved(kind, model, problem):
     if kind == "one-slack":
-        solver = OneSlackSolver(OneSlackSSVM(model, C=C, tol=1e-7), problem, 0)
+        solver = OneSlackSolver(OneSlackSSVM(model, C=C, tol=1e-7), problem, model.A)
     else:
-        solver = DualSolver(DualCoordinateSSVM(model, C=C, tol=1e-6), model, problem)
-    return solver, solver.finish(solver.solve(model), learned=False)
+        solver = DualSolver(DualCoordinateSSVM(model, C=C, tol=1e-6), problem, model.A)
+    return solver, solver.finish(solver.solve(model.A), learned=False)
 
 
 @each(CASES)
 @pytest.mark.parametrize("kind", ["one-slack", "dual-coordinate"])
 def test_dual_gradient(case, kind):
     model = case.model(rank=2)
-    problem = Problem.of(model, *case.data(8, sparse=kind == "one-slack"))
+    problem = Problem.read(model, *case.data(8, sparse=kind == "one-slack"))
     solver, solution = solved(kind, model, problem)
     gradient, A = solver.gradient(solution), model.A
 
     direction = np.random.default_rng(1).standard_normal(A.shape)
     direction -= A * (A * direction).sum(axis=0)
     ahead, behind = (
-        solved(kind, with_vectors(model, unit_columns(A + h * direction)), problem)[1].objective
+        solved(kind, model.with_vectors(unit_columns(A + h * direction)), problem)[1].objective
         for h in (0.005, -0.005)
     )
     assert (gradient * direction).sum() == pytest.approx(
@@ -58,7 +59,7 @@ def test_dual_gradient(case, kind):
 def test_a_short_step_descends_and_keeps_unit_columns(penalty):
     case = BY_NAME["chain"]
     model = case.model(rank=3)
-    step = LabelStep(Problem.of(model, *case.data()), C, penalty)
+    step = LabelStep(Problem.read(model, *case.data()), C, penalty)
     for seed in range(20):
         rng = np.random.default_rng(seed)
         A, slope = unit_columns(rng.standard_normal((3, 3))), rng.standard_normal((3, 3))

@@ -11,10 +11,9 @@ from scipy import sparse
 
 from pystruct_distro import DistroMultiClass, DistroSSVM
 from pystruct_distro.core.label_vectors import unit_columns
-from pystruct_distro.learners import packed
-from pystruct_distro.learners.label_step import with_vectors
-from pystruct_distro.learners.one_slack import OneSlackSolver
 from pystruct_distro.learners.problem import Problem
+from pystruct_distro.learners.stock import packed
+from pystruct_distro.learners.stock.one_slack import OneSlackSolver
 from structures import BY_NAME, each
 
 CHAIN = BY_NAME["chain"]
@@ -25,18 +24,18 @@ CHAIN = BY_NAME["chain"]
 def test_a_warm_start_after_A_moved_reaches_the_true_optimum(case, cache):
     model, (X, Y) = case.model(rank=2), case.data(12)
     solver = OneSlackSolver(
-        OneSlackSSVM(model, tol=1e-5, inference_cache=cache), Problem.of(model, X, Y), 0
+        OneSlackSSVM(model, tol=1e-5, inference_cache=cache), Problem.read(model, X, Y), model.A
     )
-    solver.solve(model)
-    assert type(solver.learner) is OneSlackSSVM
-    moved = with_vectors(model, unit_columns(np.random.default_rng(3).standard_normal((2, 3))))
+    solver.solve(model.A)
+    assert type(solver.fitted) is OneSlackSSVM
+    moved = model.with_vectors(unit_columns(np.random.default_rng(3).standard_normal((2, 3))))
     cold = OneSlackSSVM(moved, tol=1e-5).fit(X, Y).primal_objective_curve_[-1]
-    assert solver.solve(moved).objective == pytest.approx(cold, rel=1e-4)
-    assert any(solver.learner.cached_constraint_) == bool(cache)
+    assert solver.solve(moved.A).objective == pytest.approx(cold, rel=1e-4)
+    assert any(solver.fitted.cached_constraint_) == bool(cache)
 
-    planes = len(solver.learner.objective_curve_)
-    assert solver.solve(moved).objective == pytest.approx(cold, rel=1e-4)
-    assert len(solver.learner.objective_curve_) - planes <= 4
+    planes = len(solver.fitted.objective_curve_)
+    assert solver.solve(moved.A).objective == pytest.approx(cold, rel=1e-4)
+    assert len(solver.fitted.objective_curve_) - planes <= 4
 
 
 def test_packing_leaves_tol_its_meaning():

@@ -3,14 +3,14 @@
 import itertools
 import tracemalloc
 
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import oracles
 from pystruct_distro import DistroChainCRF
-from pystruct_distro.models import chain_decoder, decoder
+from pystruct_distro.core import memory
+from pystruct_distro.inference import decoder, threads
 from structures import BY_NAME, each, random_weights
 
 BIO = ["O", "B-X", "I-X"]
@@ -95,7 +95,7 @@ def test_any_threads_and_chunks_give_the_same_labels(case, monkeypatch):
     rules = {"bio": BIO, "forbidden": [(1, 1)]}
     expected = [model.inference(x, w, allowed=a, **rules) for x, a in zip(X, allowed, strict=True)]
     for n_threads, entries in itertools.product((1, 2, 5), (1, 1000, 10**6)):
-        monkeypatch.setattr(numba, "get_num_threads", lambda n=n_threads: n)
+        monkeypatch.setattr(threads, "n_threads", lambda n=n_threads: n)
         monkeypatch.setattr(decoder, "_CHUNK_ENTRIES", entries)
         found = model.batch_inference(X, w, allowed=allowed, **rules)
         assert list(map(len, found)) == list(map(len, X))
@@ -119,14 +119,14 @@ def test_unsatisfiable_constraints_name_the_sentence(case, allowed, monkeypatch)
     "arguments, message",
     [
         ({"allowed": [None]}, "sentence 0 has 2 tokens but allowed labels for 1"),
-        ({"allowed": [None, 3]}, "token 1: 3 is not one of the labels"),
+        ({"allowed": [None, 3]}, "token 1: 3 is not one of the model's 3 labels"),
         ({"allowed": [[-1], None]}, "token 0: -1 is not"),
         ({"allowed": ["B-X", None]}, "'B-X' is not"),
         ({"allowed": np.ones((2, 4), bool)}, r"must have shape \(2, 3\)"),
         ({"allowed": np.eye(2, 3, dtype=int)}, "dtype bool"),
         ({"forbidden": [(0, 1, 2)]}, "must be a .from, to. pair"),
         ({"forbidden": [{0, 1}]}, "must be a .from, to. pair"),
-        ({"forbidden": [(0, 3)]}, "3 is not one of the labels"),
+        ({"forbidden": [(0, 3)]}, "3 is not one of the model's 3 labels"),
         ({"bio": True}, "names of the 3 labels"),
         ({"bio": set(BIO)}, "in order"),
         ({"bio": ["O", "B-X", "NOUN"]}, "'NOUN' is not a span tag"),
@@ -161,14 +161,14 @@ def test_decode_checks_its_tables(scores):
 
 
 def test_a_sentence_too_long_for_second_order_is_refused(monkeypatch):
-    monkeypatch.setattr(chain_decoder, "memory_limit", lambda: 10**8)
+    monkeypatch.setattr(memory, "memory_limit", lambda: 10**8)
     model = DistroChainCRF(100, 5, order=2, rank=2)
     with pytest.raises(ValueError, match="sentence 1 has 1,000 tokens.*split it"):
         model.batch_inference([sentence(2), sentence(1000)], random_weights(model))
 
 
 def test_memory_does_not_grow_with_tokens_times_labels(monkeypatch):
-    monkeypatch.setattr(numba, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(threads, "n_threads", lambda: 2)
     model, X = DistroChainCRF(200, 5), [10 * sentence(20)] * 2000
     w = random_weights(model)
     Y = model.batch_inference(X[:1], w) * len(X)

@@ -6,9 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import oracles
 from pystruct_distro.core import contraction
-from pystruct_distro.core.blocks import flatten_weights
 from pystruct_distro.core.contraction import expand, label_gradient
-from pystruct_distro.models import decoder
+from pystruct_distro.inference import decoder, scores
 from structures import CASES, CLASS_WEIGHT, N_STATES, each, random_weights
 
 VECTORS = {
@@ -123,10 +122,10 @@ def test_label_loss_enters_the_loss_and_the_search(case):
 @pytest.mark.parametrize("rank", [None, 2])
 def test_batch_equals_single_across_chunks(case, sparse, rank, monkeypatch):
     monkeypatch.setattr(decoder, "_CHUNK_ENTRIES", 1)
-    monkeypatch.setattr(decoder, "_SMALL_PRODUCT", 1000)
+    monkeypatch.setattr(scores, "_SMALL_PRODUCT", 1000)
     model = case.initialized(rank=rank, class_weight=CLASS_WEIGHT)
     w, (X, Y) = random_weights(model), case.data(280 if case.multiclass else 110, sparse=sparse)
-    assert len(model._decoder(model._unpack(w)).chunk_bounds(model._stack(X))) > 2
+    assert len(model._decoder(model._unpack(w)).chunk_bounds(model.read_samples(X))) > 2
     plain, augmented = model.batch_inference(X, w), model.batch_loss_augmented_inference(X, Y, w)
     losses = model.batch_loss(Y, augmented)
     assert model.inference_calls == 2 * len(Y)
@@ -140,8 +139,8 @@ def test_batch_equals_single_across_chunks(case, sparse, rank, monkeypatch):
 @each(CASES)
 def test_the_decoder_scores_the_truth(case):
     model, (X, Y) = case.initialized(rank=2), case.data()
-    w, corpus = random_weights(model), model._stack(X)
-    truth = decoder.Truth(model._labels(corpus, Y), model._costs)
+    w, corpus = random_weights(model), model.read_samples(X)
+    truth = decoder.Truth(model.read_labels(corpus, Y), model.describe_structure().costs)
     expected = [w @ oracles.joint_feature(case, model.A, x, y) for x, y in zip(X, Y, strict=True)]
     assert_allclose(model._decoder(model._unpack(w)).decode(corpus, truth).true_scores, expected)
 
@@ -165,8 +164,8 @@ def test_rotating_label_vectors_and_weights_together_changes_nothing(case):
     model, (X, Y) = case.initialized(rank=3), case.data()
     R = np.linalg.qr(np.random.default_rng(0).standard_normal((3, 3)))[0]
     rotated, w = case.initialized(label_vectors=R @ model.A), random_weights(model)
-    pairs = zip(model._unpack(w), model._blocks, strict=True)
-    v = flatten_weights(model._blocks, [expand(t, R.T, block.order) for t, block in pairs])
+    pairs = zip(model._unpack(w).tensors, model._layout.values(), strict=True)
+    v = np.concatenate([block.flatten(expand(t, R.T, block.order)) for t, block in pairs])
     assert_allclose(rotated.expand_weights(v), model.expand_weights(w), atol=1e-12)
     for x, y in zip(X, Y, strict=True):
         assert_allclose(v @ rotated.joint_feature(x, y, y), w @ model.joint_feature(x, y, y))
@@ -178,12 +177,12 @@ def test_rotating_label_vectors_and_weights_together_changes_nothing(case):
 @pytest.mark.parametrize("relaxed", [False, True], ids=["labels", "marginals"])
 def test_label_gradient_equals_finite_differences(case, sparse, relaxed, path):
     model, (X, Y) = case.initialized(rank=2), case.data(3, sparse=sparse)
-    w, corpus, weights = random_weights(model), model._stack(X), np.array([0.5, -2.0, 1.0])
+    w, corpus, weights = random_weights(model), model.read_samples(X), np.array([0.5, -2.0, 1.0])
     if not case.multiclass:
         Y[0][:] = 1  # one label in every slot of a part
     Y = random_marginals(case, X) if relaxed else Y
-    tallies = corpus.tally(Y if relaxed else model._labels(corpus, Y), N_STATES, weights)
-    found = sum(map(label_gradient, tallies, model._unpack(w), [model.A] * len(tallies)))
+    tallies = corpus.tally(Y if relaxed else model.read_labels(corpus, Y), N_STATES, weights)
+    found = sum(map(label_gradient, tallies, model._unpack(w).tensors, [model.A] * len(tallies)))
     expected = oracles.finite_differences(
         lambda A: w @ literal_sum(case, A, X, Y, weights), model.A
     )
@@ -194,7 +193,7 @@ def test_label_gradient_equals_finite_differences(case, sparse, relaxed, path):
 def test_the_public_parts_and_decode_describe_the_same_structure(case):
     model, x = case.initialized(), case.data()[0][1]
     w, tables = random_weights(model), []
-    kinds = zip(model.parts(x), case.kinds(x), model._unpack(w), strict=True)
+    kinds = zip(model.parts(x), case.kinds(x), model._unpack(w).tensors, strict=True)
     for (nodes, features), kind, weights in kinds:
         assert_array_equal(np.reshape(nodes, kind.nodes.shape), kind.nodes)
         tables.append(weights if features is None else np.moveaxis(weights @ features.T, -1, 0))

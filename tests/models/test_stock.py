@@ -260,6 +260,6 @@ def test_latent_learners_are_refused(wrap):
 
 
 def test_a_warning_comes_before_a_stock_learner_exhausts_memory(monkeypatch):
-    monkeypatch.setattr(base, "memory_limit", lambda: 1000)
+    monkeypatch.setattr(base, "exceeds_memory", lambda n_bytes: n_bytes > 500)
     with pytest.warns(UserWarning, match="one dense vector per sample"):
         BY_NAME["chain"].initialized()

@@ -1,0 +1,116 @@
+"""Where an estimator's label vectors start, and whether they are learned."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.attributes import SEPARATORS, shared_separator
+from ..core.label_vectors import attribute_vectors, initial_vectors, is_identity, unit_columns
+from ..core.labels import Labels
+from ..core.types import Array
+from ..learners.defaults import MAX_RANK, ROUNDS
+
+#: The length of the random part of a vector, where attributes do not fill the ``rank``.
+PADDING = 0.1
+#: The length of the random part of a label that joins a trained model.
+NOVELTY = 0.3
+
+NAMED_STARTS = ("auto", "attributes", "one-hot", "random")
+
+
+class Start(NamedTuple):
+    """The first vectors (None for one-hot), the rounds, and the attributes behind the loss."""
+
+    vectors: Array | None
+    n_rounds: int
+    attributes: Array | None = None
+    is_random: bool = False
+
+
+def choose_start(labels: Labels, settings: Any, seed: int) -> Start:
+    """Make every decision that ``"auto"`` leaves open; ``settings`` is the estimator."""
+    m, rank, given = len(labels), settings.rank, settings.label_vectors
+    if rank is not None and rank > m:
+        raise ValueError(f"rank must be an integer from 1 to the {m} labels, got {rank!r}")
+    kind = given if isinstance(given, str) else "supplied"
+    sep = shared_separator(labels.names) if settings.sep == "auto" else settings.sep
+    if kind == "auto":
+        kind = "attributes" if sep else "one-hot" if rank is None else "random"
+    rounds = settings.n_rounds
+    if rounds == "auto":
+        rounds = 0 if kind == "one-hot" and not settings.nuclear_penalty else ROUNDS
+
+    if kind == "one-hot":
+        if rank not in (None, m):
+            raise ValueError(f"one-hot vectors of {m} labels cannot have rank={rank}")
+        return Start(None, rounds)
+    if kind == "random":
+        return Start(initial_vectors(m, rank or min(m, MAX_RANK), None, seed), rounds, None, True)
+    if kind == "supplied":
+        return Start(initial_vectors(m, rank, supplied_columns(given, labels), seed), rounds)
+    attributes = attribute_vectors(labels.objects, sep or _any_separator(labels))
+    d = rank or min(len(attributes), m, MAX_RANK)
+    return Start(_resized(attributes, d, seed), rounds, attributes)
+
+
+def resumed(start: Start, labels: Labels, old: Labels, A: Array, rank: Any, seed: int) -> Start:
+    """Replace a start's vectors by the trained ``A`` of the ``old`` labels, adding the new ones."""
+    m = len(labels)
+    if is_identity(A) and rank in (None, m):
+        return start._replace(is_random=False, vectors=None)
+    if rank not in (None, len(A)):
+        raise ValueError(f"warm_start cannot change the model's {len(A)} dimensions to rank={rank}")
+    if m == len(old):
+        return start._replace(is_random=False, vectors=A[:, old.encode(labels.names)])
+    fresh = np.eye(m) if start.vectors is None else start.vectors
+    kept = labels.encode(old.names)
+    known = fresh[:, kept]
+    if known.shape == A.shape and np.allclose(known, A):
+        return start
+    # A new label is the same mixture of the trained vectors as it would be of the starting ones.
+    mixture = known.T @ np.linalg.solve(known @ known.T + 0.1 * np.eye(len(known)), fresh)
+    A = np.pad(A, ((0, max(len(fresh) - len(A), 0)), (0, 0)))
+    vectors = unit_columns(A @ mixture + NOVELTY * _noise(len(A), m, seed))
+    vectors[:, kept] = A
+    return start._replace(is_random=False, vectors=vectors)
+
+
+def supplied_columns(given: Any, labels: Labels) -> Any:
+    """Return ``label_vectors`` as one column per label, if it was a mapping."""
+    if not isinstance(given, Mapping):
+        return given
+    columns: list[Array] = []
+    for name in labels.names:
+        if name not in given:
+            raise ValueError(f"label_vectors has no vector for the label {name!r}")
+        try:
+            column = np.asarray(given[name], dtype=np.float64)
+        except (TypeError, ValueError):
+            column = np.empty(0)
+        if column.ndim != 1 or not column.any() or not np.isfinite(column).all():
+            raise ValueError(f"label_vectors[{name!r}] must be a finite vector that is not zero")
+        if columns and len(column) != len(columns[0]):
+            raise ValueError(
+                f"label_vectors[{name!r}] has length {len(column)}, "
+                f"but label_vectors[{labels.names[0]!r}] has {len(columns[0])}"
+            )
+        columns.append(column)
+    return np.column_stack(columns)
+
+
+def _noise(d: int, m: int, seed: int) -> Array:
+    """Return seeded random unit columns."""
+    return unit_columns(np.random.RandomState(seed).standard_normal((d, m)))
+
+
+def _resized(attributes: Array, d: int, seed: int) -> Array:
+    n, m = attributes.shape
+    if d <= n:
+        return initial_vectors(m, d, attributes, seed)
+    return unit_columns(np.vstack([attributes, PADDING * _noise(d - n, m, seed)]))
+
+
+def _any_separator(labels: Labels) -> str:
+    text = "".join(map(str, labels.names))
+    return next((sep for sep in SEPARATORS if sep in text), SEPARATORS[0])

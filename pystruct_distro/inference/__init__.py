@@ -1,0 +1,1 @@
+"""Decoders and constraints. They see scores, and neither models nor learners."""

@@ -1,0 +1,233 @@
+"""Exact decoding of chains: the best labels, the k best, and max-marginals."""
+
+import copy
+import heapq
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..checks import all_finite
+from ..core.corpus import Corpus
+from ..core.memory import exceeds_memory, gigabytes
+from ..core.spans import bio_constraints
+from ..core.types import Array
+from ..core.weights import Weights
+from ..errors import SampleError
+from ..kernels import viterbi
+from .constraints import Constraints
+from .decoder import Decoded, Decoder
+from .scores import overflow
+
+#: Second-order decoding holds two tables of m ** 3 scores and does at least m ** 2 work a token.
+MAX_SECOND_ORDER_STATES = 150
+# For each token of each of the k best: its label, and an entry in the search's heap.
+_K_BEST_BYTES = 200
+
+
+def check_second_order(m: int) -> None:
+    """Refuse more labels than a second-order chain can have."""
+    if m > MAX_SECOND_ORDER_STATES:
+        raise ValueError(
+            f"order=2 takes at most {MAX_SECOND_ORDER_STATES} labels, got {m}: it needs a score "
+            "for every triple of them. Use order=1"
+        )
+
+
+class Transitions:
+    """The tables of label pairs and triples, with the pruning bounds that go with them.
+
+    Parameters
+    ----------
+    pairs : ndarray of shape (m, m)
+    triples : ndarray of shape (m, m, m), or None at first order
+        Indexed by the labels in their order in the chain.
+    """
+
+    def __init__(self, pairs: Array, triples: Array | None) -> None:
+        m, self.given_triples = len(pairs), triples
+        self.pairs = np.array(pairs, order="C")
+        self.into = np.array(pairs.T, order="C")
+        self.triples = np.empty((0, 0, 0), dtype=pairs.dtype)
+        if triples is not None:
+            self.triples = np.array(triples.transpose(1, 0, 2), order="C")
+        self.bounds = np.full((m + 2, m) if triples is None else (m, m + 2, m), np.inf, pairs.dtype)
+
+    @cached_property
+    def reversed(self) -> "Transitions":
+        """The tables of the chain read from right to left."""
+        return Transitions(self.into, None if self.given_triples is None else self.given_triples.T)
+
+    def best(self, unary: Array, offsets: Array) -> tuple[Array, Array]:
+        """Return the best labels of stacked chains and their scores; ``unary`` is destroyed."""
+        if len(self.triples):
+            tables = self.pairs, self.triples, self.bounds
+            return viterbi.viterbi_second_order(unary, offsets, *tables)
+        return viterbi.viterbi(unary, offsets, self.pairs, self.into, self.bounds)
+
+    def forward(self, unary: Array) -> Array:
+        """Return the best prefix scores: (n, m), or at second order (n - 1, m, m) if n > 1."""
+        best = np.array(unary, order="C")
+        if len(self.triples) and len(unary) > 1:
+            return viterbi.forward_second_order(best, self.pairs, self.triples, self.bounds)
+        if len(unary) > 1:
+            viterbi.forward(best, self.pairs, self.bounds)
+        return best
+
+    def max_marginals(self, unary: Array) -> Array:
+        """Return the best score of a whole chain through each node and label, of shape (n, m)."""
+        before, after = self.forward(unary), self.reversed.forward(unary[::-1])[::-1]
+        if before.ndim == 2:
+            return before + after - np.where(before > -np.inf, unary, 0)
+        before = before.transpose(0, 2, 1)
+        twice = unary[:-1, :, None] + self.pairs + unary[1:, None, :]
+        through = before + after - np.where(before > -np.inf, twice, 0)
+        return np.vstack([through.max(axis=2), through[-1].max(axis=0)])
+
+    def without(self, banned: Array) -> "Transitions":
+        """Return the tables in which the pairs marked in ``banned`` (m, m) score -inf."""
+        return Transitions(np.where(banned, -np.inf, self.pairs), self.given_triples)
+
+    def count(self, unary: Array, most: float) -> float:
+        """Count the labellings of one chain that nothing forbids, up to ``most``."""
+        ways, steps = np.ones(1), np.full((1, len(self.pairs)), True)
+        for row in unary > -np.inf:
+            ways, steps = np.minimum(ways @ steps * row, most), self.pairs > -np.inf
+        return min(float(ways.sum()), most)
+
+    def k_best(self, unary: Array, k: int) -> tuple[Array, Array]:
+        """Return up to ``k`` labellings of one chain, best first, and their scores.
+
+        A candidate fixes the labels from some node to the end, and is completed greedily towards
+        the front, which the forward scores make exact. Each completion offers, at every node it
+        passed, the next best label there as a new candidate.
+        """
+        n, forward = len(unary), self.forward(unary)
+        if n == 0:
+            return np.empty((1, 0), dtype=np.int64), np.zeros(1)
+        found: list[Array] = []
+        scores: list[float] = []
+        # Entries are (-score, a tie-breaker, labels, node, place of its label among the options).
+        heap = [(-float(forward[-1].max()), 0, np.zeros(n, dtype=np.int64), n - 1, 0)]
+        while heap and len(found) < k and heap[0][0] < np.inf:
+            cost, _, labels, node, place = heapq.heappop(heap)
+            labels = labels.copy()
+            for t in range(node, -1, -1):
+                options = self._options(forward, labels, t)
+                ranking = np.argsort(-options, kind="stable")
+                labels[t] = ranking[place]
+                if place + 1 < len(options):
+                    drop = float(options[ranking[place]] - options[ranking[place + 1]])
+                    heapq.heappush(heap, (cost + drop, len(found) * n + t, labels, t, place + 1))
+                place = 0
+            found.append(labels)
+            scores.append(-cost)
+        return np.array(found, dtype=np.int64).reshape(len(found), n), np.array(scores)
+
+    def _options(self, forward: Array, labels: Array, t: int) -> Array:
+        """Score each label at ``t``, up to a constant, given the labels after it."""
+        following = labels[t + 1 : t + 3]
+        if forward.ndim == 2:
+            return forward[t] + self.into[following[0]] if len(following) else forward[t]
+        if not len(following):
+            return forward[-1].max(axis=1)
+        options = forward[t, following[0]]
+        if len(following) == 2:
+            options = options + self.triples[following[0], :, following[1]]
+        return options
+
+
+class ChainDecoder(Decoder):
+    """Decodes chains from the m x m table of transitions, whatever the rank of ``A``.
+
+    Parameters
+    ----------
+    weights : Weights
+    spans : sequence of m span tags, optional
+        The labels' names, if only valid spans may be decoded.
+    """
+
+    def __init__(self, weights: Weights, spans: Sequence[Hashable] | None = None) -> None:
+        super().__init__(weights)
+        triples = weights.table("triples") if "triples" in weights.blocks else None
+        self.transitions = Transitions(weights.table("pairs"), triples)
+        self.constraints: Constraints | None = None
+        #: What each label adds to the score at the first and at the last token: 0 or -inf.
+        self.ends: Array | None = None
+        if spans is not None:
+            first, pairs, last = bio_constraints(spans)
+            self.transitions = self.transitions.without(~pairs)
+            self.ends = np.where([first, last], 0, -np.inf).astype(self.scorer.dtype)
+
+    def constrained(self, constraints: Constraints) -> "ChainDecoder":
+        """Return a decoder with the same weights that keeps to one corpus's constraints."""
+        other = copy.copy(self)
+        other.constraints = constraints
+        if constraints.banned_pairs is not None:
+            other.transitions = self.transitions.without(constraints.banned_pairs)
+        return other
+
+    def unary(self, corpus: Corpus, start: int, stop: int) -> Array:
+        bounds = corpus.offsets[start : stop + 1]
+        if len(self.transitions.triples):
+            self._check_lengths(bounds, start)
+        scores = super().unary(corpus, start, stop)
+        if self.constraints is not None:
+            self.constraints.mask(scores, slice(bounds[0], bounds[-1]))
+        if self.ends is not None:
+            edges = np.unique(bounds - bounds[0])
+            scores[edges[:-1]] += self.ends[0]
+            scores[edges[1:] - 1] += self.ends[1]
+        return scores
+
+    def search(
+        self, corpus: Corpus, start: int, stop: int, unary: Array, true: Array | None, relaxed: bool
+    ) -> Decoded:
+        offsets = corpus.offsets[start : stop + 1] - corpus.offsets[start]
+        tables, true_scores = self.transitions, np.empty(0)
+        if true is not None:
+            true_scores = viterbi.path_scores(unary, offsets, true, tables.pairs, tables.triples)
+        labels, scores = tables.best(unary, offsets)
+        self.check_feasible(scores, start)
+        return Decoded(labels, scores, true_scores)
+
+    def k_best(self, corpus: Corpus, k: int) -> Iterator[tuple[Array, Array]]:
+        """Yield each sentence's best labellings, of shape (at most k, n), and their scores."""
+        self._check_k(corpus, k)
+        for i in range(len(corpus)):
+            labellings, scores = self.transitions.k_best(self.unary(corpus, i, i + 1), k)
+            self.check_feasible(scores[:1] if len(scores) else np.array([-np.inf]), i)
+            yield labellings, scores
+
+    def max_marginals(self, corpus: Corpus) -> Iterator[Array]:
+        """Yield each sentence's max-marginals, of shape (n, m)."""
+        for i in range(len(corpus)):
+            marginals = self.transitions.max_marginals(self.unary(corpus, i, i + 1))
+            self.check_feasible(marginals[:1].max(axis=1), i)
+            yield marginals
+
+    def check_feasible(self, scores: Array, first: int) -> None:
+        """Raise unless the sentences from ``first`` on have these finite totals."""
+        if not all_finite(scores):
+            i = int(np.isfinite(scores).argmin())
+            if scores[i] == -np.inf and not (self.constraints is None and self.ends is None):
+                raise SampleError(first + i, ": no labelling satisfies the constraints", "sentence")
+            raise overflow(first + i)
+
+    def _check_lengths(self, offsets: Array, first: int) -> None:
+        """Refuse a sentence whose second-order lattice, m * m scores a token, cannot be held."""
+        lengths = offsets[1:] - offsets[:-1]
+        needed = int(lengths.max(initial=0)) * self.transitions.pairs.nbytes
+        if exceeds_memory(needed):
+            cause = f"has {lengths.max():,} tokens, which need {gigabytes(needed)} at order=2"
+            raise SampleError(first + int(lengths.argmax()), f" {cause}; split it", "sentence")
+
+    def _check_k(self, corpus: Corpus, k: int) -> None:
+        """Refuse a ``k`` whose labellings cannot be held. Short sentences have few of them."""
+        most, needed = float(min(k, 10**30)), 0.0
+        if exceeds_memory(most * corpus.offsets[-1] * _K_BEST_BYTES):
+            for i in range(len(corpus)):
+                unary = self.unary(corpus, i, i + 1)
+                needed += self.transitions.count(unary, most) * len(unary) * _K_BEST_BYTES
+        if exceeds_memory(needed):
+            raise ValueError(f"k={k:,} would need about {gigabytes(needed)} of memory; lower it")

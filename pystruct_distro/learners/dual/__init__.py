@@ -1,0 +1,1 @@
+"""The fast learner of the hinge: coordinate ascent in the dual."""

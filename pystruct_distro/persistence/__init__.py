@@ -1,0 +1,1 @@
+"""Model files, in the format that docs/model-files.md lays down."""

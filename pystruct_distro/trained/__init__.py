@@ -1,0 +1,1 @@
+"""Trained models, which predict without scikit-learn or pystruct."""

@@ -1,0 +1,79 @@
+"""What training leaves behind: all that prediction, inspection and a model file need."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..checks import check_count, is_sequence
+from ..core.history import History
+from ..core.labels import Labels, plain
+from ..core.types import Array
+from ..core.weights import Weights
+
+
+@dataclass(kw_only=True, eq=False)
+class Trained:
+    """A trained model. The estimators, model files and the command line all hold one.
+
+    Attributes
+    ----------
+    labels : Labels
+    counts : ndarray of int64, shape (m,)
+        How often each label stood in the training set.
+    weights : Weights
+        In C-contiguous float32, but for ``A`` and the intercept.
+    history : History
+    settings : dict
+        The arguments of the estimator that saved it, as JSON data. Prediction uses none of them.
+    info : dict
+        The user's own JSON data.
+    """
+
+    kind: ClassVar[str]
+
+    labels: Labels
+    counts: Array
+    weights: Weights
+    history: History
+    settings: dict[str, Any] = field(default_factory=dict)
+    info: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def n_features(self) -> int:
+        """F."""
+        return len(self.weights["emission"])
+
+    @property
+    def feature_names(self) -> Sequence[str]:
+        """The F features' names, or none."""
+        raise NotImplementedError
+
+    def nearest_labels(self, label: Hashable, k: int) -> list[tuple[Any, float]]:
+        """List the ``k`` other labels with the closest vectors, and their cosines."""
+        own, A = self.labels.number(label), self.weights.A
+        cosines = np.clip(A[:, own] @ A, -1, 1)
+        ranking = np.argsort(-cosines, kind="stable")
+        nearest = ranking[ranking != own][: check_count(k, "k")]
+        return [(self.labels.names[j], float(cosines[j])) for j in nearest]
+
+    def top_features(self, label: Hashable, k: int, names: Any = None) -> list[tuple[Any, float]]:
+        """List the ``k`` features that most favour a label over the mean, and by how much."""
+        contrast = np.full(len(self.labels), -1 / len(self.labels))
+        contrast[self.labels.number(label)] += 1
+        weights = self.weights["emission"] @ (self.weights.A @ contrast).astype(np.float32)
+        if "direct" in self.weights.blocks:
+            weights += self.weights["direct"] @ contrast
+        if names is None:
+            names = self.feature_names
+        elif len(names := list(names) if is_sequence(names) else []) != len(weights):
+            raise ValueError(f"feature_names must list {len(weights)} names, got {len(names)}")
+        k = min(check_count(k, "k"), len(weights))
+        best = np.flatnonzero(weights >= np.partition(weights, -k)[-k])
+        best = best[np.argsort(-weights[best], kind="stable")[:k]]
+        return [(plain(names[j]) if len(names) else f"x{j}", float(weights[j])) for j in best]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Leaves out what is cached, such as the decoder's tables.
+        return {each.name: getattr(self, each.name) for each in fields(self)}
