@@ -9,7 +9,7 @@ from .label_vectors import is_identity
 from .types import Array
 
 #: Blocks that add to the nodes' scores, and belong to no kind of part of their own.
-_EXTRAS = ("intercept", "direct")
+_EXTRAS = ("intercept", "bias", "direct")
 
 
 class Weights:
@@ -22,7 +22,8 @@ class Weights:
         ``"emission"``, of shape (F, d), scores the nodes and sets the precision. Each further
         kind of part follows in order, with an axis of length d per label and then its features:
         for a chain ``"pairs"`` (d, d) and ``"triples"`` (d, d, d). Nodes may also have an
-        ``"intercept"`` (d,), and ``"direct"``, sparse weights (F, m) that bypass ``A``.
+        ``"intercept"`` (d,), and two blocks that bypass ``A``: a ``"bias"`` (m,) and the sparse
+        ``"direct"`` (F, m).
     one_hot : bool, optional
         Whether ``A`` is the identity, if that is known already.
     """

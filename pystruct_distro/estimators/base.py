@@ -229,7 +229,9 @@ class DistroEstimator(BaseEstimator):
         rounds = Rounds(start.n_rounds, self.nuclear_penalty, start.is_random)
         weights, history = train(solver, A, rounds, judge, self.verbose)
 
-        self._saved = solver.variables
+        self._saved, history.C = solver.variables, solver.C
+        if not np.array_equal(weights.A, A):
+            history.first_vectors = A.astype(np.float32)
         counts = np.bincount(Y, minlength=m)
         return {"labels": labels, "counts": counts, "weights": weights.single(), "history": history}
 

@@ -62,6 +62,12 @@ class Trained:
         """List the ``k`` features that most favour a label over the mean, and by how much."""
         contrast = np.full(len(self.labels), -1 / len(self.labels))
         contrast[self.labels.number(label)] += 1
+        return self.strongest_features(contrast, k, names)
+
+    def strongest_features(
+        self, contrast: Array, k: int, names: Any = None
+    ) -> list[tuple[Any, float]]:
+        """List the ``k`` features with the most weight for a mixture of labels, of shape (m,)."""
         weights = self.weights["emission"] @ (self.weights.A @ contrast).astype(np.float32)
         if "direct" in self.weights.blocks:
             weights += self.weights["direct"] @ contrast

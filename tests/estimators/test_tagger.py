@@ -200,7 +200,7 @@ def test_second_order_refuses_too_many_labels():
 )
 def test_defaults_on_treebanks(data_dir, treebank, label, least):
     train, test = (
-        read_labelled(str(data_dir / f"{treebank}-{part}.conllu"), label=label)
+        read_labelled(str(data_dir / f"{treebank}-{part}.conllu"), label=label)[1:]
         for part in ("train", "test")
     )
-    assert DistroTagger().fit(train.X, train.y).score(test.X, test.y) >= least
+    assert DistroTagger().fit(*train).score(*test) >= least
