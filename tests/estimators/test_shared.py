@@ -1,20 +1,24 @@
 """What holds for both estimators."""
 
 import pickle
+import re
 import subprocess
 import sys
+import warnings
 from importlib.metadata import version
+from itertools import permutations
 
 import numpy as np
 import pytest
-from pystruct.learners import FrankWolfeSSVM, NSlackSSVM, OneSlackSSVM
+from pystruct.learners import FrankWolfeSSVM, LatentSSVM, NSlackSSVM, OneSlackSSVM
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_validate
 
 import pystruct_distro
-from pystruct_distro import DistroClassifier, DistroTagger, DualCoordinateSSVM, load
+from pystruct_distro import DistroClassifier, DistroSSVM, DistroTagger, DualCoordinateSSVM, load
+from pystruct_distro.core.labels import Labels
 from pystruct_distro.estimators import limits
 from pystruct_distro.learners.label_step import LabelStep
 
@@ -266,3 +270,55 @@ def test_bad_settings(case, settings, message):
     Estimator, X, y = case
     with pytest.raises(ValueError, match=message):
         Estimator(**settings).fit(X, y)
+
+
+@pytest.mark.parametrize("wrapper", [DistroSSVM, LatentSSVM])
+def test_a_learner_that_wraps_another_is_refused_before_the_data_is_read(case, wrapper):
+    with pytest.raises(ValueError, match=wrapper.__name__):
+        case[0](learner=wrapper(OneSlackSSVM(None))).fit(None, None)
+
+
+@pytest.mark.parametrize("wrap", [frozenset, lambda label: (0, frozenset(label))])
+def test_sets_as_labels_have_one_order(wrap):
+    names = [wrap(letters) for letters in ("a", "ab", "b", "bc", "c")]
+    for y in permutations(names):
+        assert Labels.of(y, []).names == Labels.of(names, []).names
+    assert DistroClassifier().fit(np.eye(5), names[::-1]).classes_.tolist() == [
+        names[i] for i in (1, 0, 3, 2, 4)
+    ]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("names", [["a-x", "a-y"], ["x", "y"]])
+@pytest.mark.parametrize("seed", range(3))
+def test_rank_1_tells_two_labels_apart(names, seed):
+    assert DistroClassifier(1, random_state=seed).fit(np.eye(2), names).score(np.eye(2), names) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lower_rank_keeps_labels_apart_even_if_frozen():
+    names = ["a-x", "a-y", "b-x", "b-y"]
+    model = DistroClassifier(2, C=100, n_rounds=0).fit(np.eye(4), names)
+    assert np.unique(model.label_vectors_.round(3), axis=1).shape[1] == 4
+
+
+@pytest.mark.parametrize(
+    "settings", [{"rank": 1}, {"label_vectors": {0: [1, 0], 1: [2, 0], 2: [0, 1], 3: [1, 1]}}]
+)
+def test_labels_that_share_a_vector_bring_a_warning(case, settings):
+    Estimator, X, y = case
+    with pytest.warns(UserWarning, match="labels have only [23] different vectors"):
+        Estimator(**settings).fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("scale", "word"), [(1e6, "large"), (1e-3, "small"), (1e-6, "small")])
+def test_a_bad_scale_is_named_with_its_cure(case, scale, word):
+    Estimator, X, y = case
+    X, quick = [x * scale for x in X], DualCoordinateSSVM(None, max_iter=5)
+    with pytest.warns(UserWarning, match=f"scale is too {word}.*length is about") as caught:
+        Estimator(learner=quick).fit(X, y)
+    length = float(re.search(r"about (\S+)\. ", str(caught[0].message))[1])
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert Estimator().fit([x / length for x in X], y).score([x / length for x in X], y) > 0.8

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pystruct.learners import OneSlackSSVM
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 
@@ -204,3 +205,25 @@ def test_defaults_on_treebanks(data_dir, treebank, label, least):
         for part in ("train", "test")
     )
     assert DistroTagger().fit(*train).score(*test) >= least
+
+
+@pytest.mark.parametrize("padding", [-100, -1])
+def test_other_tools_padding_brings_a_warning(padding):
+    with pytest.warns(UserWarning, match=f"label {padding} .* padding"):
+        DistroTagger().fit([["a", "b", "<pad>"]], [np.array([0, 1, padding])])
+
+
+def test_a_stock_learner_may_switch_its_inference(spans):
+    X, y = (part[:3] for part in spans)
+    learner = OneSlackSSVM(None, tol=0.5, switch_to="lp")
+    assert DistroTagger(C=1, n_rounds=0, learner=learner).fit(X, y).score(X, y) > 0.8
+    with pytest.raises(ValueError, match="switch_to='lp'.*order=2"):
+        DistroTagger(order=2, learner=learner).fit(X, y)
+
+
+def test_a_k_that_cannot_be_held_is_refused_unless_few_labellings_exist(spans):
+    tagger, words = DistroTagger(bio=False).fit(*spans), [["a"] * 20]
+    with pytest.raises(ValueError, match=r"k=1,000,000,000 would need about [\d,.]+ GB"):
+        tagger.predict_k_best(words, 10**9)
+    assert len(tagger.predict_k_best([["a"] * 2], 10**9)[0]) == 25
+    assert len(tagger.predict_k_best(words, 10**9, allowed=[[None] + ["O"] * 19])[0]) == 5
