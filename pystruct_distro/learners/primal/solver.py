@@ -120,7 +120,7 @@ class PrimalSolver(Solver):
     def _converge(self, to_beat: float) -> float:
         """Run L-BFGS until the gap is closed or ``to_beat`` is out of reach."""
         points = descend(self.objective.exact, self.w, self.l1, _curvature(self.objective))
-        for step, (self.w, value, gap) in enumerate(points):  # noqa: B020
+        for step, (self.w, value, gap) in enumerate(points):
             self.gap = gap / value if value else 0.0
             if step:
                 self._count(value)
