@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import runpy
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -24,9 +25,16 @@ def script(monkeypatch):
         yield importlib.import_module
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.py")))
-def test_every_script_imports(script, name):
-    assert script(name).__doc__
+SCRIPTS = sorted(path.stem for path in FOLDER.glob("*.py") if "__main__" in path.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_every_script_starts_and_says_what_it_measures(script, name, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [name, "--help"])
+    with pytest.raises(SystemExit, match="^0$"):
+        runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
+    shown = "".join(capsys.readouterr().out.split())
+    assert "".join(script(name).__doc__.split()) in shown and "--seeds" in shown
 
 
 def test_a_treebank_is_downloaded_once_and_a_failure_says_what_to_do(script, tmp_path, monkeypatch):
@@ -54,20 +62,27 @@ def test_a_treebank_is_downloaded_once_and_a_failure_says_what_to_do(script, tmp
         corpora.treebank_file(str(tmp_path), "eu_bdt", "dev")
 
 
-def test_settings_are_chosen_on_dev_and_not_on_test(script, monkeypatch):
+def test_a_table_has_the_test_scores_of_what_dev_chose(script, monkeypatch, capsys):
     corpora, protocol = script("corpora"), script("protocol")
-    monkeypatch.setattr(protocol, "isolated", lambda function: (function(), 0.0, 0.0))
-    monkeypatch.setattr(protocol, "count_weights", lambda fitted: 0)
+    monkeypatch.setattr(protocol, "isolated", lambda function: (function(), 99.0, 12.0))
+    monkeypatch.setattr(DummyClassifier, "n_weights_", 1234, raising=False)
     train, test, dev = (
         corpora.Split(np.zeros((4, 1)), np.array(y))
         for y in ([0, 1, 2, 2], [2, 2, 2, 1], [1, 1, 1, 0])
     )
-    task = corpora.Task(train, test, train, dev)
     make = partial(DummyClassifier, strategy="constant")
     system = protocol.System("constant", make, [protocol.grid("constant", 0, 1, 2)])
-    assert protocol.choose(system, task) == {"constant": 1}
-    [run] = protocol.measure(system, {"constant": 1}, task, seeds=1)
-    assert (run.accuracy, run.by_label) == (25, 50)
+    protocol.compare("title", [system], corpora.Task(train, test, train, dev), 2, by_label=True)
+    header, _, row = (line.split("|") for line in capsys.readouterr().out.splitlines()[-3:])
+    cells = {title.strip(): cell.strip() for title, cell in zip(header, row, strict=True)}
+    titles = ["Chosen on dev", "Accuracy", "By label", "Memory (MB)", "Weights"]
+    assert list(map(cells.get, titles)) == [
+        "constant=1",
+        "25.00 ± 0.00",
+        "50.00 ± 0.00",
+        "12",
+        "1,234",
+    ]
 
 
 @pytest.mark.parametrize(("name", "m"), [("en-xpos", 49), ("eu-case", 124), ("eu-morph", 845)])

@@ -4,16 +4,16 @@ import harness  # isort: skip
 
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import corpora
 import numpy as np
 from protocol import System, compare, grid
 from pystruct.learners import OneSlackSSVM
 from pystruct.models import ChainCRF
-from systems import warm_up
 
-from pystruct_distro import DistroChainCRF, DistroSSVM, attribute_vectors
+from pystruct_distro import DistroChainCRF, attribute_vectors
+from pystruct_distro.comparison.letters import chain_learner
+from pystruct_distro.comparison.protocol import warm_up
 from pystruct_distro.features.words import TokenFeatures
 
 # ChainCRF takes dense input only, and each of its cutting planes holds labels x features numbers.
@@ -38,21 +38,13 @@ def dense_slice(name: str, folder: str | None) -> tuple[corpora.Task, list[str]]
     return corpora.Task(train, test, train, dev), names
 
 
-def stock(C: float, random_state: int) -> OneSlackSSVM:
-    return OneSlackSSVM(ChainCRF(inference_method="max-product"), C=C, tol=0.1)
-
-
-def ours(C: float, random_state: int, **labels: Any) -> Any:
-    learner = OneSlackSSVM(DistroChainCRF(random_state=random_state, **labels), C=C, tol=0.1)
-    return DistroSSVM(learner) if labels else learner
-
+stock = partial(chain_learner, OneSlackSSVM, ChainCRF)
+ours = partial(chain_learner, OneSlackSSVM, DistroChainCRF)
 
 if __name__ == "__main__":
     options = harness.arguments(__doc__, ["letters", "en-xpos", "eu-case"])
-    warm_up()
-    first = corpora.letters().train
-    for make in (stock, ours, partial(ours, rank=5)):  # these compile other kernels
-        learner = make(C=1e-3, random_state=0).fit(*first)
+    for make in (stock, ours, partial(ours, rank=5)):
+        warm_up(make(C=1e-3), corpora.letters().train.covering())
     for name in options.parts:
         task, names = (
             (corpora.letters(), []) if name == "letters" else dense_slice(name, options.data)

@@ -1,7 +1,7 @@
 """The benchmark tasks. Corpora come from a given folder, else from their public homes.
 
-A folder holds ``en_ewt-train.conllu``, ``eu_bdt-train.conllu``, their ``dev`` and ``test``
-files, and ``20news-bydate.tar.gz``.
+A folder holds files such as ``eu_bdt-train.conllu`` and ``wnut17-train.conll``, their ``dev`` and
+``test`` files, and ``20news-bydate.tar.gz``.
 """
 
 import os
@@ -10,13 +10,13 @@ import tarfile
 import urllib.request
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
-from pystruct.datasets import load_letters
 from sklearn.datasets import fetch_20newsgroups
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from pystruct_distro.comparison import letters as ocr
+from pystruct_distro.comparison.protocol import Split, Task
 from pystruct_distro.core.files import atomic_write
 from pystruct_distro.formats.labelled import read_labelled
 
@@ -24,33 +24,22 @@ UD_HOME = "https://raw.githubusercontent.com/UniversalDependencies"
 UD_FILES = {
     "en_ewt": "UD_English-EWT/r2.16/en_ewt-ud-{split}.conllu",
     "eu_bdt": "UD_Basque-BDT/r1.4/eu-ud-{split}.conllu",
+    "el_gdt": "UD_Greek-GDT/r2.5/el_gdt-ud-{split}.conllu",
+    "got_proiel": "UD_Gothic-PROIEL/r2.5/got_proiel-ud-{split}.conllu",
+}
+WNUT_HOME = "https://raw.githubusercontent.com/leondz/emerging_entities_17/master"
+WNUT_FILES = {
+    "train": "wnut17train.conll",
+    "test": "emerging.test.annotated",
+    "dev": "emerging.dev.conll",
 }
 TREEBANK_TASKS = {
     "en-xpos": ("en_ewt", "xpos"),
     "eu-case": ("eu_bdt", "morph"),
     "eu-morph": ("eu_bdt", "morph"),
+    "el-morph": ("el_gdt", "morph"),
+    "got-morph": ("got_proiel", "morph"),
 }
-
-
-class Split(NamedTuple):
-    X: Any
-    y: Any
-
-    def take(self, rows: Any) -> "Split":
-        return Split([self.X[i] for i in rows], [self.y[i] for i in rows])
-
-    def sample(self, n: int | None, seed: int = 0) -> "Split":
-        """Return ``n`` random samples, or all of them shuffled."""
-        return self.take(np.random.RandomState(seed).permutation(len(self.y))[:n])
-
-
-class Task(NamedTuple):
-    """Settings are chosen with ``tune`` and ``dev``; figures come from ``train`` and ``test``."""
-
-    train: Split
-    test: Split
-    tune: Split
-    dev: Split
 
 
 def _given(folder: str | None, name: str) -> Path | None:
@@ -69,11 +58,14 @@ def _offline(what: str, error: Exception) -> SystemExit:
 
 def treebank_file(folder: str | None, treebank: str, split: str) -> Path:
     """Return a CoNLL-U file, downloading it once if no folder is given."""
-    name = f"{treebank}-{split}.conllu"
+    url = f"{UD_HOME}/{UD_FILES[treebank].format(split=split)}"
+    return _file(folder, f"{treebank}-{split}.conllu", url)
+
+
+def _file(folder: str | None, name: str, url: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pystruct_distro")
     path = _given(folder, name) or cache / name
     if not path.exists():
-        url = f"{UD_HOME}/{UD_FILES[treebank].format(split=split)}"
         try:
             cache.mkdir(parents=True, exist_ok=True)
             with urllib.request.urlopen(url, timeout=60) as reply, atomic_write(path) as file:
@@ -98,6 +90,15 @@ def treebank(name: str, folder: str | None, n_sentences: int | None = None) -> T
     return Task(train, splits[1], train, splits[2])
 
 
+def wnut(folder: str | None) -> Task:
+    """Return WNUT-17: entities of six types in noisy English, as BIO tags."""
+    train, test, dev = (
+        Split(*read_labelled(_file(folder, f"wnut17-{split}.conll", f"{WNUT_HOME}/{name}"))[1:])
+        for split, name in WNUT_FILES.items()
+    )
+    return Task(train, test, train, dev)
+
+
 def _case_only(tag: str) -> str:
     upos, *features = tag.split("|")
     return "|".join([upos, *(feature for feature in features if feature.startswith("Case="))])
@@ -111,11 +112,8 @@ def _held_out(train: Split, test: Split, is_dev: np.ndarray) -> Task:
 
 def letters() -> Task:
     """Return pystruct's OCR words: fold 1 trains, and the other nine test."""
-    data = load_letters()
-    words = Split(data["data"], data["labels"])
-    first = data["folds"] == 1
-    is_dev = np.random.RandomState(0).permutation(first.sum()) % 5 == 0
-    return _held_out(words.take(np.flatnonzero(first)), words.take(np.flatnonzero(~first)), is_dev)
+    train, test = ocr.letters()[:2]
+    return _held_out(train, test, np.random.RandomState(0).permutation(len(train.y)) % 5 == 0)
 
 
 def _posts(folder: str | None) -> list[Split]:

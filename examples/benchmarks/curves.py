@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import corpora
 import numpy as np
 from matplotlib.figure import Figure
-from protocol import System, measure
+from protocol import Isolated, System
 from systems import tagger, warm_up
 
 RANKS = (10, 20, 40, 60, 85)
@@ -21,8 +21,9 @@ COLOURS = {"from attributes": "#0072b2", "from random": "#e69f00", "one-hot": "#
 
 
 def scores(name: str, task: corpora.Task, seeds: int, **settings: object) -> list[float]:
-    system = System(name, tagger(C=C[name]), [])
-    return [run.accuracy for run in measure(system, settings, task, seeds)]
+    system = System(name, tagger(C=C[name], **settings))
+    result = Isolated(task, range(seeds), harness.note).result(system)
+    return [100 * marks.accuracy.value for marks in result.marks]
 
 
 def draw(name: str, axis: str, ticks: Sequence[int], lines: dict[str, list[list[float]]]) -> None:

@@ -19,9 +19,6 @@ T = TypeVar("T")
 
 def arguments(description: str | None, parts: Iterable[str] = ()) -> argparse.Namespace:
     """Parse the options of a script, which may have parts to choose from."""
-    import numba
-
-    numba.set_num_threads(1)
     names = list(parts)
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", help="folder of corpora; else $PYSTRUCT_DISTRO_DATA, or download")
@@ -35,6 +32,9 @@ def arguments(description: str | None, parts: Iterable[str] = ()) -> argparse.Na
         if unknown := set(options.parts) - set(names):
             parser.error(f"no part is called {min(unknown)}")
         options.parts = options.parts or names
+    import numba
+
+    numba.set_num_threads(1)
     return options
 
 

@@ -1,115 +1,68 @@
-"""One protocol for every system: choose settings on dev, then report test over several seeds."""
+"""The package's protocol of comparison, with each fit's memory measured and a table in Markdown."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-from corpora import Split, Task
-from harness import isolated, note, table, timed
-from systems import count_weights
+from harness import isolated, note, table
 
-Settings = dict[str, Any]
+from pystruct_distro.comparison.marks import Marker
+from pystruct_distro.comparison.outcome import interval
+from pystruct_distro.comparison.protocol import (
+    Experiment,
+    Result,
+    Run,
+    Settings,
+    System,
+    Task,
+    grid,
+    spread,
+)
+from pystruct_distro.evaluation.targets import Targets
 
-
-class System(NamedTuple):
-    """``make(random_state=, **settings)`` gives an estimator.
-
-    Each stage lists alternatives, tried on top of the best settings of the stages before.
-    """
-
-    name: str
-    make: Callable[..., Any]
-    stages: Sequence[Sequence[Settings]]
-    seeded: bool = True
+__all__ = ["Isolated", "System", "accuracy", "choose", "compare", "grid"]
 
 
-class Run(NamedTuple):
-    accuracy: float
-    by_label: float
-    seconds: float
-    weights: int
-    rank: int | None
-    megabytes: float = 0.0
+class Isolated(Experiment):
+    """Fits in a process of its own, and records the rise in its peak memory."""
 
-
-def grid(name: str, *values: Any) -> list[Settings]:
-    return [{name: value} for value in values]
-
-
-def _flat(labels: Any) -> np.ndarray:
-    return np.array(list(chain(*labels)) if np.ndim(labels[0]) else labels)
+    def fit_and_mark(self, *job: Any) -> Run:
+        run, _, rise = isolated(lambda: Experiment.fit_and_mark(self, *job))
+        return run._replace(megabytes=rise)
 
 
 def accuracy(true: Any, predicted: Any) -> float:
     """Return the percentage of right labels, of samples or of tokens."""
-    return float(100 * np.mean(_flat(true) == _flat(predicted)))
-
-
-def run(estimator: Any, train: Split, test: Split) -> Run:
-    """Fit in a process of its own, and score."""
-
-    def fit_and_score() -> Run:
-        _, seconds = timed(lambda: estimator.fit(*train))
-        true, predicted = _flat(test.y), _flat(estimator.predict(test.X))
-        _, label = np.unique(true, return_inverse=True)
-        by_label = 100 * np.mean(np.bincount(label, true == predicted) / np.bincount(label))
-        rank = getattr(estimator, "rank_", None)
-        return Run(accuracy(true, predicted), by_label, seconds, count_weights(estimator), rank)
-
-    result, _, rise = isolated(fit_and_score)
-    return result._replace(megabytes=rise)
+    gold = Targets.of(true, "true")
+    return 100 * Marker(gold, gold)(predicted).accuracy.value
 
 
 def choose(system: System, task: Task) -> Settings:
-    """Return the settings that are most accurate on dev. The test set plays no part."""
-    best: Settings = {}
-    best_score = -1.0
-    for stage in system.stages:
-        base = best
-        for alternative in stage:
-            settings = {**base, **alternative}
-            if len(system.stages) == len(stage) == 1:
-                return settings
-            trial = run(system.make(random_state=0, **settings), task.tune, task.dev)
-            note(f"{system.name} {settings}: dev {trial.accuracy:.2f}, rank {trial.rank}")
-            if trial.accuracy > best_score:
-                best, best_score = settings, trial.accuracy
-    return best
-
-
-def measure(system: System, settings: Settings, task: Task, seeds: int) -> list[Run]:
-    seeded = system.seeded and settings.get("algorithm") != "lbfgs"  # which ignores the order
-    made = (system.make(random_state=s, **settings) for s in range(seeds if seeded else 1))
-    return [run(estimator, task.train, task.test) for estimator in made]
-
-
-def spread(values: Sequence[float]) -> str:
-    """Format the mean and the sample standard deviation."""
-    return f"{np.mean(values):.2f}" + (f" ± {np.std(values, ddof=1):.2f}" if values[1:] else "")
+    """Return the settings that do best on dev."""
+    return Isolated(task, [0], note).choose(system)[0]
 
 
 def compare(
     title: str, systems: Sequence[System], task: Task, seeds: int, by_label: bool = False
-) -> None:
-    """Print one row per system."""
-    rows = []
+) -> list[Result]:
+    """Print one row per system. "Gain" is over the first, with its paired 95% interval."""
+    experiment, results, rows = Isolated(task, range(seeds), note), [], []
     for system in systems:
-        settings = choose(system, task)
-        runs = measure(system, settings, task, seeds)
-        ranks = sorted({r.rank for r in runs if r.rank})
-        rows.append(
-            [
-                system.name,
-                ", ".join(f"{k.replace('nuclear_', '')}={v}" for k, v in settings.items()),
-                spread([r.accuracy for r in runs]),
-                *([spread([r.by_label for r in runs])] if by_label else []),
-                "-".join(map(str, sorted({*ranks[:1], *ranks[-1:]}))),
-                f"{np.median([r.seconds for r in runs]):.1f}",
-                f"{max(r.megabytes for r in runs):.0f}",
-                f"{runs[0].weights:,}",
-            ]
-        )
+        results.append(result := experiment.result(system))
+        marks, ranks = result.marks, sorted({run.rank for run in result.runs if run.rank})
+        chosen = (f"{k.replace('nuclear_', '')}={v}" for k, v in result.settings.items())
+        row = {
+            "System": system.name,
+            "Chosen on dev": ", ".join(chosen),
+            **({"F1": spread([m.f1.value for m in marks])} if marks[0].f1 else {}),
+            "Accuracy": spread([m.accuracy.value for m in marks]),
+            **({"By label": spread([m.by_label for m in marks])} if by_label else {}),
+            "Gain": interval(result.minus(results[0])) if results[1:] else "",
+            "Rank": "-".join(map(str, sorted({*ranks[:1], *ranks[-1:]}))),
+            "Fit (s)": f"{result.seconds:.1f}",
+            "Memory (MB)": f"{max(run.megabytes for run in result.runs):.0f}",
+            "Weights": f"{result.runs[0].weights:,}",
+        }
+        rows.append(list(row.values()))
         note(" | ".join(rows[-1]))
-    header = ["System", "Chosen on dev", "Accuracy", *(["By label"] if by_label else [])]
-    table(title, [*header, "Rank", "Fit (s)", "Memory (MB)", "Weights"], rows)
+    table(title, list(row), rows)
+    return results

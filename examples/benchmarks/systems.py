@@ -63,13 +63,6 @@ def tagger(**fixed: Any) -> Callable[..., DistroTagger]:
     return lambda **settings: DistroTagger(**fixed, **settings)
 
 
-def count_weights(fitted: Any) -> int:
-    """Return the length of ``w``, or a peer's equivalent."""
-    if hasattr(fitted, "n_weights_"):
-        return int(fitted.n_weights_)
-    return int(np.size(fitted.coef_ if hasattr(fitted, "coef_") else fitted.w))
-
-
 def warm_up() -> None:
     """Compile or load our kernels, so that no timing includes that."""
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import demo, evaluate, inspect, predict, train
+from . import compare, demo, evaluate, inspect, predict, train
 from .console import PROGRAM, note
 
 _COMMANDS = {
@@ -20,6 +20,7 @@ _COMMANDS = {
     "predict": predict,
     "evaluate": evaluate,
     "inspect": inspect,
+    "compare": compare,
     "demo": demo,
 }
 _FAILED, _BAD_INPUT = 1, 2

@@ -53,6 +53,10 @@ class Targets(NamedTuple):
         """List what accuracy counts: the labels of words, or else the samples."""
         return list(chain.from_iterable(self.samples)) if self.kind == "sentences" else self.samples
 
+    def labels(self) -> list[Any]:
+        """List every occurrence of a label."""
+        return self.samples if self.kind == "labels" else list(chain.from_iterable(self.samples))
+
 
 def _kind_of(y: Any) -> str:
     if sparse.issparse(y) or (getattr(y, "ndim", 0) == 2 and y.dtype.kind in "biuf"):
@@ -72,6 +76,11 @@ def _labels(y: Any) -> list[Hashable]:
     return list(map(_label, y[:, 0] if getattr(y, "shape", ())[1:] == (1,) else y))
 
 
+def _sentences(y: Any) -> list[list[Hashable]]:
+    """Read each sample's labels, which for a grid come as a matrix."""
+    return [_labels(own.ravel() if isinstance(own, np.ndarray) else own) for own in y]
+
+
 def _sets(y: Any) -> list[tuple[Hashable, ...]]:
     """Read an indicator matrix, whose labels are its columns' numbers, or tuples of names."""
     if not sparse.issparse(y) and all(isinstance(row, tuple) for row in y):
@@ -85,7 +94,7 @@ def _sets(y: Any) -> list[tuple[Hashable, ...]]:
     return list(map(tuple, (rows != 0).tolil().rows))
 
 
-_READERS = {"sentences": lambda y: list(map(_labels, y)), "labels": _labels, "sets": _sets}
+_READERS = {"sentences": _sentences, "labels": _labels, "sets": _sets}
 
 
 def _check_lengths(targets: Targets, like: Targets, name: str) -> None:

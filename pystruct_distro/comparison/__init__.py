@@ -1,0 +1,1 @@
+"""Whether label vectors help: systems trained alike, and their differences with intervals."""

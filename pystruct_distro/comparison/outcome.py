@@ -1,0 +1,158 @@
+"""What a comparison found, as JSON values and as a table."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.tables import counted, table
+from .marks import CONFIDENCE, Difference, Marker
+from .protocol import Result, spread
+
+#: Each pair is a question, if both of its systems ran. The first is the one that matters most.
+_QUESTIONS = (("learned", "one-hot"), ("frozen", "one-hot"), ("learned", "frozen"))
+_METRICS = {"accuracy": "accuracy", "span_f1": "span F1", "micro_f1": "micro F1"}
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` found. Print it to see the table and the verdicts.
+
+    Attributes
+    ----------
+    scores : dict
+        What ``pystruct-distro compare --json`` prints.
+    """
+
+    scores: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, results: Sequence[Result], marker: Marker, left_out: Mapping[str, str], **facts: Any
+    ) -> "Comparison":
+        """Sum up some results, of which the first is the baseline."""
+        named, kind = {result.name: result for result in results}, marker.gold.kind
+        f1 = "micro_f1" if kind == "sets" else "span_f1"
+        pairs = [*_QUESTIONS, *((result.name, results[0].name) for result in results[1:])]
+        return cls(
+            {
+                "unit": "word" if kind == "sentences" else "sample",
+                "count": len(marker.gold.decisions()),
+                "metric": f1 if results[0].marks[0].f1 else "accuracy",
+                **facts,
+                "rare_labels": {
+                    "labels": len(marker.rare),
+                    "most_seen": max(marker.rare.values(), default=None),
+                    "count": marker.n_rare,
+                },
+                "systems": [_system(result, f1) for result in results],
+                "left_out": dict(left_out),
+                "differences": [
+                    _difference(first, second, named[first].minus(named[second]))
+                    for first, second in dict.fromkeys(pairs)
+                    if first in named and second in named
+                ],
+            }
+        )
+
+    def __str__(self) -> str:
+        scores = self.scores
+        verdicts = [_verdict(entry, scores["metric"]) for entry in scores["differences"]]
+        said = [textwrap.fill(line, _WIDTH) for line in (*verdicts, "", " ".join(_notes(scores)))]
+        return "\n".join([*_table(scores), "", *said])
+
+
+def interval(difference: Difference) -> str:
+    """Format a difference and its interval, in points."""
+    mean, low, high = (f"{round(100 * share, 2) + 0.0:+.2f}" for share in difference)
+    return f"{mean} ({low} to {high})"
+
+
+def _system(result: Result, f1: str) -> dict[str, Any]:
+    marks = result.marks
+    shares = {
+        "accuracy": [own.accuracy.value for own in marks],
+        "rare_accuracy": [own.rare for own in marks if own.rare is not None],
+        **({f1: [own.f1.value for own in marks if own.f1]} if marks[0].f1 else {}),
+    }
+    return {
+        "name": result.name,
+        "C": result.settings["C"],
+        **{key: _summary(values) for key, values in shares.items()},
+        "seconds": result.seconds,
+        "weights": result.runs[0].weights,
+        "rank": result.runs[0].rank,
+    }
+
+
+def _summary(values: list[float]) -> dict[str, Any] | None:
+    if not values:
+        return None
+    deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+    return {"mean": float(np.mean(values)), "std": deviation, "runs": values}
+
+
+def _difference(first: str, second: str, difference: Difference) -> dict[str, Any]:
+    names = {"system": first, "against": second}
+    return {**names, **difference._asdict(), "noise": difference.is_noise}
+
+
+def _interval_of(entry: Mapping[str, Any]) -> Difference:
+    return Difference(entry["mean"], entry["low"], entry["high"])
+
+
+def _table(scores: dict[str, Any]) -> list[str]:
+    metric, baseline = scores["metric"], scores["systems"][0]["name"]
+    keys = list(dict.fromkeys([metric, "accuracy"]))
+    gaps = {
+        entry["system"]: interval(_interval_of(entry))
+        for entry in scores["differences"]
+        if entry["against"] == baseline
+    }
+    titles = [_METRICS[key][0].upper() + _METRICS[key][1:] for key in keys]
+    rows = [["", "C", *titles, "Rare labels", f"Against {baseline}", "Fit (s)", "Weights"]]
+    for system in scores["systems"]:
+        rare = system["rare_accuracy"]
+        rows.append(
+            [
+                system["name"],
+                f"{system['C']:.3g}",
+                *(spread(system[key]["runs"]) for key in keys),
+                f"{100 * rare['mean']:.1f}" if rare else "-",
+                gaps.get(system["name"], ""),
+                f"{system['seconds']:.1f}",
+                f"{system['weights']:,}",
+            ]
+        )
+    return table(rows, "<<" + "<" * len(keys) + "><>>")
+
+
+def _verdict(entry: Mapping[str, Any], metric: str) -> str:
+    pair = f"{entry['system']} against {entry['against']}"
+    pair = pair[0].upper() + pair[1:]
+    if entry["noise"]:
+        return f"{pair}: the difference is noise, {interval(_interval_of(entry))}."
+    way, points = "better" if entry["mean"] > 0 else "worse", abs(100 * entry["mean"])
+    return f"{pair}: {way} by {points:.2f} points of {_METRICS[metric]}, more than chance explains."
+
+
+def _notes(scores: dict[str, Any]) -> list[str]:
+    unit, rare, n_seeds = scores["unit"], scores["rare_labels"], len(scores["seeds"])
+    seeds = f"the mean ± standard deviation of {n_seeds} seeds"
+    if n_seeds == 1:
+        seeds = "from one seed, so the intervals leave out the luck of the seed"
+    notes = [
+        f"Scores are percentages on {counted(scores['count'], f'test {unit}')}, {seeds}.",
+        f"Differences are in points, with paired {CONFIDENCE:.0%} intervals.",
+        f"Frozen and learned vectors start from {scores['start']}.",
+        "C was chosen on dev." if scores["tuned"] else "C was not tuned.",
+    ]
+    if rare["count"]:
+        notes.append(
+            f"Rare labels are the {rare['labels']:,} that training has at most "
+            f"{counted(rare['most_seen'], 'time')}; test has them {counted(rare['count'], 'time')}."
+        )
+    return notes + [f"{name} is left out: {why}." for name, why in scores["left_out"].items()]

@@ -1,0 +1,150 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_iris
+
+from pystruct_distro import DistroClassifier, DistroTagger
+from pystruct_distro.comparison import stock
+from pystruct_distro.comparison.study import compare
+from pystruct_distro.estimators import limits
+from pystruct_distro.features.featuriser import Featuriser
+
+
+def corpus(n, seed):
+    """A stem gives the class and an ending the case, but one tag in ten is random."""
+    rng = np.random.default_rng(seed)
+    parts = rng.integers(0, 4, (n, 5, 2))
+    tags = np.where(rng.random((n, 5, 1)) < 0.1, rng.integers(0, 4, parts.shape), parts)
+    X = [[f"{'abcd'[i] * 3}{'wxyz'[j] * 3}" for i, j in row] for row in parts]
+    return X, [[f"P{i}|Case={j}" for i, j in row] for row in tags]
+
+
+TRAIN, TEST, DEV = corpus(12, 0), corpus(20, 1), corpus(10, 2)
+TEST[0].append([]), TEST[1].append([])
+
+
+def by_name(found):
+    return {row["name"]: row for row in json.loads(json.dumps(found.scores))["systems"]}
+
+
+def test_each_row_is_what_the_estimator_gives_by_itself(monkeypatch):
+    featurised, fit_transform = [], Featuriser.fit_transform
+
+    def counting(self, sentences, *args, **options):
+        featurised.append(len(sentences))
+        return fit_transform(self, sentences, *args, **options)
+
+    monkeypatch.setattr(Featuriser, "fit_transform", counting)
+    found = compare(TRAIN, TEST, DEV, seeds=2, random_state=5, rank=6, time_limit=0)
+    assert len(featurised) == 2  # Once to warm up, and once for every fit.
+    rows = by_name(found)
+    systems = {
+        "one-hot": {"label_vectors": "one-hot"},
+        "frozen": {"rank": 6, "n_rounds": 0},
+        "learned": {"rank": 6},
+    }
+    assert list(rows) == list(systems)
+    for name, settings in systems.items():
+        tagger = DistroTagger(C=rows[name]["C"], random_state=6, **settings)
+        tagger.fit(*TRAIN, X_dev=DEV[0], y_dev=DEV[1])
+        assert rows[name]["accuracy"]["runs"][1] == tagger.score(*TEST)
+        assert rows[name]["weights"] == tagger.n_weights_
+    first = found.scores["differences"][0]
+    assert (first["system"], first["against"]) == ("learned", "one-hot")
+    gap = rows["learned"]["accuracy"]["mean"] - rows["one-hot"]["accuracy"]["mean"]
+    assert first["low"] < first["mean"] == pytest.approx(gap)
+    assert "ChainCRF is left out: the time limit is 0" in " ".join(str(found).split())
+
+
+def test_the_stock_chain_agrees_with_one_hot():
+    rows = by_name(compare(TRAIN, TEST, seeds=1, C=1.0))
+    stock_row, ours = rows["ChainCRF"], rows["one-hot"]
+    assert (stock_row["C"], stock_row["weights"]) == (1.0, ours["weights"])
+    assert stock_row["accuracy"]["mean"] == pytest.approx(ours["accuracy"]["mean"], abs=0.05)
+
+
+def test_a_real_gain_and_noise_are_told_apart():
+    def rows(cells):
+        """Only label vectors can name a cell that training never shows whole."""
+        X = [np.eye(8)[i] + np.eye(8)[4 + j] for i, j in cells]
+        return np.array(X), [f"r{i}|c{j}" for i, j in cells]
+
+    cells = [(i, j) for i in range(4) for j in range(4)]
+    train, test = rows([cell for cell in cells if cell[0] != cell[1]] * 5), rows(cells * 10)
+    found = compare(train, test, seeds=2, labels=sorted(set(test[1])), time_limit=0)
+    assert "Frozen against one-hot: better by 25.00 points of accuracy" in str(found)
+    assert "Learned against frozen: the difference is noise" in str(found)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.coo_matrix])
+def test_a_classifier_with_plain_labels(form):
+    X, y = load_iris(return_X_y=True)
+    train, test = (form(X[::2]), y[::2]), (form(X[1::2]), y[1::2])
+    found = compare(train, test, seeds=1)
+    rows = by_name(found)
+    assert rows["one-hot"]["accuracy"]["runs"] == [DistroClassifier().fit(*train).score(*test)]
+    assert rows["MultiClassClf"]["accuracy"]["mean"] > 0.9
+    assert rows["MultiClassClf"]["weights"] == 3 * 5
+    assert (found.scores["start"], rows["learned"]["rare_accuracy"]) == ("random", None)
+
+
+def test_texts_get_features():
+    texts = ["cat fur", "moon star", "cat paw", "star orbit"], ["pet", "sky"] * 2
+    rows = by_name(compare(texts, (["a cat", "the star"], ["pet", "sky"]), seeds=1, time_limit=0))
+    assert rows["one-hot"]["accuracy"]["mean"] == 1
+
+
+def test_spans_are_compared_by_f1():
+    X, y = [["Ada", "King", "met", "Bo"]] * 6, [["B-x", "I-x", "O", "B-x"]] * 6
+    found = compare((X, y), (X[:2], [y[0], ["B-x", "O", "O", "B-x"]]), seeds=1, time_limit=0)
+    assert by_name(found)["learned"]["span_f1"]["mean"] == 3 / 4
+    assert str(found).split()[:3] == ["C", "Span", "F1"]
+
+
+def test_what_does_not_fit_is_left_out_with_the_reason(monkeypatch):
+    monkeypatch.setattr(stock, "memory_limit", lambda: 1e5)
+    monkeypatch.setattr(limits, "_WEIGHT_COPIES", 1e6)
+    n_weights = DistroTagger(rank=2).fit(*TRAIN).n_weights_
+    monkeypatch.setattr(limits, "memory_limit", lambda: 2 * 4e6 * n_weights)
+    found = compare(TRAIN, TEST, seeds=1, rank=2)
+    assert list(by_name(found)) == ["frozen", "learned"]
+    assert {name: "GB of memory" in why for name, why in found.scores["left_out"].items()} == {
+        "one-hot": True,
+        "ChainCRF": True,
+    }
+
+
+@pytest.mark.parametrize(("rate", "why"), [(1, "would need over"), (1e30, "not converged after")])
+def test_the_stock_model_keeps_to_its_time(monkeypatch, rate, why):
+    monkeypatch.setattr(stock, "_PER_SECOND", rate)
+    with pytest.raises(stock.LimitError, match=why):
+        stock.Stock("labels", np.asarray, 1e-9, 1.0).fit(np.eye(3), [0, 1, 2])
+
+
+ROWS = np.eye(3), [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("sets", "options", "message"),
+    [
+        (("train.conllu", TEST), {}, r"train must be a pair \(X, y\)"),
+        ((TRAIN, (TEST[0], TRAIN[1])), {}, "in the test set, got 21 sentences but labels for 12"),
+        ((ROWS, ROWS, (np.eye(2), [0, 1])), {}, "in the dev set, got 2 features"),
+        ((ROWS, (np.eye(3), [0])), {}, "in the test set, got 3 samples but labels for 1"),
+        (((np.eye(3), [0, 0, 0]), ROWS), {}, "one class"),
+        (
+            (ROWS, ROWS),
+            {"order": 2},
+            "order is not an argument of compare, nor of DistroClassifier",
+        ),
+        ((ROWS, ROWS), {"rank": 4}, "rank must be"),
+        ((ROWS, ROWS), {"n_rounds": 0}, "nothing is learned"),
+        ((ROWS, ROWS), {"seeds": 0}, "seeds must be"),
+        ((ROWS, ROWS), {"time_limit": -1}, "time_limit must be"),
+    ],
+)
+def test_bad_input_is_refused(sets, options, message):
+    with pytest.raises(ValueError, match=message):
+        compare(*sets, **options)
