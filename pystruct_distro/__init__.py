@@ -17,9 +17,13 @@ if TYPE_CHECKING:
     from .learners.dual.learner import DualCoordinateSSVM as DualCoordinateSSVM
     from .models.base import DistroModel as DistroModel
     from .models.chain import DistroChainCRF as DistroChainCRF
+    from .models.directional_grid import DistroDirectionalGridCRF as DistroDirectionalGridCRF
     from .models.edge_feature_graph import DistroEdgeFeatureGraphCRF as DistroEdgeFeatureGraphCRF
     from .models.graph import DistroGraphCRF as DistroGraphCRF
+    from .models.grid import DistroGridCRF as DistroGridCRF
+    from .models.latent_graph import DistroLatentGraphCRF as DistroLatentGraphCRF
     from .models.multiclass import DistroMultiClass as DistroMultiClass
+    from .models.multilabel import DistroMultiLabel as DistroMultiLabel
     from .models.samples import as_samples as as_samples
 
 locate_pystruct()
@@ -30,10 +34,14 @@ __version__ = "0.1.0"
 _HOMES = {
     "DistroChainCRF": "models.chain",
     "DistroClassifier": "estimators.classifier",
+    "DistroDirectionalGridCRF": "models.directional_grid",
     "DistroEdgeFeatureGraphCRF": "models.edge_feature_graph",
     "DistroGraphCRF": "models.graph",
+    "DistroGridCRF": "models.grid",
+    "DistroLatentGraphCRF": "models.latent_graph",
     "DistroModel": "models.base",
     "DistroMultiClass": "models.multiclass",
+    "DistroMultiLabel": "models.multilabel",
     "DistroSSVM": "learners.driver",
     "DistroTagger": "estimators.tagger",
     "DualCoordinateSSVM": "learners.dual.learner",

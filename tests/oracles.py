@@ -22,6 +22,8 @@ def part_tensor(A, labels, phi):
 
 def joint_feature(case, A, x, y):
     """Sum the parts' tensors, kind by kind. ``y`` is labels, or a tuple of marginals."""
+    if case.list_kinds is None:
+        return label_set_feature(A, case.arguments.get("edges", ()), dense(x).ravel(), y)
     d, m = A.shape
     blocks = []
     for k, (nodes, features, pack) in enumerate(case.kinds(x)):
@@ -32,9 +34,20 @@ def joint_feature(case, A, x, y):
                 for share, labels in zip(y[k][p], labellings(order, m), strict=True):
                     total += share * part_tensor(A, labels, phi)
             else:
-                total += part_tensor(A, np.atleast_1d(y)[nodes[p]], phi)
+                total += part_tensor(A, np.ravel(y)[nodes[p]], phi)
         blocks.append(pack(total))
     return np.concatenate(blocks)
+
+
+def label_set_feature(A, edges, x, y):
+    """Sum over the labels, on or off, and over the edges between them."""
+    d, m = A.shape
+    labels = sum(np.outer(A[:, j], x) * (1 if y[j] else -1) for j in range(m))
+    pairs = np.zeros((d, d, 2, 2))
+    for i, j in edges:
+        pairs[:, :, y[i], y[j]] += np.outer(A[:, i], A[:, j])
+    kept = [pairs[i, j] for i, j in edges] if d == m or not len(edges) else pairs
+    return np.r_[labels.ravel(), np.ravel(kept)]
 
 
 def labellings(n_nodes, m):
@@ -44,13 +57,14 @@ def labellings(n_nodes, m):
 
 def enumerate_scores(case, A, x, w):
     """Return every labelling of a sample, and the score of each."""
-    every = labellings(len(case.kinds(x)[0].nodes), A.shape[1])
+    m = A.shape[1]
+    every = labellings(len(case.kinds(x)[0].nodes), m) if case.list_kinds else labellings(m, 2)
     return every, np.array([w @ joint_feature(case, A, x, y) for y in every])
 
 
 def loss(y, y_hat, class_weight=None, label_loss=None):
     total = 0.0
-    for true, guess in zip(np.atleast_1d(y), np.atleast_1d(y_hat), strict=True):
+    for true, guess in zip(np.ravel(y), np.ravel(y_hat), strict=True):
         cost = float(true != guess) if label_loss is None else label_loss[true][guess]
         total += cost * (1 if class_weight is None else class_weight[true])
     return total

@@ -4,7 +4,8 @@
     def test_something(case):
         model, (X, Y) = case.model(rank=2), case.data(sparse=True)
 
-Graphs are trees, so that the default inference of every case is exact.
+In ``CASES`` graphs are trees, so that inference is exact. ``MORE_CASES`` are the models that take
+no ``class_weight``, and whose labels have another shape or meaning.
 """
 
 from collections.abc import Callable
@@ -13,19 +14,32 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from pystruct.models import ChainCRF, EdgeFeatureGraphCRF, GraphCRF, MultiClassClf
+from pystruct.models import (
+    ChainCRF,
+    DirectionalGridCRF,
+    EdgeFeatureGraphCRF,
+    GraphCRF,
+    GridCRF,
+    LatentGraphCRF,
+    MultiClassClf,
+    MultiLabelClf,
+)
 from scipy.sparse import csr_matrix
 
 from oracles import dense, labellings
 from pystruct_distro import (
     DistroChainCRF,
+    DistroDirectionalGridCRF,
     DistroEdgeFeatureGraphCRF,
     DistroGraphCRF,
+    DistroGridCRF,
+    DistroLatentGraphCRF,
     DistroModel,
     DistroMultiClass,
+    DistroMultiLabel,
 )
 
-N_STATES, N_FEATURES, N_EDGE_FEATURES = 3, 5, 3
+N_STATES, N_FEATURES, N_EDGE_FEATURES, N_LABELS = 3, 5, 3, 4
 CLASS_WEIGHT = (0.5, 1.0, 2.0)
 
 
@@ -102,6 +116,30 @@ def _triple_kinds(x, arguments):
     return [_nodes(x[0]), Kind(x[1], dense(x[2]))]
 
 
+def _grid_kinds(x, arguments):
+    height, width, _ = x.shape
+    steps = [(0, 1), (1, 0), (-1, 1), (1, 1)][: arguments["neighborhood"] // 2]
+    links = [
+        (i * width + j, (i + down) * width + j + right, k)
+        for k, (down, right) in enumerate(steps)
+        for i, j in np.ndindex(height, width)
+        if 0 <= i + down < height and j + right < width
+    ]
+    links = np.array(links, int).reshape(-1, 3)
+    directions = np.eye(len(steps))[links[:, 2]]
+    nodes = _nodes(x.reshape(height * width, -1))
+    return [nodes, Kind(links[:, :2], directions, lambda T: T.transpose(2, 0, 1).ravel())]
+
+
+def _plain_grid_kinds(x, arguments):
+    nodes, edges = _grid_kinds(x, arguments)
+    return [nodes, _pairs(edges.nodes, {"directed": False})]
+
+
+def _latent_kinds(x, arguments):
+    return _graph_kinds(x, {"directed": False})
+
+
 def _tree(n, rng):
     edges = np.array([(rng.integers(child), child) for child in range(1, n)], int).reshape(-1, 2)
     return np.where(rng.random((len(edges), 1)) < 0.5, edges, edges[:, ::-1])
@@ -170,10 +208,27 @@ class Case:
             return features
         # A triple may name one node twice.
         parts = rng.integers(n, size=(n - 1, 3)) if self.cls is Triples else _tree(n, rng)
-        if self.cls is DistroGraphCRF:
+        if self.cls in (DistroGraphCRF, DistroLatentGraphCRF):
             return features, parts
         values = rng.standard_normal((len(parts), N_EDGE_FEATURES))
         return features, parts, _features(values, rng, sparse)
+
+
+class GridCase(Case):
+    def data(self, n_samples=8, *, sparse=False, seed=0):
+        rng, shapes = np.random.default_rng(seed), [(2, 2), (2, 3), (1, 1), (3, 1)]
+        Y = [rng.integers(N_STATES, size=shapes[i % 4]) for i in range(n_samples)]
+        Y[0].flat[:N_STATES] = range(N_STATES)
+        X = [np.eye(N_STATES, N_FEATURES)[y] for y in Y]
+        return [x + 0.6 * rng.standard_normal(x.shape) for x in X], Y
+
+
+class LabelSetCase(Case):
+    def data(self, n_samples=8, *, sparse=False, seed=0):
+        rng = np.random.default_rng(seed)
+        Y = rng.integers(2, size=(n_samples, N_LABELS))
+        signal = (2 * Y - 1) @ np.eye(N_LABELS, N_FEATURES)
+        return _features(signal + 0.6 * rng.standard_normal(signal.shape), rng, sparse), Y
 
 
 _MULTICLASS = DistroMultiClass, MultiClassClf, _multiclass_kinds
@@ -195,7 +250,32 @@ CASES = [
     Case("edges-symmetries", *_EDGES, {**_EXACT, **_SYMMETRIES}),
     Case("triples", Triples, None, _triple_kinds),
 ]
-BY_NAME = {case.name: case for case in CASES}
+_GRID = DistroGridCRF, GridCRF, _plain_grid_kinds
+_DIRECTIONAL = DistroDirectionalGridCRF, DirectionalGridCRF, _grid_kinds
+_LABEL_SETS = DistroMultiLabel, MultiLabelClf, None
+_LATENT = DistroLatentGraphCRF, LatentGraphCRF, _latent_kinds
+
+GRIDS = [
+    GridCase("grid", *_GRID, {**_EXACT, "neighborhood": 4}),
+    GridCase("grid-8", *_GRID, {**_EXACT, "neighborhood": 8}),
+    GridCase("directional", *_DIRECTIONAL, {**_EXACT, "neighborhood": 4}),
+    # pystruct's fails with 8 neighbours.
+    GridCase(
+        "directional-8", DistroDirectionalGridCRF, None, _grid_kinds, {**_EXACT, "neighborhood": 8}
+    ),
+]
+LABEL_SETS = [
+    LabelSetCase("labels", *_LABEL_SETS, _EXACT),
+    LabelSetCase(
+        "labels-tree", *_LABEL_SETS, {**_EXACT, "edges": np.array([[2, 0], [0, 1], [3, 1]])}
+    ),
+    LabelSetCase(
+        "labels-cycle", *_LABEL_SETS, {**_EXACT, "edges": np.array([[2, 0], [0, 1], [1, 2]])}
+    ),
+]
+LATENT = Case("latent", *_LATENT, {**_EXACT, "n_states_per_label": [2, 1, 2]})
+MORE_CASES = [*GRIDS, *LABEL_SETS, LATENT]
+BY_NAME = {case.name: case for case in CASES + MORE_CASES}
 
 
 def each(cases):

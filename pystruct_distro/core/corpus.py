@@ -54,6 +54,11 @@ class Corpus:
         """The nodes' features, of shape (n_nodes, n_features)."""
         return self.kinds[0].features
 
+    @property
+    def as_graphs(self) -> "Corpus":
+        """The samples with their parts listed kind by kind, as decoders and marginals see them."""
+        return self
+
     def cut(self, start: int, stop: int) -> "Corpus":
         """Return the samples from ``start`` up to ``stop``."""
         if start == 0 and stop == len(self):

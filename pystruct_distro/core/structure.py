@@ -30,6 +30,11 @@ class Structure:
         return a relaxation's marginals in place of labels.
     class_scales : ndarray of shape (m,), or None
         For lone nodes: a factor on each sample's whole loss, by its true label.
+    n_labels : int or None
+        For sets of labels: how many there are. Each has a vector, and is a node that is 0 or 1,
+        so ``costs`` has shape (2, 2). The corpus is a `LabelSets`.
+    state_labels : ndarray of shape (m,), or None
+        If the m states are hidden: the label that each belongs to.
     """
 
     name: str
@@ -39,8 +44,10 @@ class Structure:
     decoder: Callable[[Weights], Any]
     chain_order: int | None = None
     class_scales: Array | None = None
+    n_labels: int | None = None
+    state_labels: Array | None = None
 
     @property
     def n_states(self) -> int:
         """The number of labels, m."""
-        return len(self.costs)
+        return self.n_labels or len(self.costs)

@@ -218,13 +218,13 @@ def trws(
     max_iter: int,
     tol: float,
 ) -> tuple[Array, Array, Array]:
-    """Return the labels of stacked graphs, their scores and the bounds, destroying ``unary``.
+    """Return the labels of stacked graphs, their scores and the bounds.
 
     ``unary`` is (n_nodes, m), and ``tables[which[e], p, q]`` scores ``p`` and ``q`` at the ends of
     ``edges[e]``. A graph is done after ``max_iter`` pairs of sweeps, or when one pair closes no
     more than the share ``tol`` of the gap between bound and score.
     """
-    n_tables, m = len(tables), unary.shape[1]
+    n_tables, m, unary = len(tables), unary.shape[1], unary.copy()  # loops are added to it
     both = np.empty((2 * n_tables, m, m), dtype=unary.dtype)
     for k in range(n_tables):
         for p in range(m):
@@ -262,6 +262,26 @@ def trws(
             graph, forest, max_iter, tol, messages, rows, trial, labels[start:stop]
         )
     return labels, scores, bounds
+
+
+@kernel
+def graph_scores(
+    unary: Array,
+    offsets: Array,
+    edges: Array,
+    edge_offsets: Array,
+    tables: Array,
+    which: Array,
+    labels: Array,
+) -> Array:
+    """Score given labels of graphs that are stacked as for `trws`."""
+    scores = np.zeros(len(offsets) - 1)
+    for g in range(len(scores)):
+        for i in range(offsets[g], offsets[g + 1]):
+            scores[g] += unary[i, labels[i]]
+        for e in range(edge_offsets[g], edge_offsets[g + 1]):
+            scores[g] += tables[which[e], labels[edges[e, 0]], labels[edges[e, 1]]]
+    return scores
 
 
 @kernel

@@ -15,7 +15,7 @@ from ..errors import in_dev_set
 from ..models.base import DistroModel
 from .base import Learner, check_model
 from .problem import Problem
-from .solver import solver_class
+from .solver import solver_class, with_model
 from .training import Judge, Rounds, train
 
 
@@ -139,9 +139,8 @@ class DistroSSVM(Learner):
                 f"label_step='dual' needs one of our learners or OneSlackSSVM, not {name}"
             )
         resuming = warm_start and "model_" in self.__dict__
-        learner = copy.copy(self.base_ssvm)
-        model = copy.deepcopy(check_model(self.model_ if resuming else learner.model, self))
-        learner.model = model
+        model = copy.deepcopy(check_model(self.model_ if resuming else self.base_ssvm.model, self))
+        learner = with_model(self.base_ssvm, model)
         rounds = Rounds(
             check_count(self.n_rounds, "n_rounds", 0),
             check_number(self.nuclear_penalty, "nuclear_penalty", zero=True),
@@ -151,6 +150,11 @@ class DistroSSVM(Learner):
         )
         solver_type.check(learner, weighted=sample_weight is not None)
         problem = Problem.read(model, X, Y, sample_weight)
+        if problem.structure.state_labels is not None and not solver_type.is_latent:
+            raise ValueError(
+                f"{type(model).__name__} has latent variables, so {name} cannot train it alone: "
+                "put it in LatentSSVM, or use SubgradientLatentSSVM"
+            )
         judge = _judge(model, X_dev, Y_dev)
         seed = int(check_random_state(copy.deepcopy(self.random_state)).randint(2**31 - 1))
         saved = self.__dict__.get("_saved") if resuming else None
@@ -167,6 +171,27 @@ class DistroSSVM(Learner):
         if self.logger is not None:
             self.logger(self, "final")
         return self
+
+    def predict(self, X: Any, constraints: Any = None) -> Any:
+        """Return the best labels of each sample, as `DualCoordinateSSVM.predict` does."""
+        found = self.predict_latent(X, constraints)
+        labels = self.model_.describe_structure().state_labels
+        return found if labels is None else [labels[states] for states in found]
+
+    def predict_latent(self, X: Any, constraints: Any = None) -> Any:
+        """Return the best hidden states of each sample; for a model without any, its labels."""
+        return super().predict(X, constraints)
+
+    def score(self, X: Any, Y: Any) -> float:
+        """Return 1 less the loss over the greatest loss: accuracy, without class weights."""
+        model = self._fitted_model()
+        if model.describe_structure().state_labels is None:
+            return super().score(X, Y)
+        corpus = model.read_samples(X)
+        labels = model.read_labels(corpus, Y, known=False)
+        if not len(labels):
+            raise ValueError("there are no labels to score")
+        return float(np.mean(np.concatenate(self.predict(corpus.samples)) == labels))
 
 
 def _record(ssvm: Any, model: DistroModel, weights: Weights, history: History) -> None:
@@ -189,5 +214,11 @@ def _judge(model: DistroModel, X: Any, Y: Any) -> Judge | None:
         labels = model.read_labels(corpus, Y, known=False)
         if not len(labels):
             raise ValueError("there are no samples")
-    decoder = model.describe_structure().decoder
-    return lambda weights: float(np.mean(decoder(weights).decode(corpus).labellings == labels))
+    structure = model.describe_structure()
+
+    def accuracy(weights: Weights) -> float:
+        found = structure.decoder(weights).decode(corpus).labellings
+        found = found if structure.state_labels is None else structure.state_labels[found]
+        return float(np.mean(found == labels))
+
+    return accuracy

@@ -41,9 +41,7 @@ class LabelStep:
 
     def __init__(self, problem: Problem, C: float, penalty: float) -> None:
         self.C, self.penalty = C, penalty
-        self.seen = (
-            np.bincount(problem.labels, problem.node_weights, problem.structure.n_states) > 0
-        )
+        self.seen = problem.seen
 
     def cost(self, A: Array) -> float:
         """Return the nuclear penalty's part of the objective."""

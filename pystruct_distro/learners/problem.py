@@ -57,6 +57,13 @@ class Problem:
         """Each node's sample's weight, of shape (n_nodes,)."""
         return self.weights.repeat(np.diff(self.corpus.offsets))
 
+    @property
+    def seen(self) -> Array:
+        """Which labels have an example, of shape (m,). In a set, one that is off counts too."""
+        if self.structure.n_labels:
+            return np.ones(self.structure.n_labels, dtype=bool)
+        return np.bincount(self.labels, self.node_weights, self.structure.n_states) > 0
+
     def cut(self, start: int, stop: int) -> "Problem":
         """Return the samples from ``start`` up to ``stop``."""
         nodes = slice(self.corpus.offsets[start], self.corpus.offsets[stop])
@@ -118,7 +125,7 @@ class Problem:
         total = [merge(Tally(t.labels[none], t.weights[none], t.features), m, none) for t in truth]
         for y, alpha in zip(labellings, alphas, strict=True):
             for k, (true, other) in enumerate(zip(truth, self.tally(y), strict=True)):
-                if isinstance(y, list):
+                if isinstance(y, list) or true.features is not other.features:
                     terms = [merge(true, m), merge(other, m)]
                 else:  # most parts are right, and cancel
                     wrong = np.flatnonzero((true.labels != other.labels).any(axis=1))

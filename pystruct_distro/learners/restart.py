@@ -20,6 +20,8 @@ _EXPLAINED = 0.85
 
 def low_rank_guess(problem: Problem, A: Array) -> Array | None:
     """Embed the labels' mean features in ``A``'s shape, or return None if they do not fit."""
+    if problem.structure.n_labels:  # a sample is no example of any one label
+        return None
     d, m = A.shape
     X = problem.corpus.features
     X = X.tocsr() if isinstance(X, Mixed) else X

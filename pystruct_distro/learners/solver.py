@@ -1,6 +1,7 @@
 """What the rounds need of whatever solves for the weights, and how a learner's is found."""
 
 import abc
+import copy
 import math
 from collections.abc import Callable
 from functools import singledispatch
@@ -39,6 +40,8 @@ class Solver(abc.ABC):
     has_gradient: ClassVar[bool] = True
     #: Whether the problem's samples may have weights.
     takes_weights: ClassVar[bool] = True
+    #: Whether it is for structures with hidden states, and for no others.
+    is_latent: ClassVar[bool] = False
 
     def __init__(
         self, learner: Any, problem: Problem, A: Array, seed: int = 0, saved: Any = None
@@ -79,6 +82,15 @@ class Solver(abc.ABC):
     @abc.abstractmethod
     def partial(self, A: Array) -> Weights:
         """Return the weights at which an interrupted first `solve` stood."""
+
+
+def with_model(learner: Any, model: Any) -> Any:
+    """Return a copy of a learner that holds this model."""
+    other = copy.copy(learner)
+    if "base_ssvm" in vars(other):  # LatentSSVM keeps its model and its weights there
+        other.base_ssvm = copy.copy(other.base_ssvm)
+    other.model = model
+    return other
 
 
 @singledispatch

@@ -1,39 +1,29 @@
 """The base of every DISTRO model: pystruct's interface, built from parts and a decoder."""
 
-import copy
 import warnings
 from collections.abc import Sequence, Sized
 from functools import cached_property
-from numbers import Integral
 from typing import Any, NoReturn
 
 import numpy as np
 from pystruct.models import StructuredModel
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
-from ..checks import all_finite, as_list, check_count, real_array
+from ..checks import all_finite, as_list, real_array
 from ..core.contraction import expand
 from ..core.corpus import Corpus, is_relaxed
-from ..core.label_vectors import check_vectors, initial_vectors, is_identity, warn_of_equal_vectors
-from ..core.labels import MAX_STATES
-from ..core.layout import Block, Layout
 from ..core.memory import exceeds_memory, gigabytes
-from ..core.structure import Structure
 from ..core.types import Array, Labellings
 from ..core.weights import Weights
 from ..errors import SampleError
 from ..inference.decoder import Decoded, Decoder, Truth
 from ..inference.tables import TableDecoder, check_marginals
-from .labellings import any_relaxed, check_aligned, check_labels, count_states, stack_labels
-from .loss import Loss
+from .definition import Definition
+from .labellings import any_relaxed, check_aligned
 from .parts import stack_parts
-
-_DRAWS_A = {"n_states", "rank", "label_vectors", "random_state"}
-_DERIVED = ("_one_hot", "_layout", "_loss", "_structure", "size_joint_feature")
+from .shortcuts import NoShortcut, Unusual
 
 
-class DistroModel(BaseEstimator, StructuredModel):
+class DistroModel(Definition, StructuredModel):
     """A structured model whose labels are dense vectors. Subclass it for a new structure.
 
     A subclass supplies ``parts`` and ``decode``. Joint features, the loss, loss-augmented
@@ -67,13 +57,6 @@ class DistroModel(BaseEstimator, StructuredModel):
         How many samples have been decoded.
     """
 
-    inference_method: Any = None
-    label_loss: Any = None
-    # How many labels the first kinds of part see, as far as that is known without data.
-    _orders: tuple[int, ...] = (1,)
-    # The blocks that the data showed, for structures that do not declare theirs.
-    _seen_blocks: tuple[Block, ...] | None = None
-
     def __init__(
         self,
         n_states: int | None = None,
@@ -85,14 +68,8 @@ class DistroModel(BaseEstimator, StructuredModel):
         random_state: Any = 0,
     ) -> None:
         self.n_states = n_states
-        self.n_features = n_features
         self.class_weight = class_weight
-        self.rank = rank
-        self.label_vectors = label_vectors
-        self.random_state = random_state
-        self.inference_calls = 0
-        if n_states is not None and n_features is not None:
-            self.check_arguments()
+        self._keep_arguments(n_features, rank, label_vectors, random_state)
 
     def parts(self, x: Any) -> Sequence[tuple[Any, Any]]:
         """List the parts of one sample, kind by kind.
@@ -142,7 +119,7 @@ class DistroModel(BaseEstimator, StructuredModel):
         pairs = zip(self._layout.values(), weights.tensors, strict=True)
         return np.concatenate([b.flatten(expand(t, weights.basis, b.order)) for b, t in pairs])
 
-    # pystruct's interface.
+    # pystruct's interface. Each call tries the model's shortcut before the general way.
 
     def initialize(self, X: Any, Y: Any) -> None:
         """Check training data, and take from it the sizes that were not declared."""
@@ -150,10 +127,18 @@ class DistroModel(BaseEstimator, StructuredModel):
 
     def joint_feature(self, x: Any, y: Any, y_true: Any = None) -> Array:
         """Return the sum of the parts' tensors, of shape (size_joint_feature,)."""
+        try:
+            return self._shortcut.joint_feature(x, y, y_true)  # type: ignore[no-any-return]
+        except Unusual:
+            pass
         return self.batch_joint_feature([x], [y], None if y_true is None else [y_true])
 
     def batch_joint_feature(self, X: Any, Y: Any, Y_true: Any = None) -> Array:
         """Return the sum of the samples' joint features; ``Y`` may hold relaxed marginals."""
+        try:
+            return self._shortcut.batch_joint_feature(X, Y)  # type: ignore[no-any-return]
+        except Unusual:
+            pass
         m, corpus = self._require_sizes(), self.read_samples(X)
         scales = self._joint_feature_scales(corpus, Y, Y_true)
         tallies = corpus.tally(self._labellings(corpus, Y), m, scales)
@@ -171,6 +156,8 @@ class DistroModel(BaseEstimator, StructuredModel):
         constraints: Any = None,
     ) -> Any:
         """Return the best labels, of shape (n_nodes,), and their score if ``return_energy``."""
+        if constraints is None and not return_energy:
+            return self._infer_one(x, None, w, relaxed)
         listed = None if constraints is None else [constraints]
         return self._first(*self._infer([x], None, w, relaxed, listed), return_energy)
 
@@ -178,30 +165,38 @@ class DistroModel(BaseEstimator, StructuredModel):
         self, X: Any, w: Array, relaxed: bool | None = False, constraints: Any = None
     ) -> Any:
         """Return the best labels of each sample."""
-        corpus, decoded = self._infer(X, None, w, relaxed, constraints)
-        return self.write_labels(corpus, decoded.labellings)
+        return self._infer_many(X, None, w, relaxed, constraints)
 
     def loss_augmented_inference(
         self, x: Any, y: Any, w: Array, relaxed: bool | None = False, return_energy: bool = False
     ) -> Any:
         """Return the labels with the highest score plus loss, and that sum if ``return_energy``."""
+        if y is not None and not return_energy:
+            return self._infer_one(x, y, w, relaxed)
         return self._first(*self._infer([x], [y], w, relaxed), return_energy)
 
     def batch_loss_augmented_inference(
         self, X: Any, Y: Any, w: Array, relaxed: bool | None = False
     ) -> Any:
         """Return the labels with the highest score plus loss, for each sample."""
-        corpus, decoded = self._infer(X, Y, w, relaxed)
-        return self.write_labels(corpus, decoded.labellings)
+        return self._infer_many(X, Y, w, relaxed)
 
     def loss(self, y: Any, y_hat: Any) -> float:
         """Return the sum of the nodes' losses: by default, how many are wrong."""
-        if is_relaxed(y_hat):
+        if isinstance(y_hat, tuple) and is_relaxed(y_hat):
             return self.continuous_loss(y, y_hat[0])
+        try:
+            return self._shortcut.loss(y, y_hat)  # type: ignore[no-any-return]
+        except Unusual:
+            pass
         return float(self._node_losses([y], [y_hat])[0].sum())
 
     def batch_loss(self, Y: Any, Y_hat: Any) -> Array:
         """Return each sample's loss, of shape (n_samples,). Unknown true labels are wrong."""
+        try:
+            return self._shortcut.batch_loss(Y, Y_hat)  # type: ignore[no-any-return]
+        except Unusual:
+            pass
         if any_relaxed(Y_hat):
             Y = as_list(Y, "Y")
             check_aligned(np.arange(len(Y) + 1), np.arange(len(Y_hat) + 1))
@@ -212,7 +207,11 @@ class DistroModel(BaseEstimator, StructuredModel):
 
     def continuous_loss(self, y: Any, y_hat: Array) -> float:
         """Return the expected loss under node marginals of shape (n_nodes, m)."""
-        true, _ = self._stack_labels([y], self._require_sizes())
+        try:
+            return self._shortcut.continuous_loss(y, y_hat)  # type: ignore[no-any-return]
+        except Unusual:
+            pass
+        true, _ = self._stack_labels([y], self._loss.m)
         return self._loss.expected(true, y_hat)
 
     def max_loss(self, y: Any) -> float:
@@ -231,12 +230,6 @@ class DistroModel(BaseEstimator, StructuredModel):
 
     init_latent = latent
 
-    # The way between users' samples and our learners, which see only a corpus and a structure.
-
-    def describe_structure(self) -> Structure:
-        """Return all that a learner needs to know of this model."""
-        return self._structure
-
     def read_samples(self, X: Any) -> Corpus:
         """Check and stack samples. A built-in structure may do so faster than ``parts`` allows."""
         samples, listed = as_list(X, "X"), []
@@ -247,49 +240,6 @@ class DistroModel(BaseEstimator, StructuredModel):
                 raise SampleError(i, f": {error}") from error
         return stack_parts(samples, listed, list((self._layout or {}).values()), self._orders)
 
-    def read_labels(self, corpus: Corpus, Y: Any, known: bool = True) -> Array:
-        """Check and stack a corpus's labels; unless ``known``, they may go beyond m - 1."""
-        labels, offsets = self._stack_labels(Y, self.A.shape[1] if known else None)
-        check_aligned(corpus.offsets, offsets)
-        return labels
-
-    def read_training_set(self, X: Any, Y: Any) -> tuple[Corpus, Array]:
-        """Check and stack samples and labels, and take from them the sizes not declared."""
-        corpus = self.read_samples(X)
-        if not corpus.offsets[-1]:
-            raise ValueError("there are no samples to learn from, or all of them are empty")
-        labels = self.read_labels(corpus, Y, known=self.A is not None)
-        declared = None if self.A is None else self.A.shape[1]
-        if (declared or 1) == 1 and labels.min() == labels.max():
-            raise ValueError(f"every sample has label {labels[0]}: one class is too few to learn")
-        m = declared or count_states(labels, corpus.offsets)
-        before = dict(self.__dict__)
-        try:
-            self._take_sizes(corpus)
-            if declared is None:
-                self.n_states = m
-            self.__dict__["n_states"] = m  # A stands if its own columns gave the number
-            self.check_arguments()
-        except ValueError:
-            self.__dict__ = before
-            raise
-        warn_of_equal_vectors(self.A)
-        return corpus, labels
-
-    def write_samples(self, corpus: Corpus) -> Any:
-        """Invert `read_samples`."""
-        return [corpus.sample(i) for i in range(len(corpus))]
-
-    def write_labels(self, corpus: Corpus, labellings: Labellings) -> Any:
-        """Invert `read_labels`."""
-        return corpus.split(labellings)
-
-    def with_vectors(self, A: Array) -> "DistroModel":
-        """Return a copy that carries ``A`` as its ``label_vectors``."""
-        other = copy.copy(self)
-        other.label_vectors = A
-        return other
-
     def warn_of_memory(self, n_samples: int) -> None:
         """Warn before a stock learner exhausts the memory."""
         if exceeds_memory(needed := 8 * n_samples * self.size_joint_feature):
@@ -299,111 +249,28 @@ class DistroModel(BaseEstimator, StructuredModel):
                 stacklevel=3,
             )
 
-    # What follows from the arguments. They stay as given, which ``clone`` demands, so all this is
-    # derived lazily, and forgotten when an argument is assigned.
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "A":
-            raise ValueError("A is read-only: use set_params(label_vectors=...) to replace it")
-        if name != "inference_calls":
-            for derived in _DERIVED:
-                self.__dict__.pop(derived, None)
-            old = self.__dict__.get(name)
-            numbers = isinstance(value, Integral) and isinstance(old, Integral)
-            if name in _DRAWS_A and not (value is old or (numbers and value == old)):
-                self.__dict__.pop("A", None)
-        super().__setattr__(name, value)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Workers get the model with every task, and the tables of losses can dwarf it.
-        return {name: value for name, value in self.__dict__.items() if name not in _DERIVED}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if state.get("A") is not None:
-            state["A"].flags.writeable = False
-
     @cached_property
-    def A(self) -> Any:
-        """The label vectors, of shape (d, m); None until the number of labels is known."""
-        if self.n_states is None and self.label_vectors is None:
-            return None
-        if self.n_states is None:
-            m = check_vectors(self.label_vectors, None).shape[1]
-        else:
-            m = check_count(self.n_states, "the number of labels")
-        if m > MAX_STATES:
-            raise ValueError(f"at most {MAX_STATES:,} labels are supported, got {m:,}")
-        A = initial_vectors(self.n_states, self.rank, self.label_vectors, self.random_state)
-        A.flags.writeable = False  # what is derived from it would go stale
-        return A
+    def _shortcut(self) -> Any:
+        if self.size_joint_feature is None or not self._is_built_in:
+            return NoShortcut()
+        return self._new_shortcut(self._layout, self.A, self._one_hot, self._loss)
 
-    @cached_property
-    def size_joint_feature(self) -> Any:
-        """The length of ``w``; None until the sizes are known."""
-        return None if self.A is None or not self._layout else int(self._layout.size(len(self.A)))
-
-    @cached_property
-    def _one_hot(self) -> bool:
-        return is_identity(self.A)
-
-    @cached_property
-    def _layout(self) -> Any:
-        if self.n_features is not None:
-            check_count(self.n_features, "n_features")
-        others = self._blocks()
-        if others is None or self.n_features is None:
-            return None
-        return Layout(emission=Block(1, self.n_features), **others)
-
-    @cached_property
-    def _loss(self) -> Loss:
-        if self.A is None:
-            self._require_sizes()
-        return Loss(self.A.shape[1], self.class_weight, self.label_loss)
-
-    @cached_property
-    def _structure(self) -> Structure:
-        self._require_sizes()
-        losses = self._loss.costs, self._loss.class_weight
-        return self._described(Structure(type(self).__name__, self._layout, *losses, self._decoder))
+    @property
+    def _is_built_in(self) -> bool:
+        """Whether no subclass has put its own methods where a faster way would pass them by."""
+        methods = (self.parts, self.decode, self.batch_joint_feature)
+        return all(getattr(f, "__module__", "").startswith(__package__) for f in methods)
 
     # What a built-in structure overrides.
 
-    def _blocks(self) -> dict[str, Block] | None:
-        """Name the block of each kind of part after the nodes; None while a size is unknown."""
-        if self._seen_blocks is None:
-            return None
-        return {f"kind {k}": block for k, block in enumerate(self._seen_blocks) if k}
-
-    def _described(self, structure: Structure) -> Structure:
-        """Add to the general description what this structure can do besides."""
-        return structure
+    def _new_shortcut(self, *arguments: Any) -> NoShortcut:
+        """Make a `Shortcut` from its common arguments."""
+        return NoShortcut()
 
     def _decoder(self, weights: Weights, constraints: Any = None) -> Decoder:
         if constraints is not None:
             raise ValueError(f"{type(self).__name__} does not take pystruct's logic constraints")
         return TableDecoder(weights, lambda _, *args: self.decode(*args))
-
-    def check_arguments(self) -> None:
-        """Raise for bad arguments, as far as the sizes known so far can show."""
-        _ = self._layout, self.A is None or self._loss
-
-    def _take_sizes(self, corpus: Corpus) -> None:
-        width = corpus.features.shape[1]
-        if not width:
-            raise ValueError("the samples have no features")
-        if self.n_features not in (None, width):
-            raise SampleError(0, f": expected {self.n_features} features, got {width}")
-        self.n_features = width
-        self._seen_blocks = tuple(
-            Block(nodes.shape[1], None if features is None else features.shape[1])
-            for nodes, features, _ in corpus.kinds
-        )
-
-    def _stack_labels(self, Y: Any, m: int | None) -> tuple[Array, Array]:
-        labels, offsets = stack_labels(Y)
-        return check_labels(labels, offsets, m), offsets
 
     def _joint_feature_scales(self, corpus: Corpus, Y: Any, Y_true: Any) -> Array | None:
         return None
@@ -412,15 +279,6 @@ class DistroModel(BaseEstimator, StructuredModel):
         return score
 
     # What the methods above share.
-
-    def _require_sizes(self) -> int:
-        """Return the number of labels, or refuse to work without the sizes."""
-        if self.size_joint_feature is None:
-            raise NotFittedError(
-                f"this {type(self).__name__} does not know its sizes yet: fit a learner with it, "
-                "or call initialize(X, Y)"
-            )
-        return int(self.A.shape[1])
 
     def _unpack(self, w: Any) -> Weights:
         self._require_sizes()
@@ -432,11 +290,16 @@ class DistroModel(BaseEstimator, StructuredModel):
         weights: Weights = self._layout.unpack(w, self.A, self._one_hot)
         return weights
 
-    def _node_losses(self, Y: Any, Y_hat: Any) -> tuple[Array, Array]:
-        """Return every node's loss, and the samples' offsets."""
+    def _paired(self, Y: Any, Y_hat: Any) -> tuple[Array, Array, Array]:
+        """Return the true labels, the guessed ones and the samples' offsets."""
         true, offsets = self._stack_labels(Y, None)
         guessed, guessed_offsets = self._stack_labels(Y_hat, None)
         check_aligned(offsets, guessed_offsets, "true labels")
+        return true, guessed, offsets
+
+    def _node_losses(self, Y: Any, Y_hat: Any) -> tuple[Array, Array]:
+        """Return every node's loss, and the samples' offsets."""
+        true, guessed, offsets = self._paired(Y, Y_hat)
         if self.class_weight is None and self.label_loss is None:  # needs no sizes
             return true != guessed, offsets
         return self._loss.of_nodes(true, guessed), offsets
@@ -445,14 +308,34 @@ class DistroModel(BaseEstimator, StructuredModel):
         if not any_relaxed(Y):
             return self.read_labels(corpus, Y)
         check_aligned(np.arange(len(corpus) + 1), np.arange(len(Y) + 1))
-        m, lengths = self.A.shape[1], np.diff(corpus.offsets)
+        m, lengths = self._loss.m, np.diff(corpus.offsets)
         plain = [np.zeros(n, int) if is_relaxed(y) else y for y, n in zip(Y, lengths, strict=True)]
         return [
-            check_marginals(y, corpus.cut(i, i + 1), m, i) if is_relaxed(y) else labels
+            check_marginals(y, corpus.cut(i, i + 1).as_graphs, m, i) if is_relaxed(y) else labels
             for i, (y, labels) in enumerate(
                 zip(Y, corpus.split(self.read_labels(corpus, plain)), strict=True)
             )
         ]
+
+    def _infer_one(self, x: Any, y: Any, w: Array, relaxed: bool | None) -> Any:
+        try:
+            found = self._shortcut.inference(x, y, w, relaxed)
+            self.__dict__["inference_calls"] += 1  # as fast as the shortcut
+            return found
+        except Unusual:
+            pass
+        return self._first(*self._infer([x], None if y is None else [y], w, relaxed), False)
+
+    def _infer_many(self, X: Any, Y: Any, w: Array, relaxed: Any, constraints: Any = None) -> Any:
+        try:
+            if constraints is None:
+                found = self._shortcut.batch_inference(X, Y, w)
+                self.inference_calls += len(found)
+                return found
+        except Unusual:
+            pass
+        corpus, decoded = self._infer(X, Y, w, relaxed, constraints)
+        return self.write_labels(corpus, decoded.labellings)
 
     def _infer(
         self, X: Any, Y: Any, w: Array, relaxed: bool | None, constraints: Any = None

@@ -5,6 +5,7 @@ At second order each run of three tokens adds ``a_t (x) a_t+1 (x) a_t+2``.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,12 @@ from ..inference.chain import ChainDecoder, Transitions, check_second_order
 from ..inference.constraints import Constraints
 from ..inference.decoder import Decoder
 from .pairwise import PairwiseModel
+from .shortcuts import ChainShortcut, NoShortcut, Unusual
+
+
+@lru_cache(maxsize=256)
+def _links(length: int) -> Array:
+    return np.arange(length - 1)[:, None] + np.arange(2)
 
 
 class DistroChainCRF(PairwiseModel):
@@ -34,7 +41,7 @@ class DistroChainCRF(PairwiseModel):
     n_states, n_features, class_weight, rank, label_vectors, random_state
         As for `DistroModel`.
     inference_method : str or (str, dict), default="max-product"
-        The default is our exact, compiled Viterbi. Any other method is passed to pystruct.
+        The default is our exact, compiled Viterbi. Others are as for `DistroGraphCRF`.
     directed : bool, default=True
         Whether a transition's score depends on which label comes first.
     order : {1, 2}, default=1
@@ -84,7 +91,7 @@ class DistroChainCRF(PairwiseModel):
 
     def decode(self, x: Any, scores: list[Array], relaxed: bool, **options: Any) -> Any:
         """Find the best labels from the tables of tokens, pairs and triples."""
-        if self._method_name != "max-product":
+        if self._search.name != "max-product":
             return super().decode(x, scores, relaxed, **options)
         unary, *tables = (real_array(table, "scores must be numbers").copy() for table in scores)
         m = unary.shape[1] if unary.ndim == 2 else 0
@@ -206,20 +213,32 @@ class DistroChainCRF(PairwiseModel):
     def _blocks(self) -> dict[str, Block]:
         blocks = {"pairs": Block(2) if self.directed else UndirectedBlock()}
         if self._order == 2:
-            if self._method_name != "max-product":
+            if self._search.name != "max-product":
                 raise ValueError(f"order=2 has only Viterbi, not {self.inference_method!r}")
             check_second_order(0 if self.A is None else self.A.shape[1])
             blocks["triples"] = Block(3)
         return blocks
 
     def _described(self, structure: Structure) -> Structure:
-        order = self._order if self._method_name == "max-product" else None
+        order = self._order if self._search.name == "max-product" else None
         return replace(super()._described(structure), chain_order=order)
 
     def _decoder(self, weights: Weights, constraints: Any = None) -> Decoder:
-        if self._method_name == "max-product" and constraints is None:
+        if self._search.name == "max-product" and constraints is None:
             return ChainDecoder(weights)
         return super()._decoder(weights, constraints)
+
+    def _new_shortcut(self, *arguments: Any) -> NoShortcut:
+        if self._order == 2:
+            return NoShortcut()
+        if self._search.name != "max-product":
+            return super()._new_shortcut(*arguments)
+        return ChainShortcut(*arguments, read=self._plain_graph, search=self._search)
+
+    def _plain_graph(self, x: Any) -> tuple[Any, Any, Any]:
+        if type(x) is not np.ndarray or not x.ndim:
+            raise Unusual
+        return x, _links(len(x)), None
 
     def _exact(
         self, X: Any, w: Array, allowed: Any, forbidden: Any, bio: Any, logic: Any = None

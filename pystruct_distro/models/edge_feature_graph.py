@@ -9,8 +9,8 @@ from ..checks import check_count
 from ..core.corpus import Corpus
 from ..core.layout import Block, EdgeFeatureBlock
 from ..errors import SampleError
-from .graph import default_method, node_parts
-from .pairwise import PairwiseModel
+from .graph import node_parts
+from .pairwise import PairwiseModel, default_method
 
 
 class DistroEdgeFeatureGraphCRF(PairwiseModel):

@@ -4,16 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pystruct.inference import get_installed
 
 from ..core.layout import Block, UndirectedBlock
 from ..core.matrices import as_matrix
-from .pairwise import PairwiseModel
-
-
-def default_method(inference_method: Any) -> Any:
-    """Choose as pystruct's graph models do."""
-    return inference_method or get_installed(["ad3", "max-product"])[0]
+from .pairwise import PairwiseModel, default_method
 
 
 def node_parts(x: Any, fields: str) -> tuple[Any, Any]:
@@ -36,8 +30,9 @@ class DistroGraphCRF(PairwiseModel):
     n_states, n_features, class_weight, rank, label_vectors, random_state
         As for `DistroModel`.
     inference_method : str or (str, dict), optional
-        Passed to pystruct: ``"max-product"`` (exact on trees), ``"lp"``, ``"ad3"`` and so on.
-        By default ``"ad3"`` if it is installed, else ``"max-product"``.
+        Our compiled ``"trws"``, or one of pystruct's: ``"max-product"``, ``"lp"``, ``"ad3"`` and so
+        on. The first two are exact on trees. By default ``"ad3"`` if it is installed, else
+        ``"max-product"``.
     directed : bool, default=False
         Whether an edge's score depends on which end has which label.
 

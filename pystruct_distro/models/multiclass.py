@@ -5,20 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..checks import as_list
-from ..core.corpus import Corpus, chain_corpus
+from ..core.corpus import Corpus
 from ..core.layout import Block
-from ..core.matrices import as_matrix, finite_floats, sample_matrix, stack_features
 from ..core.structure import Structure
 from ..core.types import Array, Labellings
 from ..core.weights import Weights
-from ..errors import SampleError
 from ..inference.decoder import Decoder
 from .base import DistroModel
 from .labellings import check_labels, unmasked
-from .samples import SparseSamples, as_samples
+from .samples import as_samples, read_rows
+from .shortcuts import ClassShortcut, NoShortcut
 
 
 class _Guesses(np.ndarray):
@@ -112,15 +109,7 @@ class DistroMultiClass(DistroModel):
         return guesses
 
     def read_samples(self, X: Any) -> Corpus:
-        X = X.matrix if isinstance(X, SparseSamples) else X
-        if not isinstance(X, list) and (sparse.issparse(X) or getattr(X, "ndim", None) == 2):
-            X = as_matrix(X, "X")
-            if self.n_features not in (None, X.shape[1]):
-                raise SampleError(0, f": expected {self.n_features} features, got {X.shape[1]}")
-            offsets = np.arange(X.shape[0] + 1)
-            return chain_corpus(finite_floats(X, offsets), offsets, 0)
-        rows = [_as_row(x, i) for i, x in enumerate(as_list(X, "X"))]
-        return chain_corpus(*stack_features(rows, self.n_features), 0)
+        return read_rows(X, self.n_features)
 
     def write_samples(self, corpus: Corpus) -> Any:
         return as_samples(corpus.features)
@@ -145,6 +134,10 @@ class DistroMultiClass(DistroModel):
     def _decoder(self, weights: Weights, constraints: Any = None) -> Decoder:
         return Decoder(weights) if constraints is None else super()._decoder(weights, constraints)
 
+    def _new_shortcut(self, *arguments: Any) -> NoShortcut:
+        rescaled = bool(self.rescale_C) and self.class_weight is not None
+        return ClassShortcut(*arguments, rescaled=rescaled)
+
     def _joint_feature_scales(self, corpus: Corpus, Y: Any, Y_true: Any) -> Array | None:
         if not self.rescale_C or self.class_weight is None:
             return None
@@ -165,11 +158,3 @@ class DistroMultiClass(DistroModel):
             raise ValueError("Y must hold one integer label per sample")
         offsets = np.arange(len(labels) + 1)
         return check_labels(labels.ravel(), offsets, m), offsets
-
-
-def _as_row(x: Any, i: int) -> Any:
-    row = sample_matrix(x, i)
-    row = row[None] if row.ndim == 1 else row
-    if row.ndim != 2 or row.shape[0] != 1:
-        raise SampleError(i, f": expected one row of features, got shape {row.shape}")
-    return row

@@ -1,4 +1,4 @@
-"""A sparse matrix in the shape of a list of samples."""
+"""Samples that are rows of one matrix, which may be sparse."""
 
 from collections.abc import Iterator
 from numbers import Integral
@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core.matrices import as_matrix, finite_floats
+from ..checks import as_list
+from ..core.corpus import Corpus, chain_corpus
+from ..core.matrices import as_matrix, finite_floats, sample_matrix, stack_features
+from ..errors import SampleError
 
 
 class SparseSamples:
@@ -46,3 +49,24 @@ def as_samples(X: Any) -> Any:
         return X
     X = as_matrix(X, "X")  # checked now, because SciPy takes rows on trust
     return SparseSamples(sparse.csr_matrix(finite_floats(X, np.arange(X.shape[0] + 1))))
+
+
+def read_rows(X: Any, n_features: int | None) -> Corpus:
+    """Check a matrix, or a list of its rows, and make each row a lone node."""
+    X = X.matrix if isinstance(X, SparseSamples) else X
+    if not isinstance(X, list) and (sparse.issparse(X) or getattr(X, "ndim", None) == 2):
+        X = as_matrix(X, "X")
+        if n_features not in (None, X.shape[1]):
+            raise SampleError(0, f": expected {n_features} features, got {X.shape[1]}")
+        offsets = np.arange(X.shape[0] + 1)
+        return chain_corpus(finite_floats(X, offsets), offsets, 0)
+    rows = [_as_row(x, i) for i, x in enumerate(as_list(X, "X"))]
+    return chain_corpus(*stack_features(rows, n_features), 0)
+
+
+def _as_row(x: Any, i: int) -> Any:
+    row = sample_matrix(x, i)
+    row = row[None] if row.ndim == 1 else row
+    if row.ndim != 2 or row.shape[0] != 1:
+        raise SampleError(i, f": expected one row of features, got shape {row.shape}")
+    return row

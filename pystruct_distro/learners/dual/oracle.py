@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.contraction import Tally, join, merge
-from ...core.corpus import Corpus, stack_labellings
+from ...core.corpus import stack_labellings
 from ...core.label_vectors import is_identity
 from ...core.layout import Block, Layout
 from ...core.types import Array, Labelling, Labellings
@@ -113,7 +113,7 @@ class OracleDual:
         columns, places = np.unique(X.indices, return_inverse=True)
         dense = np.zeros((X.shape[0], len(columns)))
         np.add.at(dense, (np.arange(len(dense)).repeat(np.diff(X.indptr)), places), X.data)
-        corpus = Corpus([nodes._replace(features=dense), *others], sample.corpus.samples)
+        corpus = replace(sample.corpus, kinds=[nodes._replace(features=dense), *others])
         return replace(sample, corpus=corpus), columns
 
 

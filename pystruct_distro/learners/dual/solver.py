@@ -11,12 +11,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from ...checks import check_count, check_number
+from ...core.structure import Structure
 from ...core.types import Array
 from ...core.weights import Weights
 from ..defaults import Gaps, default_gaps
 from ..problem import Problem
 from ..solver import Solution, Solver
 from .compiled import CompiledDual
+from .label_sets import LabelSetDual
 from .oracle import OracleDual
 
 
@@ -25,6 +27,13 @@ class SavedDuals(NamedTuple):
 
     key: tuple[Any, ...]
     variables: Any
+
+
+def _state_class(structure: Structure) -> Any:
+    """Choose the compiled epochs where the structure has any."""
+    if structure.n_labels and len(structure.layout) == 1:
+        return LabelSetDual
+    return OracleDual if structure.chain_order is None else CompiledDual
 
 
 class DualSolver(Solver):
@@ -43,10 +52,16 @@ class DualSolver(Solver):
         self.max_iter = check_count(learner.max_iter, "max_iter")
         self.random = check_random_state(copy.deepcopy(learner.random_state))
         order = problem.structure.chain_order
-        self.key: Any = (problem.labels, problem.corpus.offsets, order, problem.structure.n_states)
+        self.key: Any = (
+            problem.labels,
+            problem.corpus.offsets,
+            order,
+            problem.structure.n_states,
+            len(problem.structure.layout),
+        )
         fits = isinstance(saved, SavedDuals) and all(map(np.array_equal, saved.key, self.key))
         start = copy.deepcopy(saved.variables) if fits else None
-        self.state = (OracleDual if order is None else CompiledDual)(problem, A, self.C, start)
+        self.state = _state_class(problem.structure)(problem, A, self.C, start)
         self.n_epochs = self.last_search = 0
         self.gap = math.inf
         #: The epochs spent under the present ``A``, and under that of the best solution.

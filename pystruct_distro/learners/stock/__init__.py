@@ -1,3 +1,3 @@
 """Solvers that run pystruct's own learners. Each registers itself for its class of learner."""
 
-from . import one_slack, refit  # noqa: F401
+from . import latent, one_slack, refit  # noqa: F401

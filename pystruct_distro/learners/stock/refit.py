@@ -9,11 +9,9 @@ from typing import Any
 
 import cvxopt.solvers
 import numpy as np
-from pystruct.learners import LatentSSVM, SubgradientLatentSSVM
 from pystruct.learners.ssvm import BaseSSVM
 from sklearn.base import clone
 
-from ...core.corpus import Corpus
 from ...core.mixed import Mixed
 from ...core.types import Array
 from ...core.weights import Weights
@@ -36,7 +34,9 @@ class StockSolver(Solver):
     ) -> None:
         nodes, *others = problem.corpus.kinds
         if isinstance(nodes.features, Mixed):
-            corpus = Corpus([nodes._replace(features=nodes.features.tocsr()), *others])
+            corpus = replace(
+                problem.corpus, kinds=[nodes._replace(features=nodes.features.tocsr()), *others]
+            )
             problem = replace(problem, corpus=corpus)
         super().__init__(learner, problem, A, seed)
         self.fitted: Any = None
@@ -114,11 +114,3 @@ class StockSolver(Solver):
 @solver_class.register(BaseSSVM)
 def _(learner: Any) -> type[Solver]:
     return StockSolver
-
-
-@solver_class.register(LatentSSVM)
-@solver_class.register(SubgradientLatentSSVM)
-def _(learner: Any) -> type[Solver]:
-    raise ValueError(
-        f"{type(learner).__name__} cannot be wrapped: give a non-latent learner instead"
-    )

@@ -1,0 +1,166 @@
+"""Decoding pairwise graphs: all of a chunk in compiled code, or each by a method of pystruct's."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..checks import all_finite, check_count, check_number
+from ..core.corpus import Corpus, owner, stack_labellings
+from ..core.types import Array, Labellings, Matrix
+from ..core.weights import Weights
+from ..kernels.trws import are_forests, graph_scores, trws
+from .decoder import Decoded, Decoder
+from .scores import overflow
+
+_METHODS = ("trws", "max-product", "lp", "ad3", "ad3+", "qpbo", "ogm", "unary")
+_TRWS_OPTIONS = {"max_iter": 100, "tol": 1e-3}
+# Entries in the tables of one chunk's edges, where each edge may have its own.
+_TABLE_ENTRIES = 1 << 18
+
+
+class Graphs(NamedTuple):
+    """Stacked graphs and their scores. ``tables[which[e]]``, of shape (m, m), scores edge ``e``."""
+
+    unary: Array
+    offsets: Array
+    edges: Array
+    edge_offsets: Array
+    tables: Array
+    which: Array
+
+    def sample(self, i: int) -> tuple[Array, Array, Array]:
+        """Return one graph's scores of nodes, scores of edges, and edges, as pystruct has them."""
+        start, stop = self.offsets[i : i + 2].tolist()
+        own = slice(*self.edge_offsets[i : i + 2].tolist())
+        return self.unary[start:stop], self.tables[self.which[own]], self.edges[own] - start
+
+    def scores(self, labellings: Labellings) -> Array:
+        """Return each graph's score under labels, or under relaxed marginals."""
+        if not isinstance(labellings, list):
+            return graph_scores(*self, labellings)  # type: ignore[no-any-return]
+        plain = [np.zeros(len(y[0]), int) if isinstance(y, tuple) else y for y in labellings]
+        scores = self.scores(stack_labellings(plain))
+        for i, y in enumerate(labellings):
+            if isinstance(y, tuple):
+                scores[i] = sum(map(np.vdot, y, self.sample(i)[:2]))
+        return scores
+
+    def within(self, choices: Array) -> "Graphs":
+        """Return the graphs in which state ``k`` of node ``i`` is our state ``choices[i, k]``."""
+        first, second = choices[self.edges.T]
+        return self._replace(
+            unary=np.take_along_axis(self.unary, choices, axis=1),
+            tables=self.tables[self.which[:, None, None], first[:, :, None], second[:, None, :]],
+            which=np.arange(len(self.edges)),
+        )
+
+
+class Search:
+    """An ``inference_method``, checked. ``dispatch`` is pystruct's ``inference_dispatch``."""
+
+    def __init__(self, method: Any, dispatch: Callable[..., Any]) -> None:
+        self.method, self.dispatch = method, dispatch
+        paired = isinstance(method, tuple) and len(method) == 2 and isinstance(method[1], dict)
+        self.name, given = method if paired else (method, {})
+        if not isinstance(self.name, str) or self.name not in _METHODS:
+            raise ValueError(
+                f"inference_method must be one of {_METHODS}, or a pair of one and a dict of its "
+                f"options, got {method!r}"
+            )
+        options = _TRWS_OPTIONS | (given if self.name == "trws" else {})
+        if len(options) > len(_TRWS_OPTIONS):
+            raise ValueError(f"'trws' has the options {list(_TRWS_OPTIONS)}, got {list(given)}")
+        self.max_iter = check_count(options["max_iter"], "the max_iter of 'trws'")
+        self.tol = check_number(options["tol"], "the tol of 'trws'", zero=True)
+
+    def __call__(self, graphs: Graphs, relaxed: bool, constraints: Any = None) -> Labellings:
+        """Return the best labels found or, only if ``relaxed``, perhaps marginals.
+
+        ``constraints`` has pystruct's logic constraints for each graph.
+        """
+        if self._is_compiled(graphs.edges, len(graphs.unary)):
+            return self.bounded(graphs)[0]
+        rules = [None] * (len(graphs.offsets) - 1) if constraints is None else constraints
+        return stack_labellings(
+            [self.one(*graphs.sample(i), relaxed, rule) for i, rule in enumerate(rules)]
+        )
+
+    def one(
+        self, unary: Array, tables: Array, edges: Array, relaxed: bool, rule: Any = None
+    ) -> Any:
+        """Search one graph, with one table (m, m) for all its edges or one for each."""
+        if not len(unary):
+            return np.empty(0, dtype=np.int64)
+        if self._is_compiled(edges, len(unary)):
+            m, offsets = unary.shape[1], np.array(((0, len(unary)), (0, len(edges))))
+            which = np.arange(len(edges)) if tables.ndim == 3 else np.zeros(len(edges), np.int64)
+            graph = Graphs(unary, offsets[0], edges, offsets[1], tables.reshape(-1, m, m), which)
+            return self.bounded(graph)[0]
+        options = {} if rule is None else {"constraints": rule}
+        return self.dispatch(unary, tables, edges, self.method, relaxed=relaxed, **options)
+
+    def bounded(self, graphs: Graphs) -> tuple[Array, Array, Array]:
+        """Run TRW-S; return the labels, and each graph's score and upper bound."""
+        return trws(*graphs, self.max_iter, self.tol)  # type: ignore[no-any-return]
+
+    def _is_compiled(self, edges: Array, n_nodes: int) -> bool:
+        """Tell whether TRW-S is asked for, or max-product where both are exact."""
+        return self.name == "trws" or (self.name == "max-product" and are_forests(edges, n_nodes))
+
+
+def edge_tables(
+    tensor: Array, A: Array | None, features: Matrix | None, n_edges: int
+) -> tuple[Array, Array]:
+    """Return `Graphs.tables` and `Graphs.which`, from weights of shape (d, d) or (d, d, E)."""
+    if features is None:
+        tables, which = tensor[None], np.zeros(n_edges, dtype=np.int64)
+    else:
+        which = np.arange(n_edges)
+        if isinstance(features, np.ndarray) and n_edges > 64:  # equal neighbours share a table
+            new = np.concatenate([[True], (features[1:] != features[:-1]).any(axis=1)])
+            features, which = features[new], new.cumsum() - 1
+        tables = (features @ tensor.reshape(-1, tensor.shape[2]).T).reshape(-1, *tensor.shape[:2])
+    return np.ascontiguousarray(tables if A is None else A.T @ tables @ A, np.float64), which
+
+
+class GraphDecoder(Decoder):
+    """Decodes samples whose second kind of part is edges."""
+
+    def __init__(self, weights: Weights, solve: Search, constraints: Any = None) -> None:
+        super().__init__(weights, np.float64)
+        self.tensors, self.solve = weights.tensors, solve
+        self.constraints = constraints
+        self.threaded = solve.name == "trws"
+
+    def graphs(self, corpus: Corpus, start: int, stop: int, unary: Array) -> Graphs:
+        """Return the samples from ``start`` up to ``stop``, given their nodes' scores."""
+        nodes, (edges, features, edge_offsets) = corpus.cut(start, stop).kinds
+        tables, which = edge_tables(self.tensors[1], self.scorer.A, features, len(edges))
+        if not all_finite(tables):
+            bad = ~np.isfinite(tables).all(axis=(1, 2))[which]
+            raise overflow(start + owner(edge_offsets, int(bad.argmax()) if len(bad) else 0))
+        # Copies of the node numbers, so that the kernels meet one type of array.
+        return Graphs(unary, nodes.offsets.copy(), edges.copy(), edge_offsets.copy(), tables, which)
+
+    def chunk_bounds(self, corpus: Corpus) -> list[int]:
+        cuts = super().chunk_bounds(corpus)
+        for _, features, offsets in corpus.kinds[1:]:
+            step = max(_TABLE_ENTRIES // self.m**2, 1)
+            if features is not None and offsets[-1] > step:
+                cuts = np.union1d(cuts, offsets.searchsorted(range(0, offsets[-1], step))).tolist()
+        return cuts
+
+    def search(
+        self, corpus: Corpus, start: int, stop: int, unary: Array, true: Array | None, relaxed: bool
+    ) -> Decoded:
+        graphs = self.graphs(corpus, start, stop, unary)
+        labellings = self.best(graphs, relaxed, self.constraints and self.constraints[start:stop])
+        scores = graphs.scores(labellings)
+        if not all_finite(scores):
+            raise overflow(start + int(np.isfinite(scores).argmin()))
+        return Decoded(labellings, scores, np.empty(0) if true is None else graphs.scores(true))
+
+    def best(self, graphs: Graphs, relaxed: bool, constraints: Any = None) -> Labellings:
+        """Search one chunk."""
+        return self.solve(graphs, relaxed, constraints)

@@ -1,0 +1,64 @@
+"""The dual state of sets of labels without edges, advanced by a compiled epoch."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...core.label_vectors import is_identity
+from ...core.mixed import Mixed
+from ...core.types import Array, Labellings
+from ...core.weights import Weights
+from ...kernels.label_set_epoch import label_set_epoch
+from ..problem import Problem
+
+# Samples x labels in one call of the kernel. Ctrl-C is heard between calls.
+_WORK_PER_CALL = 1 << 20
+
+
+class LabelSetDual:
+    """One dual variable for each sample and label: the hinge is a sum over both."""
+
+    #: Every visit looks at every label.
+    always_explores = True
+
+    def __init__(self, problem: Problem, A: Array, C: float, variables: Any) -> None:
+        X = problem.corpus.features
+        self.X = sparse.csr_matrix(X.tocsr() if isinstance(X, Mixed) else X, dtype=float, copy=True)
+        self.X.sum_duplicates()
+        self.rows = self.X.indptr.astype(np.int64), self.X.indices.astype(np.int64), self.X.data
+        self.norms = self.X.multiply(self.X) @ np.ones(X.shape[1])
+        self.C = C * problem.weights
+        self.signs = 2 * problem.labels.reshape(len(self.C), -1).astype(np.int8) - 1
+        self.variables = np.zeros(self.signs.shape) if variables is None else variables
+        self.rebase(A)
+
+    def rebase(self, A: Array) -> None:
+        """Rebuild the weights from the dual variables, under this ``A``, in new arrays."""
+        one_hot, pulls = is_identity(A), self._pulls()
+        self.vectors = np.empty((0, 0)) if one_hot else np.array(A.T, order="C")
+        emission = np.ascontiguousarray(self.X.T @ (pulls if one_hot else pulls @ A.T))
+        self.weights = Weights(A, {"emission": emission}, one_hot)
+
+    def epoch(self, visit: Array, explore: bool) -> float:
+        """Visit the samples in this order; return a running estimate of the duality gap."""
+        data = self.rows, self.norms, self.C, self.signs, self.vectors
+        return sum(
+            label_set_epoch(piece, *data, self.weights["emission"], self.variables)
+            for piece in np.array_split(visit, 1 + self.signs.size // _WORK_PER_CALL)
+        )
+
+    def expected_loss(self) -> float:
+        """Return the linear term of the dual objective."""
+        return float(self.C @ self.variables.sum(axis=1))
+
+    def offer(self, labellings: Labellings) -> None:
+        """Do nothing: every visit decodes for itself."""
+
+    def gradient(self) -> Array:
+        """Return the gradient in ``A`` of the objective's minimum over ``w``, of shape (d, L)."""
+        return -(self.X @ self.weights["emission"]).T @ self._pulls()
+
+    def _pulls(self) -> Array:
+        """Return each sample's and label's coefficient in the weights."""
+        return 2 * self.C[:, None] * self.signs * self.variables

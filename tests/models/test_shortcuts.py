@@ -1,0 +1,94 @@
+"""A shortcut gives what the general way gives, and leaves all bad input to it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pystruct_distro import DistroGraphCRF
+from pystruct_distro.models.shortcuts import NoShortcut
+from structures import CASES, MORE_CASES, each, random_weights
+
+QUICK = [case for case in CASES + MORE_CASES if case.name not in ("chain-order2", "triples")]
+
+
+def both_ways(case, **arguments):
+    quick, general = case.initialized(**arguments), case.initialized(**arguments)
+    vars(general)["_shortcut"] = NoShortcut()
+    return quick, general
+
+
+def calls(x, y, w):
+    return [
+        lambda model: model.inference(x, w),
+        lambda model: model.loss_augmented_inference(x, y, w),
+        lambda model: model.joint_feature(x, y, y),
+        lambda model: model.loss(y, y * 0),
+    ]
+
+
+def outcome(call, model):
+    try:
+        return call(model)
+    except ValueError as error:
+        return str(error)
+
+
+@each(QUICK)
+@pytest.mark.parametrize("rank", [None, 2])
+def test_plain_samples_never_become_a_corpus(case, rank):
+    quick, general = both_ways(case, rank=rank)
+    w = random_weights(quick)
+    vars(quick)["read_samples"] = None
+    for x, y in zip(*case.data(4), strict=True):
+        for call in calls(x, y, w):
+            found, expected = call(quick), call(general)
+            assert type(found) is type(expected)
+            assert_allclose(found, expected, atol=1e-12)
+    assert quick.inference_calls == general.inference_calls == 8
+
+
+def damaged(array):
+    """Yield an array with each kind of fault, and in some harmless other forms."""
+    array = np.asarray(array)
+    yield from (array[None], array.astype(np.float32), array.astype(object), array.astype(str))
+    if array.ndim:
+        yield from (array[1:], array[..., 1:], array[:0], np.asfortranarray(array), array.T)
+    for value in (-1, 99, 2**40) if array.dtype.kind == "i" else (np.nan, -np.inf, 1e308):
+        for place in (0, -1):
+            copy = array.copy()
+            copy.flat[place] = value
+            yield copy[()]
+
+
+@each(["multiclass", "multiclass-rescaled", "chain", "edges", "directional", "labels-tree"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_bad_input_has_the_same_outcome_both_ways(case):
+    quick, general = both_ways(case)
+    w, (x, y) = random_weights(quick), (part[1] for part in case.data())
+    if isinstance(x, tuple):
+        samples = [(*x[:k], bad, *x[k + 1 :]) for k in range(len(x)) for bad in damaged(x[k])]
+    else:
+        samples = damaged(x)
+    trials = [(bad, y, w) for bad in samples]
+    trials += [(x, bad, w) for bad in damaged(y) if np.asarray(bad).dtype.kind != "U"]
+    trials += [(x, y, bad) for bad in damaged(w)]
+    refused = 0
+    for trial in trials:
+        for call in calls(*trial):
+            found, expected = outcome(call, quick), outcome(call, general)
+            refused += isinstance(expected, str)
+            if isinstance(expected, str):
+                assert found == expected
+            else:
+                assert_allclose(found, expected, atol=1e-5)
+    assert refused > len(trials)
+
+
+def test_a_subclass_keeps_its_own_decode():
+    class Contrary(DistroGraphCRF):
+        def decode(self, x, scores, relaxed):
+            return super().decode(x, [-table for table in scores], relaxed)
+
+    x, w = (np.eye(2), np.array([[0, 1]])), np.r_[1.0, 0, 0, 1, 0, 0, 0]
+    model = Contrary(2, 2, "trws")
+    assert_array_equal([model.inference(x, w), *model.batch_inference([x], w)], [[1, 0]] * 2)
