@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.types import Array
 from ...kernels.rows import Steps, shrink_rows, step_rows
-from .objective import Objective
+from .objective import FULL, Objective
 
 #: What the descent remembers between batches; see `AdaGrad`.
 State = dict[str, Array]
@@ -29,11 +29,15 @@ class AdaGrad:
     feature, for S and the largest value; entries that they lack at the end are new features'.
     ``"chain"`` has S for each of the chain's weights, and is dropped if their number has changed.
     ``"totals"`` holds the number of nodes seen, and the sum of their scaled squared lengths.
+
+    An epoch hides each occurrence of a sparse feature that occurs n times with the probability
+    ``dropout / n ** 0.25``. So a rare word is often learned as if it were unknown.
     """
 
-    def __init__(self, objective: Objective, w: Array, state: State) -> None:
+    def __init__(self, objective: Objective, w: Array, state: State, dropout: float = 0.0) -> None:
         (emission, chain), dense, X = objective.split(w), objective.dense, objective.sparse
         self.objective, (F, k) = objective, (len(emission), dense.shape[1])
+        _check(state, F)
         squares, peaks = (state.get(name, np.empty(0)) for name in ("squares", "peaks"))
         new = emission[len(squares) :]
         squares = np.r_[squares, _TRAINED**2 * np.einsum("ij,ij->i", new, new)].astype(float)
@@ -59,6 +63,11 @@ class AdaGrad:
             "chain": self.chain_squares,
             "totals": totals,
         }
+        self.hiding = None
+        if dropout:
+            counts = np.bincount(X.indices).clip(1)
+            chances = np.where(counts > FULL * len(dense), 0, dropout / counts**0.25)
+            self.hiding = np.round(255 * chances).astype(np.uint8)[X.indices]
         # Every batch pays for a whole table of transitions; a small problem still needs steps.
         table = len(objective.V) ** (objective.order + 1)
         self.batch_size = max(min(int(np.clip(table // 512, 512, 4096)), len(dense) // 32), 1)
@@ -68,9 +77,13 @@ class AdaGrad:
         objective, (squares, rates, _) = self.objective, self.steps
         (emission, chain), k = objective.split(w), objective.dense.shape[1]
         total, least = 0.0, _NEGLIGIBLE * float(objective.node_weights.mean())
+        X, dice = objective.sparse, np.random.default_rng(random.integers(2**63))
+        if self.hiding is not None:
+            shown = dice.integers(256, size=len(X.values), dtype=np.uint8) >= self.hiding
+            X = X._replace(values=X.values * shown)
         for batch in objective.batches(self.batch_size, random):
-            loss, hidden, chain_slope = objective.slopes(w, batch)
-            step_rows(objective.sparse, batch.rows, hidden, least, emission, self.steps, pace)
+            loss, hidden, chain_slope = objective.slopes(w, batch, X)
+            step_rows(X, batch.rows, hidden, least, emission, self.steps, pace)
             if k:
                 slope = objective.dense[batch.rows].T @ hidden
                 squares[:k] += np.einsum("ij,ij->i", slope, slope)
@@ -86,6 +99,19 @@ class AdaGrad:
         lengths = _lengths(self.chain_squares.astype(float), self.chain_rate, pace)
         penalty = shrink_rows(chain.reshape(-1, 1), lengths, l1)
         return float(penalty + shrink_rows(emission, _lengths(squares, rates, pace), l1))
+
+
+def _check(state: State, n_features: int) -> None:
+    """Refuse a state that no batch could have left, as a damaged model file may hold."""
+    if state and not (
+        state.keys() == {"squares", "peaks", "chain", "totals"}
+        and all(
+            part.ndim == 1 and (np.isfinite(part) & (part >= 0)).all() for part in state.values()
+        )
+        and len(state["squares"]) == len(state["peaks"]) <= n_features
+        and len(state["totals"]) == 2
+    ):
+        raise ValueError("what the model remembers of earlier batches is damaged; call fit")
 
 
 def _lengths(squares: Array, rates: Array | float, pace: float) -> Array:

@@ -12,8 +12,8 @@ from .objective import Objective
 
 #: The pace of the steps. They cannot slow down towards an end, so they are slower throughout.
 PACE = 0.6
-#: The label vectors move as far as in one round of ``fit`` for each this many nodes.
-NODES_PER_ROUND = 20_000
+#: The label vectors move as far as in one round of ``fit`` for each this many nodes a label.
+NODES_PER_ROUND = 50
 
 
 def learn_batch(
@@ -65,7 +65,7 @@ def learn_batch(
     adagrad.shrink(w, PACE * n / seen, l1)
     learned = objective.weights(w)
     if vector_step:
-        rounds = [nodes / NODES_PER_ROUND for nodes in (seen - n, seen)]
+        rounds = [nodes / NODES_PER_ROUND / weights.A.shape[1] for nodes in (seen - n, seen)]
         length = 2 * vector_step * (math.sqrt(1 + rounds[1]) - math.sqrt(1 + rounds[0]))
         step = LabelStep(problem, C, nuclear_penalty * n / seen)
         learned = Weights(step.along(weights.A, objective.A_slope, length), learned.blocks)

@@ -120,7 +120,7 @@ class Loss(NamedTuple):
 
 
 LOSSES = {
-    "hinge": Loss(hinge, 1.0, has_costs=True),
+    "hinge": Loss(hinge, 1.5, has_costs=True),
     "log": Loss(log_loss, 6.0),
     "squared_hinge": Loss(squared_hinge, 1.0, has_chains=False),
 }

@@ -23,6 +23,8 @@ from .losses import LOSSES, Batch, Chain
 
 # A gradient's square must not overflow single precision.
 _LARGEST_GRADIENT = 1e15
+#: A column is full, and holds no occasional feature, if more than this share is not zero.
+FULL = 0.5
 # Scores in one batch of an exact pass.
 _EXACT_BATCH = 1 << 20
 
@@ -61,7 +63,8 @@ class Objective:
             weights *= structure.class_weight[problem.labels]
 
         if isinstance(X, np.ndarray):
-            X = Mixed(X, sparse.csr_matrix(X.shape))
+            full = (np.count_nonzero(X, axis=0) > FULL * len(X)).all()
+            X = Mixed(X, sparse.csr_matrix(X.shape)) if full else sparse.csr_matrix(X)
         dense, rest = (
             (X.dense, X.sparse) if isinstance(X, Mixed) else (np.empty((X.shape[0], 0)), X)
         )
@@ -129,17 +132,20 @@ class Objective:
         total, gradient = 0.0, np.zeros_like(w)
         emission, chain = self.split(gradient)
         for batch in self.batches(max(_EXACT_BATCH // len(self.V), 1)):
-            loss, hidden, chain_slope = self.slopes(w, batch)
+            loss, hidden, chain_slope = self.slopes(w, batch, self.sparse)
             add_gradient(self.sparse, batch.rows, hidden, emission)
             emission[: self.dense.shape[1]] += self.dense[batch.rows].T @ hidden
             chain += chain_slope
             total += loss
         return total, gradient
 
-    def slopes(self, w: Array, batch: Batch) -> Slopes:
-        """Differentiate one batch's loss, and add to the gradient in ``A``."""
+    def slopes(self, w: Array, batch: Batch, X: Rows) -> Slopes:
+        """Differentiate one batch's loss, and add to the gradient in ``A``.
+
+        ``X`` is ``self.sparse``, or that with some values hidden.
+        """
         weights, V, k = self.weights(w), self.V, self.dense.shape[1]
-        hidden = score_rows(self.sparse, batch.rows, weights["emission"])
+        hidden = score_rows(X, batch.rows, weights["emission"])
         if k:
             hidden += self.dense[batch.rows] @ weights["emission"][:k]
         if self.skips_vectors:
