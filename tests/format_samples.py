@@ -1,6 +1,7 @@
 """Small files in each format, the ways people save them, and shortcuts to the readers."""
 
 import gzip
+from pathlib import Path
 from typing import NamedTuple
 
 from pystruct_distro.formats import reading
@@ -23,6 +24,16 @@ COLUMNS = "-DOCSTART- -X- O\n\nZoë NNP B-PER\nruns VBZ O\n\n# # O\n_ SYM O\nOsl
 SVMLIGHT = "# Zoë's data\n+1 qid:3 1:0.5 4:-2e1 # first\n-1 3:1 2:7\n1.0\n"
 TEXT = "Zoë runs home .\n# 1 is _\nYes\n"
 SAMPLES = {"conllu": CONLLU, "columns": COLUMNS, "svmlight": SVMLIGHT, "text": TEXT}
+
+LAYOUTS = Path(__file__).parent / "data" / "layouts"
+# What a user must say about those files of LAYOUTS that are refused without it.
+OPTIONS = {
+    "id-first.tsv": {"word_column": 2, "label_column": 3},
+    "label-first.bio": {"word_column": 2, "label_column": 1},
+    "nested.tsv": {"word_column": 2, "label_column": 3},
+    "numbered.iob2": {"word_column": 2, "label_column": 3},
+    "space-after.txt": {"word_column": 1, "label_column": 2},
+}
 
 # Each way gives the bytes, and the encoding that the user has to name.
 SAVED = {
@@ -62,12 +73,17 @@ class Read(NamedTuple):
     y: list
 
 
-def request(kind=None, n_features=None, labels=(), **options):
-    return Request(expected=Expected(kind, labels, n_features=n_features), **options)
+def request(kind=None, n_features=None, labels=(), like=None, **options):
+    expected = like.expected if like else Expected(kind, labels, n_features=n_features)
+    return Request(expected=expected, **options)
+
+
+def read_corpus(path, **options):
+    return reading.read_corpus(path, request(**options))
 
 
 def read_labelled(path, **options):
-    corpus = reading.read_corpus(path, request(**options))
+    corpus = read_corpus(path, **options)
     return Read(corpus.format, corpus.X, corpus.y)
 
 
@@ -77,12 +93,14 @@ def read_batches(path, kind, **options):
 
 def predict_all(path, kind="sentences", answer="TAG", **options):
     """Return the output of a model that always gives `answer`."""
-    output = b""
-    for batch in read_batches(path, kind, **{"label": "upos", **options}):
-        if kind == "sentences":
-            output += batch.render([[answer] * len(words) for words in batch.X])
+    output, options = b"", {"label": "upos", **options}
+    for batch in read_batches(path, kind, **options):
+        if kind in ("sentences", "features"):
+            y = [[answer] * len(words) for words in batch.X]
         else:
-            output += batch.render([answer] * batch.n_samples)
+            y = [answer] * batch.n_samples
+        chances = [[0.25] * (1 if isinstance(labels, str) else len(labels)) for labels in y]
+        output += batch.render(y, chances if options.get("probabilities") else None)
     return output
 
 

@@ -3,39 +3,33 @@
 import argparse
 import errno
 import os
-import signal
 import sys
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import compare, demo, evaluate, inspect, predict, train
 from .console import PROGRAM, note
+from .signals import stopping_on_signals
 
-_COMMANDS = {
-    "train": train,
-    "predict": predict,
-    "evaluate": evaluate,
-    "inspect": inspect,
-    "compare": compare,
-    "demo": demo,
-}
+# Each is a module here, with SUMMARY, `add_arguments` and `run`. So that --help is quick, such a
+# module imports numpy and all that builds on it inside its functions.
+_COMMANDS = ("train", "predict", "evaluate", "inspect", "compare", "demo")
 _FAILED, _BAD_INPUT = 1, 2
-# As a shell reports death by SIGINT, SIGPIPE and SIGTERM.
-_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+# As a shell reports death by SIGINT and SIGPIPE.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command in `argv`, by default the process's arguments, and return its exit status."""
     try:
-        with warnings.catch_warnings(), _unwinding_on_sigterm():
+        with stopping_on_signals(own_process=argv is None), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             arguments = _parser().parse_args(argv)
-            _COMMANDS[arguments.command].run(arguments)
+            arguments.run(arguments)
     except SystemExit as stop:
         return int(stop.code or 0)
     except KeyboardInterrupt:
@@ -50,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         place = "" if error.filename is None else f"{error.filename}: "
         status = _FAILED if error.errno in _MACHINE_FAULTS else _BAD_INPUT
         return _fail(f"{place}{error.strerror or error}", status)
-    except ValueError as error:
+    except (ValueError, ImportError) as error:  # The latter is an extra that is not installed.
         return _fail(str(error), _BAD_INPUT)
     return 0
 
@@ -70,10 +64,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in _COMMANDS.items():
-        module.add_arguments(
-            commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
-        )
+    for name in _COMMANDS:
+        module = import_module(f".{name}", __package__)
+        command = commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
     return parser
 
 
@@ -94,19 +89,3 @@ def _drop_unwritten_output() -> None:
         except OSError:
             with suppress(OSError), open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), stream.fileno())
-
-
-@contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
-    """Let a terminated command remove its temporary files."""
-    ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    )
-    if ours:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
-    try:
-        yield
-    finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -1,10 +1,11 @@
 """A saved model, with what the command line must know to feed it files."""
 
+from collections import Counter
+from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
-from ..formats.base import Expected
-from ..formats.conllu import LABELS
+from ..formats.base import SEQUENCES, Expected, Layout
 from ..formats.errors import error_at, warn_about
 
 # Our key in a model's `info`; the rest is the user's.
@@ -18,6 +19,7 @@ class Model:
 
     Attributes
     ----------
+    trained : Trained
     kind : str
         What it takes, one of `formats.base.KINDS`.
     label : str or None
@@ -33,24 +35,35 @@ class Model:
     multilabel = False
 
     def __init__(self, path: str) -> None:
-        from .. import DistroTagger, load
+        from ..persistence.model_file import read_model
 
         self.path = path
-        self.estimator: Any = load(path)
-        self.sequences = isinstance(self.estimator, DistroTagger)
-        self.n_features = self.estimator.trained_.n_features
-        self.reads_data = not self.sequences or self.estimator.trained_.featuriser.kind == "words"
+        self.trained: Any = read_model(path)
+        self.sequences = self.trained.kind == "tagger"
+        self.n_features = self.trained.n_features
         self.kind = "sentences" if self.sequences else "rows"
         self.label: str | None = None
+        self.layout: Layout | None = None
         self.feature_names: list[str] | None = None
-        self._check_indices = not self.sequences and INFO_KEY not in self.estimator.info_
+        self._check_indices = not self.sequences and INFO_KEY not in self.trained.info
         try:
-            self._recall(self.estimator.info_.get(INFO_KEY, {"kind": self.kind}))
+            self._recall(self.trained.info.get(INFO_KEY, {"kind": self.kind}))
         except ValueError as error:
             raise error_at(path, None, f"the model file is damaged: {error}") from None
-        self._names = {label: _name(label) for label in self.estimator.classes_}
+        inputs = "features" if self.kind == "features" else "words"
+        self.reads_data = not self.sequences or self.trained.featuriser.kind == inputs
+        self._names = {label: _name(label) for label in self.trained.labels.names}
         self.names = list(self._names.values())
-        self.counts = dict(zip(self.names, self.estimator.label_counts_.tolist(), strict=True))
+        self.counts: Counter[str] = Counter()  # Two spellings of a label have one name.
+        for name, count in zip(self.names, self.trained.counts.tolist(), strict=True):
+            self.counts[name] += count
+
+    @cached_property
+    def estimator(self) -> Any:
+        """The model as `load` gives it, which takes importing scikit-learn."""
+        from .. import load
+
+        return load(self.path)
 
     @property
     def expected(self) -> Expected:
@@ -62,22 +75,20 @@ class Model:
                 "this tagger was trained on feature dicts or matrices, not on words, so it "
                 "cannot read files; use it from Python with pystruct_distro.load",
             )
-        return Expected(self.kind, self.names, self.label, self.n_features)
+        is_known = self.is_known if self.kind == "sentences" else None
+        labels = set(self.names)
+        return Expected(
+            self.kind, labels, self.label, self.n_features, self.layout, is_known, self.multilabel
+        )
 
     def name(self, label: Any) -> str:
         """Spell one of the model's labels as files do."""
         return self._names[label]
 
-    def check_label(self, asked: str | None) -> None:
-        """Refuse a ``--label`` other than the one that it was trained with."""
-        if asked is not None and self.label not in (None, asked):
-            cause = f"it was trained with --label {self.label}, so it cannot predict {asked}"
-            raise error_at(self.path, None, cause)
-
     def predict(self, X: Any) -> list[Any]:
         """Predict names for samples as the readers give them."""
         if self.sequences:
-            return [list(map(self._names.__getitem__, y)) for y in self.estimator.predict(X)]
+            return [list(map(self._names.__getitem__, y)) for y in self.trained.predict(X)]
         if self.kind == "documents":
             X = self._tfidf.transform(X)
         elif self._check_indices:
@@ -88,20 +99,22 @@ class Model:
                     "saved from Python, so index i of a row is taken as column i, counting from "
                     "0; load_svmlight_file agrees only if it was given zero_based=True",
                 )
-        return list(map(self._names.__getitem__, self.estimator.predict(X)))
+        return list(map(self._names.__getitem__, self.trained.predict(X)))
 
     def is_known(self, word: str) -> bool:
         """Tell whether a tagger was trained on a word, as the readers give it."""
-        return bool(self.estimator.is_known(word))
+        return self.kind == "sentences" and bool(self.trained.is_known(word))
 
     def _recall(self, info: Any) -> None:
         """Take what `training.encode` gave, which may be damaged."""
-        kinds = ("sentences",) if self.sequences else ("rows", "documents")
+        kinds = SEQUENCES if self.sequences else ("rows", "documents")
         if not isinstance(info, dict) or info.get("kind") not in kinds:
             raise ValueError(f"its kind of data is not {' or '.join(kinds)}")
         self.kind, self.label = info["kind"], info.get("label")
-        if self.label is not None and (self.label not in LABELS or not self.sequences):
+        if self.label is not None and not (isinstance(self.label, str) and self.sequences):
             raise ValueError("its CoNLL-U column is not one that it can have")
+        if "layout" in info:
+            self.layout = _layout(info["layout"])
         if self.kind == "documents":
             self._recall_tfidf(info.get("vocabulary"), info.get("idf"))
 
@@ -124,6 +137,16 @@ def _name(label: Any) -> str:
     if isinstance(label, float) and label.is_integer():
         return str(int(label))
     return normalize("NFC", str(label))
+
+
+def _layout(fields: Any) -> Layout:
+    if isinstance(fields, dict) and fields.keys() == set(Layout._fields):
+        names, word, label, sentence, extra, _ = layout = Layout(**fields)
+        if isinstance(names, list) and isinstance(extra, list) and _is_list(names, len(names), str):
+            columns = [word, *extra, *(c for c in (label, sentence) if c is not None)]
+            if all(type(column) is int and 0 <= column < len(names) for column in columns):
+                return layout
+    raise ValueError("its columns are not those of a table")
 
 
 def _is_list(values: Any, length: int, kind: type) -> bool:

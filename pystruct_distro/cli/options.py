@@ -7,13 +7,14 @@ import stat
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from ..core.files import check_writable
 from ..formats.base import Expected, Request
-from ..formats.conllu import LABELS
 from ..formats.errors import error_at
-from ..formats.reading import Corpus, read_corpus
+from ..formats.reading import Corpus, check_label_applies, read_corpus
 from ..formats.registry import FORMATS
+from ..formats.table import Table
 from .model import Model
 
 
@@ -32,27 +33,45 @@ def add_reading(parser: argparse.ArgumentParser, default_label: str) -> None:
     """Add the options that say how to read data."""
     add = parser.add_argument_group("reading data").add_argument
     add(
-        "--label",
-        choices=LABELS,
-        help=f"the CoNLL-U column; morph is UPOS plus FEATS (default: {default_label})",
+        "--format",
+        choices=FORMATS,
+        metavar="NAME",
+        help=f"{', '.join(FORMATS)} (default: told from the content)",
     )
-    add("--format", choices=FORMATS, help="(default: told from the content)")
     add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+    add(
+        "--label",
+        metavar="NAME",
+        help="in CoNLL-U: upos, xpos, morph (UPOS plus FEATS), another column, or a key as in "
+        f"FEATS:Case or MISC:NER (default: {default_label})",
+    )
+    add = parser.add_argument_group("columns of a table, by name or by number from 1").add_argument
+    add("--word-column", metavar="COL", help="the words, if a row is a word")
+    add("--text-column", metavar="COL", help="the texts, if a row is a document")
+    add("--label-column", metavar="COL", help="the labels")
+    add("--sentence-column", metavar="COL", help="a new value here starts a sentence")
+    add(
+        "--extra-columns",
+        metavar="COL,...",
+        type=lambda text: text.split(","),
+        default=[],
+        help="more inputs for a tagger, beside the words",
+    )
 
 
-def request(arguments: argparse.Namespace, like: Model | Corpus | None, labelled: bool) -> Request:
+def request(arguments: argparse.Namespace, like: Model | Corpus | None, **needs: Any) -> Request:
     """Say how to read data that must suit a model or a training set, if there is one."""
-    expected = Expected() if like is None else like.expected
-    if isinstance(like, Model):
-        like.check_label(arguments.label)
-    return Request(arguments.format, arguments.encoding, arguments.label, labelled, expected)
+    given = {
+        name: getattr(arguments, name) for name in ("format", "encoding", "label", *Table.options)
+    }
+    return Request(**given, **needs, expected=Expected() if like is None else like.expected)
 
 
 def read_data(
     arguments: argparse.Namespace, path: str, like: Model | Corpus | None = None
 ) -> Corpus:
     """Read labelled data as the options say, for a model or a training set if there is one."""
-    corpus = read_corpus(path, request(arguments, like, labelled=True))
+    corpus = read_corpus(path, request(arguments, like))
     if not (isinstance(like, Corpus) and like.format == "conllu"):
         check_label_applies(arguments.label, corpus.name, corpus.format)
     return corpus
@@ -80,13 +99,6 @@ def positive_number(text: str) -> float:
     if not 0 < number < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0, such as 0.5")
     return number
-
-
-def check_label_applies(label: str | None, name: str, *formats: str) -> None:
-    """Refuse ``--label`` unless one of the `formats` that were read has columns to choose from."""
-    if label is not None and "conllu" not in formats:
-        cause = f"--label chooses a CoNLL-U column, but the format is {formats[0]}"
-        raise error_at(name, None, cause)
 
 
 def check_output(option: str, path: str, inputs: Iterable[str]) -> None:

@@ -5,9 +5,10 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from typing import TextIO
 
 from ..core.files import atomic_write, is_stream
-from ..formats.reading import read_batches
+from ..formats.reading import check_label_applies, read_batches
 from . import options
 from .console import announcing_compilation, standard_output
 from .model import Model
@@ -31,7 +32,9 @@ def run(arguments: argparse.Namespace) -> None:
         options.check_output("-o", output, [arguments.model, arguments.data])
     model = Model(arguments.model)
     stored = options.is_stored(arguments.data)
-    chunks = _predictions(model, arguments, show_progress=stored or output != "-")
+    chunks = _predictions(
+        model, arguments, show_progress=output != "-" or (stored and not _is_terminal(sys.stdout))
+    )
     # A file is replaced whole, but what went to a pipe or a device cannot be taken back.
     if stored and (output == "-" or is_stream(output)):
         chunks = _once_complete(chunks)
@@ -48,17 +51,21 @@ def run(arguments: argparse.Namespace) -> None:
 def _predictions(
     model: Model, arguments: argparse.Namespace, show_progress: bool
 ) -> Iterator[bytes]:
-    from tqdm import tqdm
+    from ..core.progress import Progress
 
     batches = read_batches(arguments.data, options.request(arguments, model, labelled=False))
-    shown = show_progress and sys.stderr is not None and sys.stderr.isatty()
-    bar = tqdm(unit=f" {model.kind}", disable=not shown, leave=False, delay=2)
-    with closing(batches), bar, announcing_compilation():
+    shown = show_progress and _is_terminal(sys.stderr)
+    progress = Progress(model.kind, None, verbose=shown)
+    with closing(batches), progress, announcing_compilation():
         for batch in batches:
             if batch.n_samples:
-                options.check_label_applies(arguments.label, arguments.data, batch.format)
+                check_label_applies(arguments.label, arguments.data, batch.format)
             yield batch.render(model.predict(batch.X) if batch.n_samples else [])
-            bar.update(batch.n_samples)
+            progress.show(n=progress.n + batch.n_samples)
+
+
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
 
 
 def _once_complete(chunks: Iterable[bytes]) -> Iterator[bytes]:

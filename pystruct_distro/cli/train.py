@@ -5,10 +5,11 @@ import os
 import sys
 import time
 import warnings
+from itertools import chain, islice
 from pathlib import Path
 
 from ..core.tables import counted
-from ..formats.errors import error_at
+from ..formats.errors import error_at, quote
 from ..formats.reading import Corpus, read_corpus
 from . import options, training
 from .console import announcing_compilation, note
@@ -71,7 +72,7 @@ def _read(arguments: argparse.Namespace) -> list[Corpus]:
     """Give the training data, and the dev set if there is one."""
     if arguments.dev is None:
         return [options.read_data(arguments, arguments.data)]
-    corpus = read_corpus(arguments.data, options.request(arguments, None, labelled=True))
+    corpus = read_corpus(arguments.data, options.request(arguments, None))
     dev = options.read_data(arguments, arguments.dev, corpus)
     if not dev.labels & corpus.labels:
         raise error_at(dev.name, None, "it has none of the training labels")
@@ -79,9 +80,28 @@ def _read(arguments: argparse.Namespace) -> list[Corpus]:
 
 
 def _describe(corpus: Corpus) -> None:
-    words = f"{counted(sum(map(len, corpus.X)), 'word')}, " if corpus.sequences else ""
-    note(
-        f"Training on {corpus.name} ({', '.join(filter(None, (corpus.format, corpus.label)))}): "
-        f"{counted(len(corpus.y), corpus.kind[:-1])}, {words}"
-        f"{counted(len(corpus.labels), 'label')}."
-    )
+    """Say what was read, so that a wrong column shows at once."""
+    how, layout = [corpus.format], corpus.layout
+    if layout is not None:
+        roles = {"words" if corpus.sequences else "texts": [layout.word], "labels": [layout.label]}
+        roles.update({"sentences": [layout.sentence], "extra inputs": list(layout.extra)})
+        for role, columns in roles.items():
+            titles = [layout.names[c] or f"column {c + 1}" for c in columns if c is not None]
+            if role == "labels" and corpus.label:
+                titles = [corpus.label]
+            how += [f"{role}: {' and '.join(titles)}"] if titles else []
+    counts = [counted(len(corpus.y), "sentence" if corpus.sequences else corpus.kind[:-1])]
+    counts += [counted(sum(map(len, corpus.X)), "word")] if corpus.sequences else []
+    counts += [counted(len(corpus.labels), "label") + ", any number each" * corpus.multilabel]
+    note(f"Training on {corpus.name} ({', '.join(how)}): {', '.join(counts)}.")
+    if corpus.sequences:
+        pairs = zip(chain(*corpus.words[:8]), chain(*corpus.y[:8]), strict=True)
+        note(f"It begins: {' '.join(f'{word[:30]}/{y}' for word, y in islice(pairs, 8))}")
+    else:
+        labels = [",".join(y) if corpus.multilabel else y for y in corpus.y[:3]]
+        texts = (
+            [f"{quote(x, 24)} -> " for x in corpus.X[:3]]
+            if corpus.kind == "documents"
+            else [""] * 3
+        )
+        note(f"It begins: {'; '.join(map(str.__add__, texts, labels))}")

@@ -50,7 +50,15 @@ def settings(arguments: argparse.Namespace, corpus: Corpus) -> dict[str, Any]:
 def encode(train: Corpus, *others: Corpus) -> tuple[list[tuple[Any, Any]], dict[str, Any]]:
     """Give `X, y` of each corpus, and what a model file must keep to read more like them."""
     info: dict[str, Any] = {"kind": train.kind, "label": train.label}
-    X = [corpus.X for corpus in (train, *others)]
+    if train.layout is not None:
+        info["layout"] = train.layout._asdict()
+    X, y = [c.X for c in (train, *others)], [c.y for c in (train, *others)]
+    if train.multilabel:
+        from sklearn.preprocessing import MultiLabelBinarizer
+
+        info["names"] = sorted(train.labels)
+        binarizer = MultiLabelBinarizer(classes=info["names"], sparse_output=True).fit([])
+        y = [binarizer.transform([train.labels.intersection(s) for s in sets]) for sets in y]
     if train.kind == "documents":
         from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -60,4 +68,4 @@ def encode(train: Corpus, *others: Corpus) -> tuple[list[tuple[Any, Any]], dict[
             raise error_at(train.name, None, cause)
         X = [tfidf.fit_transform(X[0]), *map(tfidf.transform, X[1:])]
         info.update(vocabulary=tfidf.get_feature_names_out().tolist(), idf=tfidf.idf_.tolist())
-    return list(zip(X, (corpus.y for corpus in (train, *others)), strict=True)), info
+    return list(zip(X, y, strict=True)), info

@@ -22,9 +22,9 @@ def warn_about(name: str, assumption: str) -> None:
     warnings.warn(_printable(f"{name}: {assumption}"), DataWarning, stacklevel=2)
 
 
-def quote(text: str) -> str:
+def quote(text: str, most: int = 40) -> str:
     """Show the start of some input in a message."""
-    return repr(text if len(text) <= 40 else text[:40] + "...")
+    return repr(text if len(text) <= most else text[:most] + "...")
 
 
 def _printable(message: str) -> str:

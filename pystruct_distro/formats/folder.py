@@ -19,6 +19,7 @@ class Folder(Format):
 
     name = "folder"
     kinds = ("documents",)
+    missing = ""
     _warned = False
 
     @classmethod
@@ -36,11 +37,14 @@ class Folder(Format):
         if text is None:
             raise self.source.error(None, "the folder has no documents")
 
-    def write(self, sample: Sample, labels: Sequence[str]) -> list[str]:
-        if _BREAKS.search(sample.at + labels[0]):
-            cause = f"the path or its label {quote(labels[0])} has a tab or a line end in it"
+    def write(
+        self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
+    ) -> list[str]:
+        [cells] = self.cells(labels, probabilities)
+        if _BREAKS.search(sample.at + cells[0]):
+            cause = f"the path or its label {quote(cells[0])} has a tab or a line end in it"
             raise error_at(sample.at, None, f"{cause}, so it cannot be listed")
-        return [f"{sample.at}\t{labels[0]}\n"]
+        return ["\t".join([sample.at, *cells]) + "\n"]
 
     def _classes(self, folder: str) -> dict[str, Iterator[str]]:
         children = _children(folder)

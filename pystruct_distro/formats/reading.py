@@ -1,16 +1,17 @@
 """Reading a labelled corpus whole, and streaming one that is to be labelled."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+import re
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from .base import MISSING, Expected, Format, Request, Sample
-from .errors import warn_about
+from .base import MISSING, SEQUENCES, Expected, Format, Layout, Request, Sample
+from .errors import error_at, quote, warn_about
 from .registry import open_format
 from .source import Source
 
@@ -31,11 +32,14 @@ class Corpus:
         One of `base.KINDS`.
     X : list, or CSR matrix of shape (n_samples, n_features)
     y : list
-        For each sentence a list of labels; for each other sample a label.
+        For each sentence a list of labels. For each other sample a label, or if `multilabel`,
+        a tuple of labels.
     lines : list
         The line number of each label, shaped like `y`. In a folder, each document's path.
     label : str or None
         The value of ``--label`` that was read, in CoNLL-U.
+    layout : Layout or None
+        The columns that were read, if there was a choice.
     """
 
     name: str
@@ -45,32 +49,44 @@ class Corpus:
     y: list[Any]
     lines: list[Any]
     label: str | None
-    multilabel = False
+    layout: Layout | None
+    multilabel: bool
 
     @property
     def sequences(self) -> bool:
         """Whether a sample is a sentence, with a label for each word."""
-        return self.kind == "sentences"
+        return self.kind in SEQUENCES
 
     @cached_property
     def labels(self) -> set[str]:
         """The distinct labels."""
-        return set(chain.from_iterable(self.y) if self.sequences else self.y)
+        return set(chain.from_iterable(self.y) if self.sequences or self.multilabel else self.y)
 
     @property
     def words(self) -> list[list[str]]:
-        """The words of each sentence."""
-        return list(self.X)
+        """The words of each sentence. A word's first feature stands for it, if it has no more."""
+        if self.kind == "features":
+            return [[next(iter(word), "") for word in words] for words in self.X]
+        return [[word if isinstance(word, str) else word[0] for word in words] for words in self.X]
 
     @property
     def expected(self) -> Expected:
         """What a model trained on it would expect of other data."""
         width = self.X.shape[1] if self.kind == "rows" else None
-        return Expected(self.kind, self.labels, self.label, width)
+        known = set(chain.from_iterable(self.words)) if self.kind == "sentences" else set()
+        return Expected(
+            self.kind,
+            self.labels,
+            self.label,
+            width,
+            self.layout,
+            known.__contains__,
+            self.multilabel,
+        )
 
 
 class Batch(NamedTuple):
-    """Some samples, and ``render(y)``, which gives their lines with predictions `y` as bytes.
+    """Some samples, and ``render(y, probabilities)``, which gives their lines back as bytes.
 
     Blank lines and comments can make a batch without samples, which must still be rendered.
     """
@@ -78,29 +94,106 @@ class Batch(NamedTuple):
     format: str
     X: Any
     n_samples: int
-    render: Callable[[Sequence[Any]], bytes]
+    render: Callable[..., bytes]
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    label: str | None = None,
+    word_column: str | int | None = None,
+    text_column: str | int | None = None,
+    label_column: str | int | None = None,
+    sentence_column: str | int | None = None,
+    extra_columns: Sequence[str | int] = (),
+    n_features: int | None = None,
+) -> tuple[Any, list[Any]]:
+    """Read labelled data in any of the command line's formats, with the same checks.
+
+    Parameters
+    ----------
+    path : path-like
+        A file, gzipped or not, a folder with a folder for each class, or ``-`` for standard input.
+    format : str, optional
+        Such as ``"conllu"``, ``"columns"`` or ``"csv"``. By default the content decides.
+    encoding : str, optional
+        The encoding of a file that is not UTF-8 and has no byte-order mark.
+    label : str, optional
+        The label in CoNLL-U: a column (``"upos"`` by default), ``"morph"`` for UPOS with FEATS,
+        or a key such as ``"FEATS:Case"`` or ``"MISC:NER"``.
+    word_column, text_column, label_column, sentence_column : int or str, optional
+        A column of a table, by its number from 1 or its name. A table with a `text_column`
+        has a document in each row, and one with a `word_column` a word.
+    extra_columns : sequence of int or str
+        More columns to read with each word, which is then a tuple.
+    n_features : int, optional
+        The width to give svmlight rows, so that a test set matches its training set.
+
+    Returns
+    -------
+    X : list, or CSR matrix of shape (n_samples, n_features)
+        Sentences as lists of words (of feature dicts, for CRFsuite's files), documents as
+        strings, or svmlight rows.
+    y : list
+        Strings: a list of them for each sentence, or one for each document or row. If any
+        document or row has several labels, each has a tuple.
+
+    Raises
+    ------
+    ValueError
+        If the data is malformed or empty, or its columns are in doubt. The message names the
+        file, the line and the cause.
+    """
+    extra = [extra_columns] if isinstance(extra_columns, (str, int)) else list(extra_columns)
+    columns = word_column, text_column, label_column, sentence_column
+    request = Request(
+        format, encoding, label, *columns, extra, expected=Expected(n_features=n_features)
+    )
+    corpus = read_corpus(path, request)
+    check_label_applies(label, corpus.name, corpus.format)
+    return corpus.X, corpus.y
+
+
+def check_label_applies(label: str | None, name: str, format: str) -> None:
+    """Refuse ``--label`` for a format in which it chooses nothing."""
+    if label is not None and format != "conllu":
+        cause = f"--label chooses a CoNLL-U column, but the format is {format}"
+        raise error_at(name, None, f"{cause}; a table takes --label-column")
 
 
 def read_corpus(path: str | os.PathLike[str], request: Request) -> Corpus:
     """Read every sample of a file or folder with its label, or raise `DataError`."""
     X, y, lines = [], [], []
-    composed = cache(partial(normalize, "NFC"))  # One object for each string keeps a corpus small.
+    composed = cache(_composed)  # One object for each different word keeps a corpus small.
     with ExitStack() as stack:
         reader = open_format(Source(os.fspath(path), request.encoding, stack), request)
-        sequences = reader.kind == "sentences"
+        sequences = reader.kind in SEQUENCES
         for sample in reader:
-            if sample.x is not None:
-                X.append(list(map(composed, sample.x)) if sequences else normalize("NFC", sample.x))
+            if sample.x is not None and sample.x != []:
+                X.append(
+                    list(map(composed, sample.x))
+                    if reader.kind == "sentences"
+                    else _composed(sample.x)
+                )
                 y.append(list(map(composed, sample.y)) if sequences else composed(sample.y))
                 lines.append(sample.at)
     if not y:
-        raise reader.source.error(None, "the file is empty, or has only blank lines and comments")
+        raise reader.empty()
+    multilabel = False
     if sequences:
-        _check_missing(reader, list(chain.from_iterable(y)), chain.from_iterable(lines))
-    if reader.name == "columns":
-        _check_columns(reader.source, X, y)
-    X = reader.stack(X, lines)
-    return Corpus(reader.source.name, reader.name, reader.kind, X, y, lines, reader.label)
+        y = _complete(reader, y, lines)
+    else:
+        y, multilabel = _classes(reader, y, lines)
+    name, X = reader.source.name, reader.stack(X, lines)
+    corpus = Corpus(
+        name, reader.name, reader.kind, X, y, lines, reader.label, reader.layout, multilabel
+    )
+    _warn_of_labels(corpus)
+    if reader.kind == "sentences":
+        _warn_of_words(corpus)
+    return corpus
 
 
 def read_batches(path: str | os.PathLike[str], request: Request) -> Generator[Batch, None, None]:
@@ -120,44 +213,77 @@ def read_batches(path: str | os.PathLike[str], request: Request) -> Generator[Ba
 
 
 def _batch(reader: Format, samples: list[Sample]) -> Batch:
-    def render(y: Sequence[Any]) -> bytes:
-        predictions = iter(y)
+    def render(y: Sequence[Any], probabilities: Sequence[Any] | None = None) -> bytes:
+        predictions = zip(y, probabilities or [()] * len(y), strict=True)
         lines = []
         for sample in samples:
             if sample.x is None:
                 lines += sample.lines
-            else:
-                labels = next(predictions)
-                lines += reader.write(sample, [labels] if isinstance(labels, str) else labels)
+                continue
+            labels, chances = next(predictions)
+            labels = [labels] if isinstance(labels, str) else labels
+            lines += reader.write(sample, labels, [f"{chance:.4f}" for chance in chances])
         return reader.source.encode(lines, samples[0].start)
 
     full = [sample for sample in samples if sample.x is not None]
-    X = [normalize("NFC", s.x) if reader.kind == "documents" else s.x for s in full]
+    X = [_composed(sample.x) for sample in full]
     return Batch(reader.name, reader.stack(X, [s.at for s in full]) if X else X, len(X), render)
 
 
-def _check_missing(reader: Format, labels: list[str], lines: Iterator[int]) -> None:
-    if n_missing := labels.count(MISSING):
-        first = list(lines)[labels.index(MISSING)]
-        what = f"{reader.label_place} is '_'"
-        if n_missing == len(labels):
-            raise reader.source.error(first, f"{what} throughout, so there are no labels")
-        cause = f"no label: {what} for {n_missing:,} of {len(labels):,} words, first on this line"
-        raise reader.source.error(first, cause)
+def _composed(value: Any) -> Any:
+    """Put the strings of a text, a token or a sentence in NFC, so an accent has one spelling."""
+    if isinstance(value, str):
+        return normalize("NFC", value)
+    return value if isinstance(value, dict) else type(value)(map(_composed, value))
 
 
-def _check_columns(source: Source, X: list[list[str]], y: list[list[str]]) -> None:
-    """Catch tables of another kind, since almost any table parses as a column file."""
-    words, labels = set(chain.from_iterable(X)), set(chain.from_iterable(y))
-    if all(len(label) > 2 and label[0] == label[-1] == '"' for label in labels):
-        raise source.error(None, "every label is in quotes; save the file without quoting")
-    if len(X) > 5 and all(len(sentence) == 1 for sentence in X):
-        warn_about(source.name, "every sentence has one word, as a blank line follows each")
-    if len(labels) > 2 * len(words):
-        warn_about(source.name, "far more labels than words; the word must be the first column")
-    if 2 * sum(word.count(" ") > 2 for word in words) > len(words):
-        warn_about(
-            source.name,
-            "most lines start with a whole text, which is read as one word; "
-            "to classify texts, put them in a folder for each class",
-        )
+def _complete(reader: Format, y: list[list[str]], lines: list[list[int]]) -> list[list[str]]:
+    """Refuse words without a label. Where `_` is a label among span tags, it is spelt O."""
+    from ..core.spans import is_bio
+
+    labels = list(chain.from_iterable(y))
+    if not (n_missing := labels.count(MISSING)):
+        return y
+    first = list(chain.from_iterable(lines))[labels.index(MISSING)]
+    what = f"{reader.label_place} is '_'"
+    expected = reader.request.expected.labels
+    if n_missing == len(labels) and (reader.missing or not expected):
+        raise reader.source.error(first, f"{what} throughout, so there are no labels")
+    if reader.missing:
+        cause = f"{what} or empty for {n_missing:,} of {len(labels):,} words, first on this line"
+        raise reader.source.error(first, f"no label: {cause}")
+    if not is_bio(set(expected or labels) - {MISSING}):
+        return y
+    return [["O" if label == MISSING else label for label in labels] for labels in y]
+
+
+def _classes(reader: Format, y: list[Any], lines: list[Any]) -> tuple[list[Any], bool]:
+    """Give each sample its one label, or every sample a tuple if some have several."""
+    expected = reader.request.expected
+    lists = [(label,) if isinstance(label, str) else tuple(dict.fromkeys(label)) for label in y]
+    multilabel = expected.multilabel or (not expected.kind and any(x[1:] for x in lists))
+    for line, labels in zip(lines, lists, strict=True):
+        if reader.missing in labels or "" in labels or not (labels or multilabel):
+            raise reader.source.error(line, "the row has no label")
+        if labels[1:] and not multilabel:
+            raise reader.source.error(line, "the row has several labels, but the model gives one")
+    return (lists, True) if multilabel else ([labels[0] for labels in lists], False)
+
+
+def _warn_of_labels(corpus: Corpus) -> None:
+    spellings: dict[str, str] = {}
+    for label in sorted(corpus.labels):
+        plain = normalize("NFKC", label).casefold().rstrip(".")
+        if len(plain) > 2 and (other := spellings.setdefault(plain, label)) != label:
+            warn_about(corpus.name, f"{quote(other)} and {quote(label)} are taken as two labels")
+            return
+
+
+def _warn_of_words(corpus: Corpus) -> None:
+    if len(corpus.X) > 5 and all(len(sentence) == 1 for sentence in corpus.X):
+        warn_about(corpus.name, "every sentence has one word; are the sentence breaks right?")
+    words = list(set(chain.from_iterable(corpus.words)))
+    prefix = re.match(r".*[\W_]", os.path.commonprefix(words))
+    if prefix and len(words) > 3:
+        cause = f"every word starts with {quote(prefix[0])}, so the model will expect that"
+        warn_about(corpus.name, f"{cause} and cannot see how words begin; remove it")

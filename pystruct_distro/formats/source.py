@@ -20,7 +20,7 @@ MAX_LINE_CHARS = 1 << 24
 PADDING = " \t\r\n\f\ufeff\x1a"
 BINARY = "NUL bytes, so this is a binary file; if it is text after all, give --encoding"
 
-_HEAD_LINES = 2000
+HEAD_LINES = 2000
 _HEAD_CHARS = 1 << 20
 _NOT_TEXT = {
     rb"PK\x03\x04.{,124}\.npy": "a model file or another .npz, not data",
@@ -55,7 +55,7 @@ class Source:
             self._lines = self._read(text)
         self.head: list[str] = []
         size = 0
-        for line in islice(self._lines, _HEAD_LINES):
+        for line in islice(self._lines, HEAD_LINES):
             self.head.append(line)
             if (size := size + len(line)) > _HEAD_CHARS:
                 break

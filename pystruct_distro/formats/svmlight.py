@@ -1,5 +1,7 @@
 """svmlight and liblinear files: ``label qid:N index:value ... # comment``.
 
+Commas part the labels of a row that has several.
+
 Index i is column i in every file. Guessing from the smallest index whether a file counts from
 zero would shift a test file against its training file.
 """
@@ -28,6 +30,7 @@ class Svmlight(Format):
 
     name = "svmlight"
     kinds = ("rows",)
+    suffixes = (".svm", ".svmlight", ".libsvm")
 
     @classmethod
     def evidence(cls, source: Source, request: Request) -> Evidence:
@@ -42,8 +45,11 @@ class Svmlight(Format):
         for number, line in enumerate(self.source, 1):
             content = line.partition("#")[0].strip(PADDING)
             if content and (match := _START.match(content)):
-                label = self._class_name(number, match[1]) if self.request.labelled else match[1]
-                yield Sample(number, [line], content[match.end() :], label, number)
+                labels: Any = match[1]
+                if self.request.labelled:
+                    names = labels.split(",") if labels else []
+                    labels = tuple(self._class_name(number, name) for name in names)
+                yield Sample(number, [line], content[match.end() :], labels, number)
             else:
                 yield Sample(number, [line])
 
@@ -72,19 +78,19 @@ class Svmlight(Format):
         matrix.resize(len(X), self.request.expected.n_features or shape[1])
         return matrix
 
-    def write(self, sample: Sample, labels: Sequence[str]) -> list[str]:
+    def write(
+        self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
+    ) -> list[str]:
         self.check_labels(sample.start, labels, " :#,")
+        [[label, *probability]] = self.cells(labels, probabilities)
         before, content, after = split_padding(sample.lines[0])
         rest = " " + content if sample.y is None else content[len(sample.y) :]
-        return [before + labels[0] + rest + after]
+        comment = "".join(f" # probability={value}" for value in probability)
+        return [before + label + rest + comment + after]
 
-    def _class_name(self, line: int, label: str | None) -> str:
+    def _class_name(self, line: int, label: str) -> str:
         """Give the one spelling of a label: ``+1``, ``1`` and ``1.0`` are all ``1``."""
-        if label is None:
-            raise self.source.error(line, "the row has no label")
-        if "," in label:
-            raise self.source.error(line, f"{quote(label)} is several labels, but a row takes one")
-        if label.lower().lstrip("+-") in ("nan", "inf", "infinity", "_", "?"):
+        if label.lower().lstrip("+-") in ("nan", "inf", "infinity", "_", "?", ""):
             raise self.source.error(line, f"the label is missing: {quote(label)}")
         if not _NUMBER.fullmatch(label):
             return label

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from importlib import metadata
@@ -71,3 +72,66 @@ def test_a_terminal_that_is_not_utf_8(models):
     out, error = process.communicate()
     assert (error, process.returncode) == (b"", 0)
     assert rb"B-\u4eba\u540d" in out
+
+
+def run_script(script, *arguments):
+    """Run the command as its own process, after `script`; list its modules if it returns."""
+    ending = (
+        "from pystruct_distro.cli.main import main; main(); print(*sys.modules, file=sys.stderr)"
+    )
+    command = [sys.executable, "-c", f"import sys\n{script}\n{ending}", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=100, input="a cat")
+
+
+@pytest.mark.parametrize("arguments", [["--version"], ["train", "--help"]])
+def test_help_imports_nothing_heavy(arguments):
+    modules = set(run_script("", *arguments).stderr.split())
+    assert "pystruct_distro.cli.train" in modules
+    assert not modules & {"numpy", "scipy", "numba", "sklearn", "pystruct"}
+
+
+def test_tagging_needs_neither_scikit_learn_nor_pystruct(models):
+    result = run_script("", "predict", models["conllu"], "-")
+    assert result.stdout == "a/DET cat/NOUN"
+    assert not set(result.stderr.split()) & {"sklearn", "pystruct"}
+    assert "Compiling" not in run_script("", "predict", models["conllu"], "-").stderr
+
+
+# As in numba's compiler: exceptions are swallowed, and one call does not return to Python for long.
+STUCK = """
+import ctypes, os, threading
+from pystruct_distro.cli import predict
+from pystruct_distro.core.files import atomic_write
+
+def stuck(arguments):
+    with atomic_write(arguments.output) as file:
+        libc = ctypes.CDLL(None)
+        lock = ctypes.create_string_buffer(256)
+        libc.pthread_mutex_init(lock, None), libc.pthread_mutex_lock(lock)
+        threading.Timer(0.05, os.kill, (os.getpid(), {})).start()
+        try:
+            libc.pthread_mutex_lock(lock)
+        except BaseException:
+            pass
+
+predict.run = stuck
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("number", "said"), [(1, ""), (2, "pystruct-distro: interrupted\n"), (15, "")]
+)
+def test_a_signal_stops_it_at_once_and_leaves_nothing(tmp_path, number, said):
+    output = save(tmp_path, "previous")
+    # A shell may have started the tests with the signal ignored.
+    script = f"import signal; signal.signal({number}, signal.SIG_DFL)" + STUCK.format(number)
+    result = run_script(script, "predict", "model", "-", "-o", output)
+    assert (result.returncode, result.stderr) == (128 + number, said)
+    assert (list(tmp_path.iterdir()), output.read_text()) == ([output], "previous")
+
+
+def test_signal_handlers_are_put_back(run):
+    before = list(map(signal.getsignal, (signal.SIGINT, signal.SIGTERM)))
+    run("--version")
+    assert list(map(signal.getsignal, (signal.SIGINT, signal.SIGTERM))) == before

@@ -7,6 +7,7 @@ from sklearn.datasets import load_svmlight_file
 import cli_samples
 from format_samples import read_labelled, save
 from pystruct_distro import DistroClassifier, DistroTagger, load
+from pystruct_distro.formats.base import Layout
 
 
 @pytest.mark.parametrize("label", ["upos", "morph", "xpos"])
@@ -55,6 +56,8 @@ def test_a_tagger_with_its_own_features_can_only_be_inspected(
         lambda info: {**info, "label": "upos"},
         lambda info: {**info, "label": {}},
         lambda info: {"kind": "documents"},
+        lambda info: {**info, "layout": {"word": 0}},
+        lambda info: {**info, "layout": {**Layout([""], 1, None, None, [], False)._asdict()}},
         lambda info: {**info, "vocabulary": info["vocabulary"][1:]},
         lambda info: {**info, "vocabulary": ["same"] * len(info["idf"])},
         lambda info: {**info, "vocabulary": [[]] * len(info["idf"])},

@@ -9,7 +9,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import cli_samples
-from format_samples import read_labelled, save
+from format_samples import LAYOUTS, OPTIONS, read_labelled, save
 from pystruct_distro import DistroClassifier, DistroTagger, load
 from pystruct_distro.cli.model import Model
 from pystruct_distro.learners.dual.solver import DualSolver
@@ -165,3 +165,27 @@ def test_the_previous_model_survives(
     assert "warning" not in result.err
     assert list(tmp_path.iterdir()) == [model]
     assert model.read_bytes() == b"previous"
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in LAYOUTS.iterdir()))
+def test_each_layout_is_learned_and_then_read_without_options(run, tmp_path, name):
+    path, model = save(tmp_path, (LAYOUTS / name).read_bytes() * 5), tmp_path / "m"
+    options = [f"--{key.replace('_', '-')}={n}" for key, n in OPTIONS.get(name, {}).items()]
+    said = run("train", path, "-o", model, *options).err
+    if name.startswith("documents"):
+        assert "20 documents, 2 labels.\nIt begins: 'a good film, well made' -> pos;" in said
+    else:
+        assert "20 sentences, 120 words, 5 labels.\nIt begins: " in said
+        assert "Mia/B-PER" in said
+    assert json.loads(run("evaluate", model, path, "--json").out)["accuracy"] == 1
+    label = "neg" if name.startswith("documents") else "B-ORG"
+    assert run("predict", model, path).out.count(label) == 2 * path.read_text("utf-8").count(label)
+
+
+def test_the_model_refuses_a_file_of_another_layout(run, refused, tmp_path):
+    options = ["--word-column", 2, "--label-column", 3, "-o", tmp_path / "m"]
+    said = run("train", LAYOUTS / "id-first.tsv", *options).err
+    assert "(columns, words: column 2, labels: column 3)" in said
+    other = LAYOUTS / "space-after.txt"
+    assert "--word-column 1" in refused("predict", tmp_path / "m", other)
+    assert "Mia B-PER + B-PER" in run("predict", tmp_path / "m", other, "--word-column", 1).out

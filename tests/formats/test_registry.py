@@ -36,7 +36,7 @@ def test_unlabelled_files(tmp_path, content, expected):
 
 @pytest.mark.parametrize(
     "content",
-    ["Hello\nThanks\n", "The DET\ndog NOUN\n", "The the\ndogs dog\n\n", "a\tIt rains\nb\tGo on\n"],
+    ["Hello\nThanks\n", "The DET\ndog NOUN\n", "The the\ndogs dog\n\n"],
 )
 def test_an_ambiguous_file_is_not_guessed(tmp_path, content):
     with pytest.raises(DataError, match="--format text or --format columns"):

@@ -59,14 +59,14 @@ def test_column_layouts(tmp_path, content, X):
 
 
 def test_assumptions_are_told(tmp_path):
-    with pytest.warns(DataWarning, match="header"):
-        assert read_labelled(save(tmp_path, "Word\tTag\na\tO\n")).X == [["a"]]
+    with pytest.warns(DataWarning, match="line 1 is taken as a header"):
+        assert read_labelled(save(tmp_path, "Wort\tArt\n" + "a\tO\n" * 4)).X == [["a"] * 4]
     with pytest.warns(DataWarning, match="every sentence has one word"):
         read_labelled(save(tmp_path, "a O\n\n" * 9))
-    with pytest.warns(DataWarning, match="the word must be the first column"):
-        read_labelled(save(tmp_path, "O It\nO rains\nO here\n"))
-    with pytest.warns(DataWarning, match="a folder for each class"):
-        read_labelled(save(tmp_path, "What a fine film\tgood\nI left after an hour\tbad\n"))
+    with pytest.warns(DataWarning, match="every word starts with 'en:'"):
+        read_labelled(save(tmp_path, "en:It O\nen:rains O\nen:in O\nen:Oslo B-LOC\n"))
+    with pytest.warns(DataWarning, match="'NOUN' and 'Noun' are taken as two labels"):
+        read_labelled(save(tmp_path, "cats NOUN\ndogs Noun\n"))
 
 
 BAD = {
@@ -81,17 +81,16 @@ BAD = {
     "line 7: ID '1' .* a blank line must end": CONLLU.replace("\n\n", "\n"),
     "blank line inside": CONLLU.replace("\n", "\n\n"),
     "line 8: FORM is empty": CONLLU.replace("1\t#", "1\t"),
-    "line 1: 3 tab-separated .*--format": "1\tThe\tO\n2\tdog\tO\n",
-    "line 4: 2 columns, but line 3 has 3": COLUMNS.replace(" VBZ", ""),
-    "line 3: 1 tab-separated column,": "a\tO\nb\tO\nNew York\nLos Angeles\tB\n",
-    "line 1: one column only": "a,O\nb,O\n",
-    "every label is in quotes": '"a"\t"O"\n"b"\t"B"\n',
+    "column 1 counts up": "1\tThe\tO\n2\tdog\tO\n",
+    "line 4: 2 columns, but the other rows have 3": COLUMNS.replace(" VBZ", ""),
+    "line 3: 1 column,": "a\tO\nb\tO\nNew York\nLos Angeles\tB\n",
+    "one column only": "a\nb\n",
     "line 3: ID '1.0'": CONLLU.replace("\n1\t", "\n1.0\t"),
     "line 2: no label": "a O\nb _\n",
-    "line 3: 1 column, but line 1 has 4": TEXT,
+    "line 3: 1 column, but the other rows have 4": TEXT,
     "line 1: the sentence has more than": "a O\n" * (MAX_SENTENCE_LINES + 1),
     "line 3: the row has no label": SVMLIGHT.replace("-1 ", ""),
-    "line 3: '1,2' is several labels": SVMLIGHT.replace("-1 ", "1,2 "),
+    "line 3: the label is missing": SVMLIGHT.replace("-1 ", "1,,2 "),
     "line 4: the label '1.5' is not a class": SVMLIGHT.replace("1.0", "1.5"),
     "line 4: the label '1e999999' is not": SVMLIGHT.replace("1.0", "1e999999"),
     "line 4: the label is missing": SVMLIGHT.replace("1.0", "NaN"),
@@ -153,3 +152,24 @@ def test_a_real_treebank(data_dir):
 def test_an_exporters_comments_are_not_words(tmp_path):
     text = "# Exported: today\n# Source: notes\nAda NNP B-PER\n\n#tag: NN O\n# : O\n"
     assert read_labelled(save(tmp_path, text)).X == [["Ada"], ["#tag:", "#"]]
+
+
+def test_labels_and_words_are_composed(tmp_path):
+    _, X, y = read_labelled(save(tmp_path, "caf\u00e9 \u00c9\ncafe\u0301 E\u0301\n"))
+    assert (X, y) == ([["caf\u00e9"] * 2], [["\u00c9"] * 2])
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+@pytest.mark.parametrize("n_features", [2, 4, 5, 7, 9])
+def test_svmlight_rows_with_labels_that_count_up_are_not_conllu(tmp_path, separator, n_features):
+    rows = [[str(i), *(f"{j}:0.5" for j in range(n_features))] for i in (1, 2, 3)]
+    found = read_labelled(save(tmp_path, "".join(separator.join(row) + "\n" for row in rows)))
+    assert (found.format, found.y) == ("svmlight", ["1", "2", "3"])
+
+
+def test_svmlight_label_lists(tmp_path):
+    path, Y = str(tmp_path / "data"), np.array([[0, 1, 1], [1, 0, 0], [0, 0, 0]])
+    dump_svmlight_file(np.eye(3), Y, path, multilabel=True)
+    assert read_labelled(path).y == [("1", "2"), ("0",), ()]
+    with pytest.raises(DataError, match="line 1: the row has several labels"):
+        read_labelled(path, kind="rows")

@@ -1,0 +1,205 @@
+"""The first rows of a table, and the tests of whether a column can be what it is taken for.
+
+Almost any table parses, so only its content can show that the wrong column was taken. Each
+``doubt_`` function gives the reason against a column, or ``""`` if there is none.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from itertools import chain, pairwise
+
+from .base import Expected, most
+from .source import PADDING
+
+# As in DT, B-NP and NOUN|Case=Abs.
+TAG = re.compile(r"[A-Z][A-Z0-9$_]*(?:[-|+].+)?")
+
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,18})")
+_MEASURE = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e[-+]?[0-9]+)?|[\W_]*")
+
+
+class Grid:
+    """Cells by column. Columns are numbered from 0 here, and from 1 in messages.
+
+    Parameters
+    ----------
+    names : list of str
+        The header, with ``""`` for a column without a name.
+    groups : list of lists of rows
+        The runs of rows between blank ones.
+    sentences : bool
+        Whether the groups are known to be sentences.
+    """
+
+    def __init__(
+        self, names: list[str], groups: list[list[list[str]]], sentences: bool = False
+    ) -> None:
+        self.names = names
+        self.groups = [group for group in groups if group]
+        rows = list(chain.from_iterable(self.groups))
+        self.columns = [[row[i].strip(PADDING) for row in rows] for i in range(len(names))]
+        self.filled = [i for i, cells in enumerate(self.columns) if any(cells) or not rows]
+        # A stray blank row does not make sentences.
+        self.grouped = sentences or 2 < len(self.groups) <= len(rows) / 2
+        self.values = cache(lambda column: set(self.columns[column]))
+        self.texts = sorted(filter(self._holds_texts, self.filled), key=self._length, reverse=True)
+
+    def title(self, column: int) -> str:
+        """Give what a user would type for a column."""
+        return self.names[column] or str(column + 1)
+
+    def others(self, *taken: int | None) -> list[int]:
+        """List the columns that have content and are not `taken`."""
+        return [column for column in self.filled if column not in taken]
+
+    def mostly(self, column: int, test: Callable[[str], object], share: float = 0.5) -> bool:
+        """Say whether more than `share` of a column's cells pass `test`."""
+        return most(map(test, self.columns[column]), share)
+
+    def neighbours(self, column: int) -> list[tuple[str, str]]:
+        """List each cell with the one below it, within groups."""
+        return [(a[column], b[column]) for group in self.groups for a, b in pairwise(group)]
+
+    def counts_up(self, column: int, share: float = 0.5) -> bool:
+        """Say whether the cells run like 1, 2, 3 or t7, t8, t9."""
+        return most((_follows(a, b) for a, b in self.neighbours(column)), share)
+
+    def repeats(self, column: int) -> bool:
+        """Say whether most cells are empty or equal the one above."""
+        return most(a == b or not b.strip() for a, b in self.neighbours(column))
+
+    def names_sentences(self, column: int) -> bool:
+        """Say whether the cells come in several runs, with a new value for each."""
+        cells = self.columns[column]
+        runs = [b for a, b in pairwise(["", *cells]) if b and a != b]
+        new = 1 < len(runs) == len(set(runs))
+        return new and self.repeats(column) and not self.holds_spans(column)
+
+    def holds_spans(self, column: int) -> bool:
+        """Say whether the cells are span tags such as B-PER, I-PER and O."""
+        from ..core.spans import is_bio, parse_tag
+
+        tags = {value for value in self.values(column) if parse_tag(value)}
+        telling = is_bio(tags) and ("O" in tags or any(len(tag) > 2 for tag in tags))
+        return telling and self.mostly(column, tags.__contains__, 0.8)
+
+    def holds_labels(self, column: int, expected: Expected) -> bool:
+        """Say whether the cells are a model's labels. Punctuation may be words as well as tags."""
+        labels = {label for label in expected.labels if any(map(str.isalnum, label))}
+        return self.mostly(column, labels.__contains__)
+
+    def _holds_texts(self, column: int) -> bool:
+        # In sentences a word may have a space or two, and a column may repeat the whole sentence.
+        texts = self.mostly(column, lambda cell: is_text(cell, 5 if self.grouped else 2))
+        if not texts or any(map(self.holds_spans, self.others(column))):
+            return False
+        return len(self.filled) < 3 or not self.repeats(column)
+
+    def _length(self, column: int) -> int:
+        return sum(map(len, self.columns[column]))
+
+
+def is_text(cell: str, least_words: int = 2) -> bool:
+    """Say whether a cell is running text, and not a word, a date, or a word with its tags."""
+    # A word may have one odd space inside.
+    words = cell.split(maxsplit=5) if " " in cell or len(cell) > 20 else [cell]
+    if len(words) < least_words:  # Chinese, Japanese and Thai have no spaces.
+        return sum(char > "\u0e00" for char in cell[:40]) >= 4 * least_words
+    return any(map(str.isalpha, cell)) and (len(words) > 4 or not TAG.fullmatch(words[-1]))
+
+
+def doubt_words(grid: Grid, column: int, label: int | None) -> str:
+    """Say why `column` is not the words, in a table whose labels are `label`."""
+    rivals = [c for c in grid.others(column, label) if not grid.mostly(c, TAG.fullmatch)]
+    varied = any(len(grid.values(c)) > len(grid.values(column)) for c in rivals)
+    if grid.counts_up(column):
+        numbers = grid.mostly(column, str.isdecimal) and grid.others(column, label)
+        if numbers or any(grid.mostly(c, _is_word) for c in rivals):
+            return "counts up"
+    if varied and grid.repeats(column):
+        return "repeats through a sentence"
+    if grid.others(column) and grid.holds_spans(column):
+        return "holds span tags"
+    wordy = [c for c in grid.others(column) if grid.mostly(c, _is_word)]
+    ratio = max((len(grid.values(c)) for c in wordy), default=0) / max(len(grid.values(column)), 1)
+    if ratio > 1 and grid.mostly(column, TAG.fullmatch):
+        return "holds tags"
+    # Letters, as the words of a task on spelling or on proteins, are few by nature.
+    few = ratio > 2.5 and label not in wordy and grid.mostly(column, lambda cell: cell[1:])
+    return "is far less varied than another column" if few else ""
+
+
+def doubt_labels(grid: Grid, column: int, word: int) -> str:
+    """Say why `column` is not the labels of the words in column `word`."""
+    n_labels, n_words = len(grid.values(column)), len(grid.values(word))
+    if grid.mostly(column, _is_word) and n_labels > 5:
+        pairs = zip(grid.columns[word], grid.columns[column], strict=True)
+        lemmas = most(a[:3].casefold() == b[:3].casefold() for a, b in pairs)
+        if n_labels > n_words * (0.3 if lemmas else 0.75 if n_labels > 30 else 2):
+            return "is as varied as words"
+    if n_labels > max(50, 0.9 * len(grid.columns[column])):
+        return "is different in every row"
+    rivals = [c for c in grid.others(column, word) if len(grid.values(c)) > 1]
+    # A scheme without B- and I- still has O.
+    spans = grid.holds_spans(column) or grid.mostly(column, "O".__eq__, 0.1)
+    if not spans and (found := list(filter(grid.holds_spans, rivals))):
+        return f"has no span tags, but column {grid.title(found[0])} has"
+    if rivals and grid.counts_up(column, 0.7):
+        return "counts up"
+    if rivals and grid.mostly(column, _MEASURE.fullmatch, 0.8):
+        return "holds only marks or fractions"
+    pairs_ = grid.neighbours(column)
+    if rivals and len(pairs_) > 10 and not spans and all(a == b for a, b in pairs_):
+        return "never changes within a sentence"
+    return "names the sentences" if rivals and not spans and _is_key(grid, column) else ""
+
+
+def doubt_classes(grid: Grid, column: int, text: int) -> str:
+    """Say why `column` is not the classes of the documents in column `text`."""
+    n_classes, n_rows = len(grid.values(column)), len(grid.columns[column])
+    pairs = zip(grid.columns[text], grid.columns[column], strict=True)
+    parallel = most((len(a.split()) == len(b.split()) > 1 for a, b in pairs), 0.7)
+    if parallel and (n_classes > n_rows / 2 or n_classes > 50):
+        return "has a tag for each word of the text"
+    if n_classes > max(20, 0.8 * n_rows) or (n_classes == n_rows > 3 and grid.counts_up(column)):
+        return "is different in nearly every row"
+    return "holds fractions" if grid.mostly(column, _MEASURE.fullmatch) and n_classes > 20 else ""
+
+
+def doubt_for_model(grid: Grid, column: int, expected: Expected) -> str:
+    """Say why `column` is not what a model reads: its vocabulary and its labels are evidence."""
+    if not (rivals := grid.others(column)):
+        return ""
+    known = {c: known_words(grid, c, expected) for c in grid.filled}
+    if grid.holds_labels(column, expected) and not all(
+        grid.holds_labels(c, expected) for c in rivals
+    ):
+        return "holds the model's labels"
+    best = max(rivals, key=known.__getitem__)
+    if known[best] > 2 * known.get(column, 0) + 2:
+        return f"has far fewer of the model's words than column {grid.title(best)}"
+    return ""
+
+
+def known_words(grid: Grid, column: int, expected: Expected) -> int:
+    """Count the different words in a column that a tagger was trained on."""
+    values = grid.values(column).difference(expected.labels)
+    words = filter(_is_word, values)
+    return sum(map(expected.is_known, words)) if expected.is_known else 0
+
+
+def _is_key(grid: Grid, column: int) -> bool:
+    return grid.names_sentences(column) and grid.mostly(column, _NUMBERED.fullmatch)
+
+
+def _is_word(cell: str) -> bool:
+    # Many scripts write vowels as marks, which are not letters.
+    return cell[:1].isalpha() and not (cell.isupper() or re.search(r"[0-9_|=:+,;-]", cell))
+
+
+def _follows(a: str, b: str) -> bool:
+    first, second = (_NUMBERED.fullmatch(cell.strip()[-40:]) for cell in (a, b))
+    return bool(
+        first and second and first[1] == second[1] and 0 < int(second[2]) - int(first[2]) < 30
+    )

@@ -1,0 +1,265 @@
+"""Which column of a table holds what.
+
+For each role the first of these decides: the user's option, the column that the model was trained
+on, a usual name in the header, the usual place. All but the option must then pass `grid`'s tests.
+"""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from ..core.tables import counted
+from .base import Layout, Request
+from .errors import quote
+from .grid import Grid, doubt_classes, doubt_for_model, doubt_labels, doubt_words, known_words
+from .source import Source
+
+# The usual names for each role, the most telling first. They match in any letter case.
+_USUAL = {
+    "word": ["(word|token|form)s?", "(word|token)_?(form|text|str)", "text"],
+    "text": ["text", "sentence|document|review|content|message|tweet|body|comment|.*_text"],
+    "sentence": ["sent(ence)?_?(id|idx|index|no|nr|num|number)", "sent(ence)?"],
+    "label": [
+        "labels?|tags?|class|target",
+        "(ner|ne|bio|iob2?|entity)(_?(tag|label)s?)?",
+        ".*_(tag|label)s?|[ux]?pos(tag)?s?|chunks?|category|sentiment|intent|topic",
+    ],
+}
+
+
+def usual(role: str, names: Sequence[str], ranks: int = 3) -> list[int]:
+    """List the columns with the most telling usual name for `role`, of the first `ranks`."""
+    keys = [re.sub(r"[\s.#-]+", "_", name[:80].casefold()).strip("_") for name in names]
+    for pattern in _USUAL[role][:ranks]:
+        if found := [i for i, key in enumerate(keys) if re.fullmatch(pattern, key)]:
+            return found
+    return []
+
+
+def named(name: str, names: Sequence[str]) -> list[int]:
+    """List the columns called `name`, in any letter case unless one is spelt just so."""
+    exact = [i for i, other in enumerate(names) if other == name]
+    folded = [i for i, other in enumerate(names) if other.casefold() == name.casefold()]
+    return (exact or folded) if name else []
+
+
+def holds_documents(grid: Grid, request: Request) -> bool:
+    """Say whether a row is a whole document rather than a word."""
+    if request.word_column or request.sentence_column or request.text_column:
+        return bool(request.text_column)
+    if words := usual("word", grid.names, 2):
+        return words[0] in grid.texts
+    sentences = grid.grouped or usual("sentence", grid.names, 1)
+    return bool(grid.texts or (usual("text", grid.names, 1) and not sentences))
+
+
+class Chooser:
+    """Chooses the columns of one table, and words the refusal if it cannot.
+
+    With `by_place`, a word first and a label last are taken whatever else the header names.
+    """
+
+    def __init__(
+        self, source: Source, request: Request, grid: Grid, documents: bool, by_place: bool = False
+    ) -> None:
+        self._source, self._request, self._grid = source, request, grid
+        self._documents, self._by_place = documents, by_place
+        self._role = "text" if documents else "word"
+        self._trained = request.expected.layout
+        self._word: int | None = None
+
+    def choose(self) -> Layout:
+        """Give the layout, or raise the `DataError` that shows the columns."""
+        label, sentence = self._asked("label"), self._asked("sentence")
+        word = self._asked(self._role)
+        vouched = word is not None
+        self._word = word = self._find_word(label, sentence) if word is None else word
+        if sentence is None and not self._documents:
+            sentence = self._find_sentence(word, label)
+        find_label = label is None and self._request.labelled
+        if find_label:
+            label = self._find_label(word, sentence)
+        if not vouched:
+            self._check_word(word, label)
+        if label is not None and find_label:
+            self._check_label(label, word)
+        extra = self._find_extra(word, label, sentence)
+        taken = [column for column in (word, label, sentence, *extra) if column is not None]
+        if len(set(taken)) < len(taken):
+            raise self._source.error(None, "one column is named for two purposes")
+        return Layout(self._grid.names, word, label, sentence, extra, vouched)
+
+    def refusal(self, cause: str) -> ValueError:
+        """Make the error that shows the columns and the options that would probably be right."""
+        grid = self._grid
+        shown = [
+            f"{grid.title(c)} ({' '.join(quote(cell, 16) for cell in grid.columns[c][:3])})"
+            for c in grid.filled[:12]
+        ]
+        return self._source.error(None, f"{cause}. Columns: {', '.join(shown)}. {self._advice()}")
+
+    def index(self, option: str, asked: str | int) -> int:
+        """Give the column that the user means by a number from 1 or a name."""
+        names, asked = self._grid.names, str(asked).strip()
+        if re.fullmatch("[0-9]{1,9}", asked):
+            if 1 <= int(asked) <= len(names):
+                return int(asked) - 1
+            cause = f"it has {counted(len(names), 'column')}, numbered from 1"
+        elif len(found := named(asked, names)) == 1:
+            return found[0]
+        else:
+            cause = f"{'several columns have' if found else 'no column has'} that name"
+        raise self.refusal(f"{option} is {quote(asked)}, but {cause}")
+
+    def _asked(self, role: str) -> int | None:
+        asked = getattr(self._request, f"{role}_column")
+        return None if asked is None else self.index(f"--{role}-column", asked)
+
+    def _as_trained(self, column: int | None) -> int | None:
+        """Find a column of the training file here: by name, or by place if the width agrees."""
+        trained, names = self._trained, self._grid.names
+        if trained is None or column is None:
+            return None
+        if any(trained.names) and any(names):
+            return next(iter(named(trained.names[column], names)), None)
+        if len(names) == len(trained.names):
+            return column
+        lacks_label = len(names) == len(trained.names) - 1 and not self._request.labelled
+        if lacks_label and trained.label is not None and (trained.vouched or trained.extra):
+            return column - (trained.label < column)
+        return None
+
+    def _find_word(self, *taken: int | None) -> int:
+        grid, trained = self._grid, self._trained
+        free = grid.others(*taken)
+        if trained and (found := self._as_trained(trained.word)) is not None:
+            return found
+        by_name = [c for c in usual(self._role, grid.names) if c not in taken]
+        if len(grid.names) == 1:
+            return 0
+        if trained and trained.vouched:
+            name = trained.names[trained.word]
+            by_place = not trained.word and not (name and any(grid.names))
+            if not (by_place or (by_name and usual(self._role, [name]))):
+                raise self.refusal(
+                    f"the model reads column {name or trained.word + 1} of "
+                    f"{len(trained.names)}, but this file is laid out differently"
+                )
+        if self._documents:
+            free = [c for c in grid.texts if c in free]
+            by_name = [c for c in free if c in by_name] or by_name
+        if not (by_name or free):
+            raise self.refusal(f"no column holds the {self._role}s")
+        return (by_name or free)[0]
+
+    def _find_sentence(self, *taken: int | None) -> int | None:
+        found = self._as_trained(self._trained.sentence) if self._trained else None
+        by_name = [c for c in usual("sentence", self._grid.names) if c in self._grid.others(*taken)]
+        return next(iter(by_name), None) if found is None or found in taken else found
+
+    def _find_label(self, word: int, sentence: int | None) -> int:
+        grid, trained = self._grid, self._trained
+        if trained and (found := self._as_trained(trained.label)) not in (None, word, sentence):
+            return int(found or 0)
+        free = grid.others(word, sentence)
+        if not free:
+            raise self._source.error(None, "one column only, so there are no labels")
+        last = word == grid.filled[0] and not self._documents
+        if last and self._by_place and usual("label", [grid.names[free[-1]]]):
+            return free[-1]
+        names = [name if c in free else "" for c, name in enumerate(grid.names)]
+        if by_name := usual("label", names):
+            free, last = by_name, False
+        elif self._documents:
+            free = [c for c in free if not doubt_classes(grid, c, word)] or free
+        elif not last:
+            free = [c for c in free if c > word] or free
+        if len(free) > 1 and not last:
+            self._check_word(word, None)
+            raise self.refusal("several columns could be the labels")
+        return free[-1]
+
+    def _find_extra(self, *taken: int | None) -> list[int]:
+        request, trained = self._request, self._trained
+        extra = [self.index("--extra-columns", asked) for asked in request.extra_columns]
+        if trained and not extra:
+            extra = [c for c in map(self._as_trained, trained.extra) if c is not None]
+        elif not extra:
+            extra = self._grid.others(*taken)[: request.n_extra]
+        needed = len(trained.extra) if trained else max(request.n_extra, len(extra))
+        if len(extra) != needed:
+            cause = f"the model reads {counted(needed, 'column')} beside the words"
+            raise self._source.error(None, f"{cause}; say which with --extra-columns")
+        return extra
+
+    def _check_word(self, word: int, label: int | None) -> None:
+        if self._asked(self._role) is not None:
+            return
+        grid, trained = self._grid, self._trained
+        if trained and named(trained.names[trained.word], grid.names) == [word]:
+            return
+        doubt = doubt_for_model(grid, word, self._request.expected)
+        if self._documents:
+            if grid.others(word) and not holds_documents(grid, self._request):
+                doubt = "is in a table of single words"
+            elif grid.texts and word not in grid.texts and not usual("text", [grid.names[word]]):
+                doubt = f"holds no whole texts, but column {grid.title(grid.texts[0])} does"
+        elif grid.texts and holds_documents(grid, self._request) and grid.others(word):
+            doubt = "is in a table of whole texts"
+        elif not (trained and trained.vouched):
+            gold = (c for c in grid.others(word) if grid.holds_labels(c, self._request.expected))
+            doubt = doubt_words(grid, word, next(gold, None) if label is None else label) or doubt
+        if doubt:
+            self._word = None
+            raise self.refusal(f"column {grid.title(word)} {doubt}, so it is not the {self._role}s")
+
+    def _check_label(self, label: int, word: int) -> None:
+        grid, expected, trained = self._grid, self._request.expected, self._trained
+        known = [c for c in grid.others(word) if grid.holds_labels(c, expected)]
+        if label in known:
+            # What `predict` wrote has one more column, and would score 100%.
+            wider = trained and len(grid.names) > len(trained.names) and not grid.names[label]
+            doubt = "is one of several with the model's labels" if wider and known[1:] else ""
+        elif known:
+            doubt = f"lacks the model's labels, which column {grid.title(known[0])} has"
+        else:
+            doubt = self._doubt_label(label, word)
+        if doubt:
+            self._word = self._word if self._asked(self._role) is not None else None
+            raise self.refusal(f"column {grid.title(label)} {doubt}, so it may not be the labels")
+
+    def _doubt_label(self, label: int, word: int) -> str:
+        return (doubt_classes if self._documents else doubt_labels)(self._grid, label, word)
+
+    def _advice(self) -> str:
+        grid, expected = self._grid, self._request.expected
+
+        def promise(c: int) -> tuple[object, ...]:
+            words = sum(any(map(str.isalpha, value)) for value in grid.values(c))
+            doubted = (
+                doubt_words(grid, c, None) or grid.holds_labels(c, expected) or grid.repeats(c)
+            )
+            return (
+                c in grid.texts[: self._documents],
+                not doubted,
+                known_words(grid, c, expected),
+                words,
+            )
+
+        word = max(grid.filled or [0], key=promise) if self._word is None else self._word
+        options = {self._role: [word]}
+        keys = [] if grid.grouped or self._documents else grid.others(word)
+        options["sentence"] = list(filter(grid.names_sentences, keys))[:1]
+        if self._request.labelled:
+            free = [c for c in grid.others(word, *options["sentence"]) if grid.values(c) != {""}]
+            free = [c for c in free if grid.holds_labels(c, expected)] or free
+            free = [
+                c for c in free if not (self._doubt_label(c, word) or grid.counts_up(c))
+            ] or free
+            options["label"] = [c for c in free if not grid.names_sentences(c)][:4] or free[:4]
+        typed = []
+        for role, columns in options.items():
+            if titles := [shlex.quote(grid.title(column)) for column in columns]:
+                others = f" (or {', '.join(titles[1:])})" if titles[1:] else ""
+                typed.append(f"--{role}-column {titles[0]}{others}")
+        return f"Name them, as in {' '.join(typed)}"

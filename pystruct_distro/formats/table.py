@@ -1,0 +1,238 @@
+"""What the formats with columns share: a row is a word or a document, and gains one more cell."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, pairwise
+from statistics import mode
+from typing import Any, NamedTuple
+
+from ..core.tables import counted
+from .base import MAX_SENTENCE_LINES, MISSING, Format, Request, Sample, most
+from .errors import warn_about
+from .grid import Grid
+from .header import find_header, is_title, is_usual_header
+from .layout import Chooser, holds_documents, named
+from .source import MAX_LINE_CHARS, PADDING, Source
+
+DOCSTART = "-DOCSTART-"
+# Only such lines are sure to be comments, because `#` is also a word.
+COMMENT = re.compile(r"# ?[A-Za-z][\w.-]*(?: id)? =(?: |$)|# [A-Za-z][\w-]+: ")
+# So many words in a row are no sentence.
+_UNBROKEN_ROWS = 200
+
+
+class Row(NamedTuple):
+    """A row and its lines. A blank row has no cells, and a comment or a title has None."""
+
+    start: int
+    lines: list[str]
+    cells: Any
+
+
+class Table(Format):
+    """A format whose subclass splits lines into rows, and appends to a row's last line."""
+
+    kinds = ("sentences", "documents")
+    options = ("word_column", "text_column", "label_column", "sentence_column", "extra_columns")
+    # Whether files of this format usually have a header. If not, they usually have blank rows.
+    headed = True
+
+    def __init__(self, source: Source, request: Request) -> None:
+        super().__init__(source, request)
+        self._first_line = 0  # Of the header, or else of the data.
+        self._header: list[str] | None = None
+        grid = self.grid()
+        documents = holds_documents(grid, request)
+        self.kind = request.expected.kind or self.kinds[documents]
+        chooser = Chooser(source, request, grid, self.kind == "documents", not self.headed)
+        self.columns = self.layout = chooser.choose()
+        if self.columns.label is not None:
+            self.label_place = f"column {grid.title(self.columns.label)}"
+        if self.kind == "sentences" and self.columns.sentence is None and len(grid.groups) == 1:
+            self._check_breaks(grid)
+        self.added = [_unused(name, grid.names) for name in ("prediction", "probability")]
+
+    @abstractmethod
+    def split(self, lines: Iterable[str], whole: bool) -> Iterator[Row]:
+        """Yield the rows of `lines`. Unless they are `whole`, pass over what cannot be parsed."""
+
+    @abstractmethod
+    def append(self, line: str, number: int, cells: list[str]) -> str:
+        """Give the last line of a row with more `cells`."""
+
+    def is_comment(self, row: Row) -> bool:
+        """Say whether a row that stands before the first word of a sentence is a comment."""
+        if not row.cells[0].startswith("#"):
+            return False
+        content, fits = row.lines[0].strip(PADDING), len(row.cells) == self.width
+        if COMMENT.match(content) or COMMENT.match(row.cells[0]):
+            return not (self.headed and fits and any(row.cells[1:]))
+        if self._hashes_are_comments:
+            return not (fits and is_usual_header(row.cells))
+        return not fits and (row.cells[0] == "#" or (len(row.cells) == 1 and " " in content))
+
+    def grid(self) -> Grid:
+        """Give the rows of the head, and note where the header is."""
+        rows = list(self.split(self.source.head, whole=False))
+        firsts = [
+            b.cells[0] for a, b in pairwise([Row(0, [], []), *rows]) if b.cells and not a.cells
+        ]
+        rest = [row.cells for row in rows if row.cells and not row.cells[0].startswith("#")]
+        # A `#` is no word where rows are numbered, or where it starts every sentence.
+        self._hashes_are_comments = most(_next_number(a[0], b[0]) for a, b in pairwise(rest)) or (
+            len(firsts) > 4 and most((first.partition(" ")[0] == "#" for first in firsts), 0.9)
+        )
+        rest = [cells for cells in rest if not cells[0].startswith(DOCSTART)]
+        self.width = width = mode(
+            map(len, rest or [row.cells for row in rows if row.cells][-1:] or [[""]])
+        )
+        rows = [row for row in self._marked(rows) if row.cells is not None]
+        filled = [row for row in rows if row.cells]
+        cells = [[cell.strip() for cell in row.cells] for row in filled]
+        if not cells and self.request.labelled:
+            raise self.empty()
+        first = find_header(cells, width, self.request, self.headed)
+        if first is not None:
+            self._header = cells[first]
+            if not (
+                is_usual_header(self._header)
+                or self.request.column_names
+                or self.request.expected.kind
+            ):
+                warn_about(self.source.name, f"line {filled[first].start} is taken as a header")
+        elif cells:
+            title = next((i for i, r in enumerate(rows[rows.index(filled[0]) :]) if not r.cells), 0)
+            first = title if is_title(cells[:title], cells[title:], width) else 0
+        if first:
+            skipped = f"{counted(first, 'row')} above line {filled[first].start}"
+            warn_about(self.source.name, f"skipped {skipped}, as a title")
+        self._first_line = filled[first or 0].start if filled else 0
+        groups: list[list[list[str]]] = [[]]
+        for row in rows:
+            if not row.cells:
+                groups.append([])
+            elif row.start >= self._first_line and len(row.cells) == width:
+                groups[-1] += [] if self._is_header(row) else [row.cells]
+            elif row.start >= self._first_line and not (self.headed and row is rows[-1]):
+                raise self._ragged(row)  # But a quoted cell may run on past the head.
+        return Grid(self._header or [""] * width, groups)
+
+    def __iter__(self) -> Iterator[Sample]:
+        rows = map(self._checked, self._marked(self.split(self.source, whole=True)))
+        return self._documents(rows) if self.kind == "documents" else self._sentences(rows)
+
+    def write(
+        self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
+    ) -> list[str]:
+        lines = sample.lines.copy()
+        for end, cells in zip(sample.ends, self.cells(labels, probabilities), strict=True):
+            lines[end - sample.start] = self.append(lines[end - sample.start], end, cells)
+        return lines
+
+    def _marked(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Mark comments, and make -DOCSTART- a blank row."""
+        inside = False
+        for row in rows:
+            if row.cells and row.cells[0].startswith(DOCSTART):
+                row = row._replace(cells=[])
+            elif row.cells and not inside and self.is_comment(row):
+                row = row._replace(cells=None)
+            inside = bool(row.cells)
+            yield row
+
+    def _is_header(self, row: Row) -> bool:
+        """Say whether `row` is the header, which comes again where files were joined."""
+        header = self._header
+        return header is not None and all(map(str.__eq__, map(str.strip, row.cells), header))
+
+    def _checked(self, row: Row) -> Row:
+        if not row.cells:
+            return row
+        if row.start < self._first_line:
+            return row._replace(cells=None)
+        if len(row.cells) != self.width:
+            raise self._ragged(row)
+        if self._header is None or not self._is_header(row):
+            return row
+        *lines, last = row.lines
+        if not self.request.labelled:
+            last = self.append(last, row.start, self.added[: 1 + self.request.probabilities])
+        return Row(row.start, [*lines, last], None)
+
+    def _ragged(self, row: Row) -> ValueError:
+        cause = f"{counted(len(row.cells), 'column')}, but the other rows have {self.width}"
+        remedy = f"if the format is not {self.name}, give --format"
+        return self.source.error(row.start, f"{cause}; {remedy}")
+
+    def _documents(self, rows: Iterable[Row]) -> Iterator[Sample]:
+        for start, lines, cells in rows:
+            if cells:
+                text, end = cells[self.columns.word], start + len(lines) - 1
+                yield Sample(start, lines, text, self._label(cells), start, [end])
+            else:
+                yield Sample(start, lines)
+
+    def _sentences(self, rows: Iterable[Row]) -> Iterator[Sample]:
+        """Cut at blank rows, or else wherever the sentence column has a new value."""
+        column, previous = self.columns.sentence, ""
+        group: list[Row] = []
+        size = 0
+        for row in rows:
+            if column is not None and row.cells:
+                key = row.cells[column].strip()
+                if group and key not in ("", previous):
+                    yield self._sentence(group)
+                    group, size = [], 0
+                previous = key
+            group.append(row)
+            size += len(row.lines[-1])
+            if not row.cells and (len(group) == 1 or (column is None and row.cells is not None)):
+                yield self._sentence(group)
+                group, size = [], 0
+            elif len(group) > MAX_SENTENCE_LINES or size > MAX_LINE_CHARS:
+                remedy = "put a blank line between sentences, or give --sentence-column"
+                raise self.too_long(group[0].start, remedy)
+        if group:
+            yield self._sentence(group)
+
+    def _sentence(self, group: list[Row]) -> Sample:
+        lines = [line for row in group for line in row.lines]
+        rows = [row for row in group if row.cells]
+        word, extra = self.columns.word, self.columns.extra
+        for row in rows:
+            if not row.cells[word]:
+                raise self.source.error(row.start, f"column {word + 1} has no word")
+            if len(row.lines) > 1 and "\n" in row.cells[word].strip(PADDING):
+                cause = 'the word runs over several lines; a " must be written as """"'
+                raise self.source.error(row.start, cause)
+        words = [
+            tuple(r.cells[c] for c in (word, *extra)) if extra else r.cells[word] for r in rows
+        ]
+        labels = [self._label(row.cells) for row in rows]
+        at, ends = [row.start for row in rows], [row.start + len(row.lines) - 1 for row in rows]
+        return Sample(group[0].start, lines, words or None, labels, at, ends)
+
+    def _label(self, cells: list[Any]) -> Any:
+        label = "" if self.columns.label is None else cells[self.columns.label]
+        return label if isinstance(label, tuple) else label.strip(" ") or MISSING
+
+    def _check_breaks(self, grid: Grid) -> None:
+        """Refuse rows without a blank one among them, if they should not be one sentence."""
+        rivals = grid.others(self.columns.word, self.columns.label, *self.columns.extra)
+        keys = [c for c in rivals if grid.names_sentences(c) and len(grid.groups[0]) > 10]
+        if keys or (self.headed and len(grid.groups[0]) > _UNBROKEN_ROWS):
+            cause = "no blank row ends a sentence; give --sentence-column"
+            cause += f" {grid.title(keys[0])!r}" if keys else ", or --text-column for documents"
+            if not self.columns.vouched:
+                raise self.source.error(None, cause)
+            warn_about(self.source.name, cause)
+
+
+def _next_number(a: str, b: str) -> bool:
+    return len(a) < 10 and a.isdecimal() and b == str(int(a) + 1)
+
+
+def _unused(name: str, names: list[str]) -> str:
+    candidates = (f"{name}_{n}" if n > 1 else name for n in count(1))
+    return next(candidate for candidate in candidates if not named(candidate, names))
