@@ -12,87 +12,34 @@ Features of one token that have the same name add up. Bytes are read as UTF-8.
 """
 
 from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import count, islice, repeat
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ..core.corpus import owner
+from ..core.types import Array, Matrix
 from ..errors import SampleError
-from .vocabulary import check_names, check_sentences, stack
+from .vocabulary import Vocabulary
 
 _LARGEST = float(np.finfo(np.float32).max)
 _DEEPEST = 32  # Of nested dicts: this also stops a dict that holds itself.
-_CHUNK = 4096  # Names are looked up this many at a time, while they are still in the cache.
+_CHUNK = 8192  # Names are looked up this many at a time, while they are still in the cache.
 
 
-class FeatureDicts:
-    """Turn sentences of CRFsuite items, dicts or lists of strings, into one sparse matrix.
+def named_features(sentences: Iterable[Iterable[Any]], vocabulary: Vocabulary, add: bool) -> Matrix:
+    """Stack the tokens' features; ``add`` gives new ones a column, else they are left out.
 
-    Parameters
-    ----------
-    names : iterable of str, default=()
-        The `names` of a fitted object, to restore it.
-
-    Attributes
-    ----------
-    names : list of str
-        The name of each column, as CRFsuite spells it.
+    Returns
+    -------
+    X : scipy.sparse.csr_matrix of float32, shape (n_tokens, len(vocabulary))
+        With no duplicate entries and no stored zeros.
     """
-
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        self.names = check_names(names)
-        self._columns = dict(zip(self.names, count()))
-        if len(self._columns) < len(self.names):
-            repeated = next(n for j, n in enumerate(self.names) if self._columns[n] != j)
-            raise ValueError(f"feature name {repeated!r} is repeated")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.names,)
-
-    def fit_transform(
-        self, sentences: Iterable[Sequence[Any]]
-    ) -> tuple[sparse.csr_matrix, np.ndarray]:
-        """Append a column for each new feature, then `transform`. Existing columns stay."""
-        # A copy, so that bad input half-way leaves this object as it was.
-        columns = defaultdict(count(len(self.names)).__next__, self._columns)
-        result = _matrix(sentences, lambda names: map(columns.__getitem__, names), columns)
-        self.names += map(str, islice(columns, len(self.names), None))
-        self._columns = dict(columns)
-        return result
-
-    def transform(self, sentences: Iterable[Sequence[Any]]) -> tuple[sparse.csr_matrix, np.ndarray]:
-        """Stack the features of every token, ignoring those that have no column.
-
-        Parameters
-        ----------
-        sentences : iterable of sequences of items
-            An item is a list of feature names, or a dict whose values are strings, bools,
-            numbers, lists or sets of strings, or such dicts.
-
-        Returns
-        -------
-        X : scipy.sparse.csr_matrix of float32, shape (n_tokens, len(names))
-            One row a token, with no duplicate entries and no stored zeros.
-        offsets : ndarray of int64, shape (n_sentences + 1,)
-            Sentence ``i`` is ``X[offsets[i]:offsets[i + 1]]``.
-        """
-        columns = self._columns
-        return _matrix(sentences, lambda names: map(columns.get, names, repeat(-1)), columns)
-
-
-def _matrix(
-    sentences: Iterable[Sequence[Any]],
-    look_up: Callable[[list[str]], Iterator[int]],
-    vocabulary: dict[str, int],
-) -> tuple[sparse.csr_matrix, np.ndarray]:
-    checked, offsets = check_sentences(sentences)
     entries = _Entries()
     names = entries.names
-    chunks, ends = [], array("q", [0])
-    for number, sentence in enumerate(checked):
+    chunks, ends, offsets = [], array("q", [0]), [0]
+    for number, sentence in enumerate(sentences):
         for position, item in enumerate(sentence):
             try:
                 entries.add_item(item)
@@ -100,8 +47,9 @@ def _matrix(
                 raise SampleError(number, f", token {position}: {error}", "sentence") from None
             ends.append(entries.done + len(names))
             if len(names) >= _CHUNK:
-                chunks.append(entries.flush(look_up))
-    chunks.append(entries.flush(look_up))
+                chunks.append(entries.flush(vocabulary, add))
+        offsets.append(len(ends) - 1)
+    chunks.append(entries.flush(vocabulary, add))
 
     columns = np.concatenate(chunks)
     values = np.ones(len(columns), dtype=np.float32)
@@ -109,23 +57,17 @@ def _matrix(
     # Unknown features become zeros, which SciPy then drops together with the False ones.
     unknown = columns < 0
     values[unknown] = columns[unknown] = 0
-    X = stack(values, columns, np.asarray(ends), max(len(vocabulary), 1))
+    shape = (len(ends) - 1, max(len(vocabulary), 1))
+    X = sparse.csr_matrix((values, columns, np.asarray(ends)), shape)
     X.eliminate_zeros()
     X.sum_duplicates()
     X.eliminate_zeros()
-    if not vocabulary:
-        X = X[:, :0]
-    overflows = np.flatnonzero(np.isinf(X.data))
-    if len(overflows):
-        row = np.searchsorted(X.indptr, overflows[0], side="right") - 1
-        sentence_number = np.searchsorted(offsets, row, side="right") - 1
-        raise SampleError(
-            sentence_number,
-            f", token {row - offsets[sentence_number]}: the values of "
-            f"feature {list(vocabulary)[X.indices[overflows[0]]]!r} add up past float32",
-            "sentence",
-        )
-    return X, offsets
+    for place in np.flatnonzero(np.isinf(X.data)):
+        row, name = owner(X.indptr, place), vocabulary.names[X.indices[place]]
+        number = owner(np.array(offsets), row)
+        fault = f"the values of feature {name!r} add up past float32"
+        raise SampleError(number, f", token {row - offsets[number]}: {fault}", "sentence")
+    return X if len(vocabulary) else X[:, :0]
 
 
 class _Entries:
@@ -137,8 +79,8 @@ class _Entries:
         self.places = array("q")
         self.values = array("f")
 
-    def flush(self, look_up: Callable[[list[str]], Iterator[int]]) -> np.ndarray:
-        columns = np.fromiter(look_up(self.names), np.int32, len(self.names))
+    def flush(self, vocabulary: Vocabulary, add: bool) -> Array:
+        columns = vocabulary.number_named(self.names, add)
         self.done += len(self.names)
         self.names.clear()
         return columns

@@ -1,144 +1,283 @@
-"""A tagger's inputs: sentences of words, of CRFsuite's features or of rows, and their labels."""
+"""The one featuriser: from a tagger's sentences, of any kind, to a matrix with a row a token."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
-from numbers import Number
+import copy
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..checks import is_sequence
-from ..core.corpus import offsets_of
+from ..checks import is_word, require
+from ..core.labels import _spelt as spelt
 from ..core.matrices import stack_features
 from ..core.types import Array, Matrix
-from ..errors import numbered_from
-from ..features.dicts import FeatureDicts
-from ..features.words import TokenFeatures
+from ..errors import SampleError, numbered_from
+from .dense import DenseFeatures
+from .dicts import named_features
+from .lexicon import Lexicon
+from .rows import mixed
+from .sentences import CHUNK_TOKENS, as_labelled, as_sentences, chunks, first_token, kind_of
+from .setting import FeatureSet
+from .spelling import composed, lowered
+from .stored import Layout, check_arrays, layout_of
+from .tokens import Tokens
+from .vocabulary import NAMED, Vocabulary
+from .words import Engine
 
-#: Prediction holds the features of about this many tokens at a time.
-CHUNK_TOKENS = 100_000
+__all__ = [
+    "CHUNK_TOKENS",
+    "VOCABULARIES",
+    "Featuriser",
+    "as_labelled",
+    "as_sentences",
+    "chunks",
+    "kind_of",
+]
 
-VOCABULARIES: dict[str, Any] = {"words": TokenFeatures, "features": FeatureDicts}
+#: The kinds of sentence whose features have names.
+VOCABULARIES = ("words", "features")
 _DESCRIPTIONS = {
     "words": "lists of words",
     "features": "feature dicts or lists",
     "matrices": "matrices of numbers",
 }
-_USE_CLASSIFIER = "For one label per sample, use DistroClassifier"
 
 
 class Featuriser:
-    """Stacks sentences of one kind, ``"words"``, ``"features"`` or ``"matrices"``, in a matrix."""
+    """Stacks sentences of one kind in a matrix.
+
+    `of` makes one for a training set, and `restore` from a model file. Fitting replaces its
+    members and never changes them, so a ``copy.copy`` can grow while the original is still in use.
+
+    Parameters
+    ----------
+    kind : {"words", "features", "matrices"}
+        Words, or tuples of columns, go through templates; features are CRFsuite's dicts and lists.
+    names : sequence of str, default=()
+        The columns, as a version 1 model file lists them. Words then have the basic features.
+    width : int, optional
+        For matrices, their number of columns.
+
+    Attributes
+    ----------
+    vocabulary : Vocabulary
+    engine : Engine or None
+        The templates, if the sentences are words.
+    lexicon : Lexicon
+    dense : DenseFeatures or None
+        If there is one, its columns come first.
+    """
 
     def __init__(self, kind: str, names: Sequence[str] = (), width: int | None = None) -> None:
-        self.kind, self.width = kind, width
-        self.vocabulary = VOCABULARIES[kind](names) if kind in VOCABULARIES else None
+        self.kind, self._width = kind, width
+        self.dense: DenseFeatures | None = None
+        self.engine = Engine(FeatureSet("basic")) if kind == "words" else None
+        self.lexicon = Lexicon([n[2:] for n in names if n[:2] == "w="] if self.engine else ())
+        self.vocabulary = Vocabulary.of_names(self._kinds, names)
+
+    @classmethod
+    def of(
+        cls, sentences: list[Any], features: Any = "auto", dense: DenseFeatures | None = None
+    ) -> "Featuriser":
+        """Return an empty featuriser for sentences from `as_sentences`, and a ``features=``."""
+        kind, token = kind_of(sentences), first_token(sentences)
+        declared = not is_word(features, "auto")
+        if declared and kind == "features" and not isinstance(token, Mapping | set | frozenset):
+            kind = "words"  # tuples of columns
+        if kind is None:
+            i = next(i for i, sentence in enumerate(sentences) if len(sentence))
+            wanted = "a word, a dict or list of features, or a row of numbers"
+            raise SampleError(i, f", token 0: expected {wanted}, got {token!r:.60}", "sentence")
+        if kind == "words":
+            return cls._of_words(FeatureSet(features), dense)
+        if declared or dense is not None:
+            raise ValueError(
+                f"{'features=' if declared else 'vectors= and encoder='} can only read words, but "
+                f"the sentences are {_DESCRIPTIONS[kind]}. Tuples of strings are a word and its "
+                "columns if features= is given"
+            )
+        return cls(kind)
+
+    @classmethod
+    def _of_words(cls, features: FeatureSet, dense: DenseFeatures | None) -> "Featuriser":
+        self = cls("features")
+        self.kind, self.dense, self.engine = "words", dense, Engine(features)
+        self.vocabulary = Vocabulary(self._kinds)
+        return self
+
+    @property
+    def width(self) -> int:
+        """The number of columns, F."""
+        if self.kind == "matrices":
+            return self._width or 0
+        return len(self.vocabulary) + (self.dense.width if self.dense else 0)
 
     @property
     def names(self) -> list[str]:
-        """The features' names; none for matrices."""
-        return [] if self.vocabulary is None else self.vocabulary.names
+        """The columns' names, which are spelt out on first use; none for matrices."""
+        return self.dense.names + self.vocabulary.names if self.dense else self.vocabulary.names
 
-    def fit_transform(self, sentences: list[Any]) -> Matrix:
-        """Add the features that are new, then `transform`."""
+    @property
+    def setting(self) -> Any:
+        """The ``features=`` that it was made from, with any file read."""
+        return copy.deepcopy(self.engine.features.setting) if self.engine else "auto"
+
+    @property
+    def n_columns(self) -> int:
+        """How many columns a token must have; 1 for the word alone."""
+        return self.engine.features.n_columns if self.engine else 1
+
+    def is_known(self, word: str) -> bool:
+        """Tell whether a word, in any case, stood in the training set."""
+        if self.kind != "words":
+            raise ValueError("only a tagger that was trained on lists of words knows words")
+        require(isinstance(word, str), "word", word, "a string")
+        return lowered(composed([word]))[0] in self.lexicon
+
+    def fit_transform(
+        self, sentences: list[Any], Y: Array | None = None, labels: Sequence[Hashable] = ()
+    ) -> Matrix:
+        """Append a column for each new feature, and return the matrix to train on.
+
+        Parameters
+        ----------
+        sentences : list, from `as_sentences`
+        Y : ndarray of shape (n_tokens,), optional
+            Each token's place in ``labels``, or -1 if nothing is to be learned from it. Only
+            templates that read the lexicon need it.
+        labels : sequence of labels
+
+        Returns
+        -------
+        X : as from `transform`
+            But no sentence sees its own tags in the lexicon.
+        """
         self._check_kind(sentences)
-        if self.vocabulary is not None:
-            return self.vocabulary.fit_transform(sentences)[0]
-        X = self.transform(sentences)
-        self.width = X.shape[1]
+        if self.kind == "matrices":
+            X = self.transform(sentences)
+            self._width = X.shape[1]
+            return X
+        vocabulary = self.vocabulary.copy()
+        if self.engine is None:
+            X = named_features(sentences, vocabulary, add=True)
+            self.vocabulary = vocabulary
+            return X
+
+        tokens, folds = Tokens(sentences, self.engine.columns), None
+        learned = np.ones(len(tokens.types[0]), dtype=bool) if Y is None else Y >= 0
+        types, lexicon = tokens.types[0][learned], self.lexicon
+        if self.engine.reads_tags:
+            if Y is None:
+                raise ValueError("these features read the training tags, so they need the labels")
+            tags = [label if isinstance(label, str) else spelt(label) for label in labels]
+            folds = tokens.folds()
+            lexicon = lexicon.with_tokens(tokens.words, types, tags, Y[learned], folds[learned])
+        else:
+            lexicon = lexicon.with_words(tokens.words, types)
+        X = self.engine.matrix(tokens, vocabulary, lexicon, True, folds)
+
+        # A feature that is new must be as common as its template asks.
+        counts = np.bincount((X if learned.all() else X[learned]).indices, minlength=X.shape[1])
+        common = counts >= self.engine.least[vocabulary.column_kinds()]
+        common[: len(self.vocabulary)] = True
+        if not common.all():
+            kept = np.flatnonzero(common)
+            X, vocabulary = X[:, kept], vocabulary.select(kept)
+        if self.dense:
+            X = mixed(self.dense.fit_transform(tokens.sentences_of_words()), X)
+        self.vocabulary, self.lexicon = vocabulary, lexicon
         return X
 
     def transform(self, sentences: list[Any]) -> Matrix:
-        """Return the tokens' features, of shape (n_tokens, F)."""
+        """Return the tokens' features, leaving out those that have no column.
+
+        Returns
+        -------
+        X : shape (n_tokens, width)
+            CSR of float32, whose rows' indices are distinct but not sorted; `Mixed` if there are
+            dense features; or the stacked matrices.
+        """
         self._check_kind(sentences)
-        if self.vocabulary is not None:
-            return self.vocabulary.transform(sentences)[0]
-        with numbered_from(0, "sentence"):
-            return stack_features(sentences, self.width)[0]
+        vocabulary = self.vocabulary
+        if self.kind == "matrices":
+            with numbered_from(0, "sentence"):
+                return stack_features(sentences, self._width)[0]
+        if self.engine is None:
+            return named_features(sentences, vocabulary, add=False)
+        tokens = Tokens(sentences, self.engine.columns)
+        X = self.engine.matrix(tokens, vocabulary, self.lexicon)
+        return mixed(self.dense.transform(tokens.sentences_of_words()), X) if self.dense else X
+
+    def select(self, kept: Array) -> "Featuriser":
+        """Return a featuriser of only these columns, which rise and include the dense ones."""
+        k = self.dense.width if self.dense else 0
+        if self.kind == "matrices" or not np.array_equal(kept[:k], np.arange(k)):
+            raise ValueError("only the columns of named, sparse features can be dropped")
+        new = copy.copy(self)
+        new.vocabulary = self.vocabulary.select(np.asarray(kept[k:], dtype=np.int64) - k)
+        return new
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Return what `restore` needs: JSON data, and arrays by name.
+
+        Raises
+        ------
+        ValueError
+            If the features include a function.
+        """
+        if self.kind == "matrices":
+            return {"kind": self.kind, "width": self._width}, {}
+        data: dict[str, Any] = {"kind": self.kind}
+        arrays = self.vocabulary.arrays()
+        if self.engine:
+            data |= self.engine.features.state()
+            arrays |= self.lexicon.arrays()
+        data["sizes"] = {name: len(array) for name, array in arrays.items()}
+        if self.dense:
+            data["dense"], dense_arrays = self.dense.state()
+            arrays |= dense_arrays
+        return data, arrays
+
+    @staticmethod
+    def layout(data: Any) -> Layout:
+        """Return the dtype and shape of each array that a state's JSON data calls for."""
+        known = isinstance(data, dict) and is_word(data.get("kind"), *_DESCRIPTIONS)
+        require(known, "its featuriser", data, "for words, features or matrices")
+        if data["kind"] == "matrices":
+            width = data.get("width")
+            require(type(width) is int and width > 0, "its width", width, "a positive integer")
+            return {}
+        if data["kind"] == "features":
+            return layout_of(Vocabulary.DTYPES, data.get("sizes"))
+        dense = DenseFeatures.layout(data["dense"]) if "dense" in data else {}
+        return layout_of(Vocabulary.DTYPES | Lexicon.DTYPES, data.get("sizes")) | dense
+
+    @classmethod
+    def restore(cls, data: Any, arrays: Mapping[str, Array]) -> "Featuriser":
+        """Check and invert `state`."""
+        check_arrays(cls.layout(data), arrays)
+        if data["kind"] == "matrices":
+            return cls("matrices", width=data["width"])
+        if data["kind"] == "words":
+            dense = DenseFeatures.restore(data["dense"], arrays) if "dense" in data else None
+            self = cls._of_words(FeatureSet.restore(data), dense)
+            self.lexicon = Lexicon.restore(arrays)
+        else:
+            self = cls("features")
+        self.vocabulary = Vocabulary.restore(self._kinds, arrays)
+        return self
+
+    @property
+    def _kinds(self) -> list[str]:
+        return self.engine.kinds if self.engine else [NAMED]
 
     def _check_kind(self, sentences: list[Any]) -> None:
         kind = kind_of(sentences)
-        if kind not in (None, self.kind):
+        if kind in (None, self.kind):
+            return
+        declared = self.engine is not None and self.engine.features.setting != "auto"
+        is_row = not isinstance(first_token(sentences), Mapping | set | frozenset)
+        if not (declared and kind == "features" and is_row):
             raise ValueError(
                 f"this tagger was trained on {_DESCRIPTIONS[self.kind]}, "
                 f"but the sentences are {_DESCRIPTIONS[str(kind)]}"
             )
-
-
-def as_sentences(X: Any) -> tuple[list[Any], Array]:
-    """Return sentences as lists, arrays or sparse matrices, and their offsets."""
-    if sparse.issparse(X) or (getattr(X, "ndim", 0) == 2 and np.asarray(X).dtype.kind in "biuf"):
-        raise ValueError(
-            f"X must be a list of sentences, got one matrix of shape {X.shape}. {_USE_CLASSIFIER}"
-        )
-    if not is_sequence(X):
-        raise ValueError(f"X must be a list of sentences, got {type(X).__name__}")
-    sentences, lengths = list(X), []
-    for i, sentence in enumerate(sentences):
-        if type(sentence) is not list:
-            if sparse.issparse(sentence):
-                lengths.append(sentence.shape[0] if sentence.ndim == 2 else 1)
-                continue
-            if not is_sequence(sentence):
-                raise ValueError(
-                    f"sentence {i} must be a list of tokens, got {sentence!r:.60}: "
-                    "X is a list of sentences, even if there is only one"
-                )
-            rows = np.asarray(sentence) if getattr(sentence, "ndim", 0) == 2 else None
-            numeric = rows is not None and rows.dtype.kind in "biuf"
-            sentences[i] = sentence = rows if numeric else list(sentence if rows is None else rows)
-        lengths.append(len(sentence))
-    return sentences, offsets_of(lengths)
-
-
-def as_labelled(X: Any, y: Any) -> tuple[list[Any], Array, list[Any]]:
-    """Return the sentences, their offsets, and their labels as one flat list."""
-    if not is_sequence(y):
-        raise ValueError(f"y must be a list of label sequences, got {type(y).__name__}")
-    sequences = list(y)
-    for i, labels in enumerate(sequences):
-        if type(labels) is not list:
-            if not is_sequence(labels):
-                raise ValueError(
-                    f"sentence {i} must have a sequence of labels, one per token, "
-                    f"got {labels!r:.60}. {_USE_CLASSIFIER}"
-                )
-            sequences[i] = list(labels)
-    sentences, offsets = as_sentences(X)
-    if len(sentences) != len(sequences):
-        raise ValueError(f"got {len(sentences)} sentences but labels for {len(sequences)}")
-    for i, (n, labels) in enumerate(zip(np.diff(offsets).tolist(), sequences, strict=True)):
-        if n != len(labels):
-            raise ValueError(f"sentence {i} has {n} tokens but {len(labels)} labels")
-    if not offsets[-1]:
-        raise ValueError("there are no sentences, or all of them are empty")
-    return sentences, offsets, list(chain.from_iterable(sequences))
-
-
-def kind_of(sentences: list[Any]) -> str | None:
-    """Tell the kind of input from the first token that shows it, if any does."""
-    for sentence in sentences:
-        if type(sentence) is not list:
-            if sentence.shape[0]:
-                return "matrices"
-            continue
-        for token in sentence:
-            if isinstance(token, str | bytes):
-                return "words"
-            if isinstance(token, Mapping | set | frozenset):
-                return "features"
-            if sparse.issparse(token):
-                return "matrices"
-            if isinstance(token, list | tuple | np.ndarray) and np.iterable(token) and len(token):
-                return "matrices" if isinstance(token[0], Number | np.bool_) else "features"
-    return None
-
-
-def chunks(offsets: Array) -> Iterator[tuple[int, int]]:
-    """Yield runs of whole sentences, of about `CHUNK_TOKENS` tokens each."""
-    start, n = 0, len(offsets) - 1
-    while start < n:
-        stop = min(int(np.searchsorted(offsets, offsets[start] + CHUNK_TOKENS)), n)
-        yield start, stop
-        start = stop

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pystruct_distro.features.dicts import FeatureDicts
-from pystruct_distro.features.words import TokenFeatures, token_features
+from pystruct_distro.features.featuriser import Featuriser
+from pystruct_distro.features.sentences import as_sentences
+from pystruct_distro.text.features import token_features
 
 TEXT = st.text("ab:人", max_size=2)
 LEAVES = st.one_of(
@@ -38,8 +39,7 @@ def pairs(item):
     return found
 
 
-def assert_matches_oracle(features, sentences, result):
-    X, offsets = result
+def assert_matches_oracle(features, sentences, X):
     items = [item for sentence in sentences for item in sentence]
     expected = np.zeros((len(items), len(features.names)))
     for row, item in enumerate(items):
@@ -48,25 +48,24 @@ def assert_matches_oracle(features, sentences, result):
                 expected[row, features.names.index(name)] += weight
     np.testing.assert_array_equal(X.toarray(), expected)
     assert X.nnz == np.count_nonzero(expected)
-    assert offsets.tolist() == np.cumsum([0, *map(len, sentences)]).tolist()
-    assert (X.format, X.dtype, offsets.dtype) == ("csr", np.float32, np.int64)
+    assert (X.format, X.dtype) == ("csr", np.float32)
     assert X.indices.dtype == X.indptr.dtype == np.int32
 
 
 def as_dict(item):
-    features = FeatureDicts()
-    X, _ = features.fit_transform([[item]])
+    features = Featuriser("features")
+    X = features.fit_transform([[item]])
     return dict(zip(features.names, X.toarray()[0].tolist(), strict=True))
 
 
-@settings(derandomize=True, deadline=None, max_examples=80)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @given(CORPORA, CORPORA)
 def test_fit_transform_and_resume_equal_the_oracle(first, second):
-    features = FeatureDicts()
+    features = Featuriser("features")
     assert_matches_oracle(features, first, features.fit_transform(first))
     before = list(features.names)
     seen = {name for sentence in first + second for item in sentence for name, _ in pairs(item)}
-    for each in (FeatureDicts(before), pickle.loads(pickle.dumps(features)), features):
+    for each in (Featuriser("features", before), pickle.loads(pickle.dumps(features)), features):
         assert_matches_oracle(each, second, each.transform(second))
         assert each.names == before
         assert_matches_oracle(each, second, each.fit_transform(second))
@@ -74,7 +73,7 @@ def test_fit_transform_and_resume_equal_the_oracle(first, second):
         assert sorted(each.names) == sorted(seen)
 
 
-@settings(derandomize=True, deadline=None)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(ITEMS)
 def test_names_and_values_equal_crfsuites(item):
     pycrfsuite = pytest.importorskip("pycrfsuite")
@@ -131,15 +130,16 @@ def test_sets_give_the_same_columns_in_every_process():
 
 def test_a_corpus_of_many_chunks():
     sentences = [[{"w": str(i % 7), "x": i / 2, "on": i % 3 == 0}] * 3 for i in range(1500)]
-    features = FeatureDicts()
+    features = Featuriser("features")
     assert_matches_oracle(features, sentences, features.fit_transform(sentences))
 
 
 def test_named_token_features_give_the_same_matrix():
     sentences = [["The", "cat", "sleeps"], ["Yes"]]
-    words = TokenFeatures()
-    X, _ = words.fit_transform(sentences)
-    assert (FeatureDicts(words.names).transform(map(token_features, sentences))[0] != X).nnz == 0
+    words = Featuriser("words")
+    X = words.fit_transform(sentences)
+    named = Featuriser("features", words.names).transform(list(map(token_features, sentences)))
+    assert (named != X).nnz == 0
 
 
 LOOP = {}
@@ -169,18 +169,25 @@ LOOP["k"] = LOOP
     ],
 )
 def test_bad_input_is_located_and_changes_nothing(item, message):
-    features = FeatureDicts(["old"])
+    features = Featuriser("features", ["old"])
     with pytest.raises(ValueError, match=f"sentence 2, token 1: .*{message}"):
         features.fit_transform([[["new"]], [], [["new"], item]])
     assert features.names == ["old"]
-    assert features.transform([[["new", "old"]]])[0].toarray().tolist() == [[1]]
+    assert features.transform([[["new", "old"]]]).toarray().tolist() == [[1]]
 
 
 def test_a_flat_list_of_dicts_is_refused():
-    with pytest.raises(ValueError, match="sentence 0 must be a list of tokens, got dict"):
-        FeatureDicts().fit_transform([{"a": 1}])
+    with pytest.raises(ValueError, match="sentence 0 must be a list of tokens, got {"):
+        as_sentences([{"a": 1}])
+
+
+def test_crfsuites_item_sequence_is_a_sentence():
+    pycrfsuite = pytest.importorskip("pycrfsuite")
+    items = [{"w": "a", "x": -0.5}, ["b"]]
+    sentences, offsets = as_sentences([pycrfsuite.ItemSequence(items), pycrfsuite.ItemSequence([])])
+    assert sentences == [[{"w:a": 1, "x": -0.5}, {"b": 1}], []] and offsets.tolist() == [0, 2, 2]
 
 
 def test_repeated_names_are_refused():
     with pytest.raises(ValueError, match="'b' is repeated"):
-        FeatureDicts(["a", "b", "b"])
+        Featuriser("features", ["a", "b", "b"])

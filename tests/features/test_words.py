@@ -1,53 +1,59 @@
 import os
-import pickle
+import random
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from pystruct_distro.features.words import TokenFeatures, token_features
+from literal_features import named_rows, released_features, tag_counts, template_features
+from pystruct_distro.errors import SampleError
+from pystruct_distro.features import words as engine
+from pystruct_distro.features.featuriser import Featuriser
+from pystruct_distro.features.presets import DEFAULT
+from pystruct_distro.features.sentences import as_sentences
+from pystruct_distro.text.features import token_features
 
-WORDS = st.one_of(
-    st.text("abAİ=1.", max_size=8),
-    st.text(max_size=5),
-    st.sampled_from(["<start>", "<end>", "bias", "w-1<start>", "\ud800", "a\nb", "\0"]),
-)
-CORPORA = st.lists(st.lists(WORDS, max_size=6), max_size=5)
+ODD = ["", "<start>", "<end>", "bias", "w-1<start>", "\ud800", "a\nb", "\0", "İ=1.", "ΟΔΟΣ", "😀"]
 SENTENCES = [["The", "cat", "is", "Sleeping"], [], ["Yes"]]
+LABELS = ["A|x", "A|y", "B|x", "C"]
+VARIED = [
+    *("form", "col1", "col1-1&col1&w+1", "col1.suf1+2", "col1.form.first2", "shape.last2-1", "tag"),
+    *("gram1-1 value=0.25", "w-3..+2", "gram2&col1", "col1&w+1..+3", "w-1&tags", "tag.pre1+1"),
+]
 
 
-def assert_matches_oracle(features, sentences, result):
-    X, offsets = result
-    known = set(features.names)
-    expected = [sorted(known.intersection(item)) for s in sentences for item in token_features(s)]
-    rows = np.split(X.indices, X.indptr[1:-1])[: X.shape[0]]
-    assert [sorted(features.names[j] for j in row) for row in rows] == expected
-    assert X.shape == (len(expected), len(known)) and len(known) == len(features.names)
-    assert (X.data == 1).all()
-    assert offsets.tolist() == np.cumsum([0, *map(len, sentences)]).tolist()
-    assert (X.format, X.dtype, offsets.dtype) == ("csr", np.float32, np.int64)
+def corpus(seed, odd=ODD):
+    rng = random.Random(seed)
+    spelt = ("".join(rng.choices("aabÁ", k=rng.randint(1, 9))) for _ in range(25))
+    words = [*spelt, *odd, "ab" * 30, "aaba", "aab", "A\u0301b"]
+    return [rng.choices(words, k=rng.randrange(7)) for _ in range(12)]
+
+
+def assert_basic(featuriser, sentences, X):
+    known = set(featuriser.names)
+    items = [item for sentence in sentences for item in released_features(sentence)]
+    assert named_rows(featuriser, X) == [sorted((n, 1) for n in known & {*item}) for item in items]
+    assert X.shape == (len(items), len(known)) and featuriser.width == len(known)
+    assert (X.format, X.dtype) == ("csr", np.float32)
     assert X.indices.dtype == X.indptr.dtype == np.int32
 
 
 def names_in(sentences):
-    return {name for s in sentences for item in token_features(s) for name in item}
+    return {name for s in sentences for item in released_features(s) for name in item}
 
 
 def test_names_of_a_sentence():
     short, long = token_features(["Is", "Sleeping"])
-    expected = (
-        "bias w=is shape=Xx pre1=i pre2=is suf1=s suf2=is "
-        "w-2<start> w-1<start> w+1=sleeping w+2<end> suf3+1=ing"
+    assert " ".join(short) == (
+        "bias w=is shape=Xx w-2<start> w-1<start> w+1=sleeping w+2<end> "
+        "pre1=i pre2=is suf1=s suf2=is suf3+1=ing"
     )
-    assert sorted(short) == sorted(expected.split())
-    expected = (
-        "bias w=sleeping shape=Xx pre1=s pre2=sl pre3=sle pre4=slee suf1=g suf2=ng suf3=ing "
-        "suf4=ping suf5=eping suf6=eeping w-2<start> w-1=is w+1<end> w+2<end>"
+    assert " ".join(long) == (
+        "bias w=sleeping shape=Xx w-2<start> w-1=is w+1<end> w+2<end> pre1=s pre2=sl pre3=sle "
+        "pre4=slee suf1=g suf2=ng suf3=ing suf4=ping suf5=eping suf6=eeping"
     )
-    assert sorted(long) == sorted(expected.split())
 
 
 @pytest.mark.parametrize(
@@ -68,99 +74,171 @@ def test_names_of_a_sentence():
     ],
 )
 def test_shapes(word, shape):
-    features = TokenFeatures()
-    features.fit_transform([[word]])
-    assert [name for name in features.names if name.startswith("shape")] == [f"shape={shape}"]
+    featuriser = Featuriser.of([[word]], ["shape"])
+    featuriser.fit_transform([[word]])
+    assert featuriser.names == [f"shape={shape}"]
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
-@given(CORPORA, CORPORA)
-def test_fit_transform_and_resume_equal_the_oracle(first, second):
-    features = TokenFeatures()
-    assert_matches_oracle(features, first, features.fit_transform(first))
-    assert set(features.names) == names_in(first)
-    before = list(features.names)
+@pytest.mark.parametrize("seed", range(8))
+def test_the_basic_features_are_the_released_ones(seed):
+    first, second = corpus(seed), corpus(seed + 100)
+    assert list(map(token_features, first)) == list(map(released_features, first))
+    featuriser = Featuriser.of(first, "basic")
+    assert_basic(featuriser, first, featuriser.fit_transform(first))
+    assert set(featuriser.names) == names_in(first)
 
-    restored = TokenFeatures(before)
-    for each in (features, restored):
-        assert_matches_oracle(each, second, each.transform(second))
+    before = list(featuriser.names)
+    for each in (featuriser, Featuriser("words", before)):
+        assert_basic(each, second, each.transform(second))
         assert each.names == before
-        assert_matches_oracle(each, second, each.fit_transform(second))
+        assert_basic(each, second, each.fit_transform(second))
         assert each.names[: len(before)] == before
         assert set(each.names) == names_in(first + second)
-    assert restored.names == features.names
 
 
-def test_pickle_keeps_the_columns():
-    features = TokenFeatures()
-    X, _ = features.fit_transform(SENTENCES)
-    copy = pickle.loads(pickle.dumps(features))
-    assert copy.names == features.names
-    assert (copy.transform(SENTENCES)[0] != X).nnz == 0
+@pytest.mark.parametrize("templates", [DEFAULT, VARIED])
+@pytest.mark.parametrize("seed", range(3))
+def test_templates_equal_their_definition(templates, seed, monkeypatch):
+    if seed == 2:  # Too little room for the output, and for most types' memos.
+        monkeypatch.setattr(engine, "_PLURAL_ROOM", -1)
+        monkeypatch.setattr(engine, "_MEMOS", 300)
+    rng = random.Random(seed)
+    odd = [word for word in ODD if "<" not in word]  # Their names would look like the padding's.
+    both = [[(w, rng.choice(["P", "Qr", ""])) for w in s] for s in corpus(seed, odd) * 2]
+    train, test = both[:9] + both[12:15], both[9:12] + both[15:18]
+    tags = [rng.choices(LABELS, k=len(sentence)) for sentence in train]
+    featuriser = Featuriser.of(train, templates)
+    Y = np.array([LABELS.index(tag) for labelling in tags for tag in labelling])
+    X = featuriser.fit_transform(train, Y, LABELS)
+
+    rows = [r for s in train for r in template_features(templates, s, tag_counts(train, tags, s))]
+    choosy = {template.split()[0] for template in templates if "min=2" in template}
+    counts = Counter(name for row in rows for name, _ in row)
+    known = {name for name, n in counts.items() if n > (name.split("=")[0].split("<")[0] in choosy)}
+    assert sorted(featuriser.names) == sorted(known)
+    assert named_rows(featuriser, X) == [[e for e in row if e[0] in known] for row in rows]
+
+    rows = [r for s in test for r in template_features(templates, s, tag_counts(train, tags))]
+    expected = [[e for e in row if e[0] in known] for row in rows]
+    assert named_rows(featuriser, featuriser.transform(test)) == expected
+    alone = [row for s in test for row in named_rows(featuriser, featuriser.transform([s]))]
+    assert alone == expected
+
+
+def test_the_tables_grow_and_keep_every_feature_apart():
+    sentences = [[f"{i:x}", "x" * (i % 50)] for i in range(0, 60_000, 7)]
+    featuriser = Featuriser.of(sentences, ["form", "form&form+1"])
+    X = featuriser.fit_transform(sentences)
+    expected = [[(f"form&form+1={a}|{b}", 1), (f"form={a}", 1)] for a, b in sentences]
+    assert named_rows(featuriser, X)[::2] == expected
+    assert len(set(featuriser.names)) == featuriser.width == 2 * len(sentences) + 100
+
+
+def test_a_word_is_never_taken_for_the_edge_or_for_two_words():
+    sentences = [["<start>", "a|b", "c"], ["a", "b|c"]]
+    X = Featuriser.of(sentences, ["w-1&w"]).fit_transform([*sentences, ["a|b"]])
+    assert X.indices.tolist() == list(range(6))
+
+
+def test_the_matrix_of_one_sentence_is_an_ordinary_one():
+    featuriser = Featuriser("words")
+    whole = featuriser.fit_transform(SENTENCES * 100)
+    for _ in range(2):
+        X = featuriser.transform([["Yes", "the", "cat"]])
+        X.check_format(full_check=True)
+        assert not X.has_sorted_indices and not X.has_canonical_format
+        X.sum_duplicates()
+    assert (featuriser.transform(SENTENCES[:1]) != whole[:4]).nnz == 0
+    assert featuriser.transform([]).shape == featuriser.transform([[]]).shape == (0, X.shape[1])
 
 
 def test_columns_do_not_depend_on_the_hash_seed():
     code = (
-        "from pystruct_distro.features.words import TokenFeatures\n"
-        f"f = TokenFeatures(); f.fit_transform({SENTENCES}); print(f.names)"
+        "import numpy as np\n"
+        "from pystruct_distro.features.featuriser import Featuriser\n"
+        "X = [[w, 'is'] for w in 'abcdefgh']\n"
+        "f = Featuriser.of(X, ['default', {'some': set('abcd')}])\n"
+        "f.fit_transform(X, np.arange(16) % 2, [frozenset('pqr'), frozenset('stu')])\n"
+        "result = ascii((f.names, f.state()[0]))"
     )
-    features = TokenFeatures()
-    features.fit_transform(SENTENCES)
+    here = {}
+    exec(code, here)
     env = {**os.environ, "PYTHONHASHSEED": "7"}
-    printed = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
-    assert printed.strip() == str(features.names)
+    printed = subprocess.check_output([sys.executable, "-c", code + "\nprint(result)"], env=env)
+    assert printed.decode().strip() == here["result"]
 
 
 @pytest.mark.parametrize("container", [tuple, iter, np.array])
 def test_other_containers(container):
-    features = TokenFeatures()
-    result = features.fit_transform(container(sentence) for sentence in SENTENCES)
-    assert_matches_oracle(features, SENTENCES, result)
-    assert {type(name) for name in features.names} == {str}
+    featuriser = Featuriser("words")
+    sentences, _ = as_sentences(container(sentence) for sentence in SENTENCES)
+    assert_basic(featuriser, SENTENCES, featuriser.fit_transform(sentences))
 
 
-@pytest.mark.parametrize("token", [None, 3, float("nan"), b"word", ["a"], {"a": 1}])
+@pytest.mark.parametrize("row", [tuple, list, np.array])
+def test_tokens_may_be_any_rows_and_have_columns_to_spare(row):
+    sentences, _ = as_sentences([[row(["a", "X", "spare"]), row(["b", "Y"])]])
+    featuriser = Featuriser.of(sentences, ["col1&w"])
+    featuriser.fit_transform(sentences)
+    assert featuriser.names == ["col1&w=X|a", "col1&w=Y|b"] and featuriser.n_columns == 2
+
+
+@pytest.mark.parametrize("token", [None, 3, float("nan"), b"word", (), (3, "a"), {"a": 1}])
 def test_a_token_that_is_no_string_is_located_and_changes_nothing(token):
-    features = TokenFeatures(["bias"])
-    with pytest.raises(ValueError, match="sentence 2, token 1: expected a word"):
-        features.fit_transform([["a"], [], ["b", token]])
-    assert features.names == ["bias"]
+    featuriser = Featuriser("words", ["bias"])
+    with pytest.raises(SampleError, match="sentence 2, token 1: expected a word"):
+        featuriser.fit_transform([["a"], [], ["b", token]])
+    assert featuriser.names == ["bias"] and not featuriser.is_known("a")
+
+
+@pytest.mark.parametrize(
+    ("token", "message"),
+    [
+        ("ab", "the features read col1, so a token must be a tuple of at least 2"),
+        (("a",), "the features read col1"),
+        (("a", 3), "col1 must be a string, got 3"),
+    ],
+)
+def test_a_missing_column_is_located(token, message):
+    sentences = [[("a", "X")], [token]]
+    with pytest.raises(SampleError, match=f"sentence 1, token 0: {message}"):
+        Featuriser.of(sentences, ["col1"]).fit_transform(sentences)
 
 
 @pytest.mark.parametrize("sentence", ["a cat", None, 3, {"a": 1}, {"a"}])
 def test_a_sentence_that_is_no_list_is_refused(sentence):
-    with pytest.raises(ValueError, match="sentence 1 must be a list of tokens"):
-        TokenFeatures().transform([["a"], sentence])
+    with pytest.raises(SampleError, match="sentence 1 must be a list of tokens"):
+        as_sentences([["a"], sentence])
 
 
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        (["w=a", "w=a"], "repeated"),
+        (["w=a", "w=a"], "'w=a' is repeated"),
         (["bias", "bias"], "repeated"),
         (["bias", "lemma=a"], "1, 'lemma=a', is not a token feature"),
         (["w"], "not a token feature"),
-        (["bias", 3], "1 is 3, not a string"),
-        ("bias", "not the string"),
+        (["bias=a"], "not a token feature"),
     ],
 )
 def test_bad_names_are_refused(names, message):
     with pytest.raises(ValueError, match=message):
-        TokenFeatures(names)
+        Featuriser("words", names)
 
 
-def test_a_treebank_equals_the_oracle(data_dir):
+def test_a_treebank_has_the_released_features(data_dir):
     blocks = (data_dir / "eu_bdt-dev.conllu").read_text(encoding="utf-8").split("\n\n")
     sentences = [
         [line.split("\t")[1] for line in block.split("\n") if line[:1].isdigit()]
         for block in blocks[:600]
     ]
-    features = TokenFeatures()
-    assert_matches_oracle(features, sentences[:300], features.fit_transform(sentences[:300]))
-    assert_matches_oracle(features, sentences[300:], features.transform(sentences[300:]))
+    featuriser = Featuriser("words")
+    assert_basic(featuriser, sentences[:300], featuriser.fit_transform(sentences[:300]))
+    assert_basic(featuriser, sentences[300:], featuriser.transform(sentences[300:]))
 
 
 def test_both_spellings_of_an_accent_are_one_word():
-    features = TokenFeatures()
-    X, _ = features.fit_transform([["Caf\u00e9"], ["Cafe\u0301"]])
-    assert set(X[0].indices) == set(X[1].indices) and "suf1=\u00e9" in features.names
+    featuriser = Featuriser("words")
+    X = featuriser.fit_transform([["Caf\u00e9"], ["Cafe\u0301"]])
+    assert set(X[0].indices) == set(X[1].indices) and "suf1=\u00e9" in featuriser.names
+    assert featuriser.is_known("CAFE\u0301") and not featuriser.is_known("cafe")

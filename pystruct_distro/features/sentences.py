@@ -1,0 +1,106 @@
+"""A tagger's inputs: sentences of words, of CRFsuite's features or of rows, and their labels."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..checks import is_sequence
+from ..core.corpus import offsets_of
+from ..core.types import Array
+from ..errors import SampleError
+
+#: Prediction holds the features of about this many tokens at a time.
+CHUNK_TOKENS = 100_000
+
+_USE_CLASSIFIER = "For one label per sample, use DistroClassifier"
+
+
+def as_sentences(X: Any) -> tuple[list[Any], Array]:
+    """Return sentences as lists, arrays or sparse matrices, and their offsets."""
+    if type(X) is list and set(map(type, X)) == {list}:
+        return X, offsets_of(list(map(len, X)))
+    if sparse.issparse(X) or (getattr(X, "ndim", 0) == 2 and np.asarray(X).dtype.kind in "biuf"):
+        raise ValueError(
+            f"X must be a list of sentences, got one matrix of shape {X.shape}. {_USE_CLASSIFIER}"
+        )
+    if not is_sequence(X):
+        raise ValueError(f"X must be a list of sentences, got {type(X).__name__}")
+    sentences, lengths = list(X), []
+    for i, sentence in enumerate(sentences):
+        if type(sentence) is not list:
+            if sparse.issparse(sentence):
+                lengths.append(sentence.shape[0] if sentence.ndim == 2 else 1)
+                continue
+            if type(sentence).__name__ == "ItemSequence":  # python-crfsuite's cannot be iterated
+                sentence = sentence.items()
+            if not is_sequence(sentence):
+                rest = (
+                    f" must be a list of tokens, got {sentence!r:.60}: "
+                    "X is a list of sentences, even if there is only one"
+                )
+                raise SampleError(i, rest, "sentence")
+            rows = np.asarray(sentence) if getattr(sentence, "ndim", 0) == 2 else None
+            numeric = rows is not None and rows.dtype.kind in "biuf"
+            sentences[i] = sentence = rows if numeric else list(sentence if rows is None else rows)
+        lengths.append(len(sentence))
+    return sentences, offsets_of(lengths)
+
+
+def as_labelled(X: Any, y: Any) -> tuple[list[Any], Array, list[Any]]:
+    """Return the sentences, their offsets, and their labels as one flat list."""
+    if not is_sequence(y):
+        raise ValueError(f"y must be a list of label sequences, got {type(y).__name__}")
+    sequences = list(y)
+    for i, labels in enumerate(sequences):
+        if type(labels) is not list:
+            if not is_sequence(labels):
+                rest = f" must have a sequence of labels, one per token, got {labels!r:.60}"
+                raise SampleError(i, f"{rest}. {_USE_CLASSIFIER}", "sentence")
+            sequences[i] = list(labels)
+    sentences, offsets = as_sentences(X)
+    if len(sentences) != len(sequences):
+        raise ValueError(f"got {len(sentences)} sentences but labels for {len(sequences)}")
+    for i, (n, labels) in enumerate(zip(np.diff(offsets).tolist(), sequences, strict=True)):
+        if n != len(labels):
+            raise SampleError(i, f" has {n} tokens but {len(labels)} labels", "sentence")
+    if not offsets[-1]:
+        raise ValueError("there are no sentences, or all of them are empty")
+    return sentences, offsets, list(chain.from_iterable(sequences))
+
+
+def kind_of(sentences: list[Any]) -> str | None:
+    """Tell the kind of input from the first token that shows it, if any does."""
+    for sentence in sentences:
+        if type(sentence) is not list:
+            if sentence.shape[0]:
+                return "matrices"
+            continue
+        for token in sentence:
+            if isinstance(token, str | bytes):
+                return "words"
+            if isinstance(token, Mapping | set | frozenset):
+                return "features"
+            if sparse.issparse(token):
+                return "matrices"
+            if isinstance(token, list | tuple | np.ndarray) and np.iterable(token) and len(token):
+                return "matrices" if isinstance(token[0], Number | np.bool_) else "features"
+    return None
+
+
+def first_token(sentences: list[Any]) -> Any:
+    """Return the first token of any sentence that is a list, or None."""
+    return next((s[0] for s in sentences if type(s) is list and s), None)
+
+
+def chunks(offsets: Array) -> Iterator[tuple[int, int]]:
+    """Yield runs of whole sentences, of about `CHUNK_TOKENS` tokens each."""
+    start, n = 0, len(offsets) - 1
+    while start < n:
+        stop = min(bisect_left(offsets, offsets[start] + CHUNK_TOKENS), n)
+        yield start, stop
+        start = stop

@@ -1,0 +1,118 @@
+"""Features worked out token by token, as docs/features.md defines them."""
+
+import re
+import unicodedata
+from collections import Counter
+from itertools import product
+
+from pystruct_distro.features.lexicon import fold_of
+from pystruct_distro.features.spelling import shapes
+
+
+def released_features(sentence):
+    """The names that version 1 model files hold."""
+    forms = [unicodedata.normalize("NFC", word) for word in sentence]
+    words, items = [form.lower() for form in forms], []
+    for i, word in enumerate(words):
+        item = ["bias", "w=" + word, "shape=" + shapes([forms[i]])[0]]
+        for step in (-2, -1, 1, 2):
+            outside = "<start>" if step < 0 else "<end>"
+            inside = 0 <= i + step < len(words)
+            item.append(f"w{step:+}" + ("=" + words[i + step] if inside else outside))
+        item += [f"pre{n}={word[:n]}" for n in range(1, 5) if len(word) >= n]
+        item += [f"suf{n}={word[-n:]}" for n in range(1, 7) if len(word) >= n]
+        for step in (-1, 1):
+            if 0 <= i + step < len(words) and len(words[i + step]) >= 3:
+                item.append(f"suf3{step:+}={words[i + step][-3:]}")
+        items.append(item)
+    return items
+
+
+def lower(token):
+    return unicodedata.normalize("NFC", token if isinstance(token, str) else token[0]).lower()
+
+
+def tag_counts(sentences, labellings, hidden=None):
+    """Count (word, tag), leaving out the fold of the sentence ``hidden``."""
+    fold = None if hidden is None else fold_of(map(lower, hidden))
+    return Counter(
+        pair
+        for sentence, tags in zip(sentences, labellings, strict=True)
+        if fold_of(map(lower, sentence)) != fold
+        for pair in zip(map(lower, sentence), tags, strict=True)
+    )
+
+
+def commonest(counts, wanted):
+    totals = Counter()
+    for (word, tag), n in counts.items():
+        totals[tag] += n * wanted(word)
+    return max(sorted(+totals), key=totals.get, default=None)
+
+
+def reading(name, form, counts):
+    word = form.lower()
+    tags = sorted(tag for known, tag in counts if known == word)
+    stems = [w for w, _ in counts if word.startswith(w) and 3 <= len(w) < len(word) <= len(w) + 20]
+    stem = max(stems, key=len, default=None)
+    tag = commonest(counts, word.__eq__)
+    return {
+        "form": [form],
+        "w": [word],
+        "shape": shapes([form]),
+        "tags": tags or ["<unknown>"],
+        "tag": [tag or "<unknown>"],
+        "guess": [tag or commonest(counts, lambda w: w[-3:] == word[-3:]) or "<unknown>"],
+        "classes": ["/".join(sorted({tag.split("|")[0] for tag in tags})) or "<unknown>"],
+        "stemtag": [commonest(counts, stem.__eq__)] if stem else [],
+        "ending": [word[len(stem) :]] if stem else [],
+    }[name]
+
+
+def pieces(cut, n, string):
+    return {
+        None: [string],
+        "first": [string[:n]],
+        "last": [string[-n:]],
+        "pre": [string[:n]] * (len(string) >= n),
+        "suf": [string[-n:]] * (len(string) >= n),
+        "gram": [string[i : i + n] for i in range(1, min(len(string), 40) - n)],
+    }[cut]
+
+
+def part_values(part, sentence, i, counts):
+    cuts = "pre|suf|first|last|gram"
+    pattern = rf"(?:col(\d)\.?)?(?:((?!{cuts})[a-z]+)\.?)?(?:({cuts})(\d))?([+-]\d)?(?:\.\.(.+))?"
+    column, name, cut, n, first, last = re.fullmatch(pattern, part).groups()
+    values = []
+    for j in range(i + int(first or 0), i + int(last or first or 0) + 1):
+        if 0 <= j < len(sentence):
+            token = (sentence[j],) if isinstance(sentence[j], str) else sentence[j]
+            form = unicodedata.normalize("NFC", token[int(column or 0)])
+            for string in reading(name or ("w" if cut else "form"), form, counts):
+                values += pieces(cut, int(n or 0), string)
+        elif not last and cut in (None, "first", "last"):
+            values.append(("<start>",) if j < 0 else ("<end>",))
+    return list(dict.fromkeys(values))
+
+
+def template_features(templates, sentence, counts):
+    """Return each token's sorted (name, value) pairs."""
+    items = [[] for _ in sentence]
+    for (i, item), template in product(enumerate(items), templates):
+        name, *options = template.split()
+        value = float(dict(option.split("=") for option in options).get("value", 1))
+        if name == "bias":
+            item.append((name, value))
+            continue
+        for values in product(*(part_values(p, sentence, i, counts) for p in name.split("&"))):
+            equals = "" if len(values) == 1 and isinstance(values[0], tuple) else "="
+            item.append((name + equals + "|".join(map("".join, values)), value))
+    return [sorted(item) for item in items]
+
+
+def named_rows(featuriser, X):
+    """Return each row's sorted (name, value) pairs."""
+    names = featuriser.names
+    entries = [(names[j], round(float(x), 6)) for j, x in zip(X.indices, X.data, strict=True)]
+    return [sorted(entries[a:b]) for a, b in zip(X.indptr, X.indptr[1:], strict=False)]
