@@ -14,7 +14,7 @@ from pystruct.models import ChainCRF
 from pystruct_distro import DistroChainCRF, attribute_vectors
 from pystruct_distro.comparison.letters import chain_learner
 from pystruct_distro.comparison.protocol import warm_up
-from pystruct_distro.features.words import TokenFeatures
+from pystruct_distro.features.featuriser import Featuriser
 
 # ChainCRF takes dense input only, and each of its cutting planes holds labels x features numbers.
 SLICE, SCORED, MIN_COUNT = 100, 500, 3
@@ -25,13 +25,13 @@ def dense_slice(name: str, folder: str | None) -> tuple[corpora.Task, list[str]]
     words = corpora.treebank(name, folder, SLICE)
     names = sorted(set(chain(*words.train.y)))
     numbers = {name: i for i, name in enumerate(names)}
-    features = TokenFeatures()
-    kept = features.fit_transform(words.train.X)[0].getnnz(axis=0) >= MIN_COUNT
+    features = Featuriser("words")
+    kept = features.fit_transform(words.train.X).getnnz(axis=0) >= MIN_COUNT
 
     def convert(split: corpora.Split) -> corpora.Split:
-        X, offsets = features.transform(split.X)
+        X, ends = features.transform(split.X), np.cumsum(list(map(len, split.X)))
         Y = [np.array([numbers.get(tag, len(names)) for tag in tags]) for tags in split.y]
-        return corpora.Split(np.split(X[:, kept].toarray().astype(float), offsets[1:-1]), Y)
+        return corpora.Split(np.split(X[:, kept].toarray().astype(float), ends[:-1]), Y)
 
     train = convert(words.train)
     test, dev = (convert(split.sample(SCORED)) for split in (words.test, words.dev))

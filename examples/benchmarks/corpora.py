@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from pystruct_distro.comparison import letters as ocr
 from pystruct_distro.comparison.protocol import Split, Task
 from pystruct_distro.core.files import atomic_write
-from pystruct_distro.formats.labelled import read_labelled
+from pystruct_distro.formats.reading import read
 
 UD_HOME = "https://raw.githubusercontent.com/UniversalDependencies"
 UD_FILES = {
@@ -82,7 +82,7 @@ def treebank(name: str, folder: str | None, n_sentences: int | None = None) -> T
     source, label = TREEBANK_TASKS[name]
     splits = []
     for split in ("train", "test", "dev"):
-        _, X, y = read_labelled(treebank_file(folder, source, split), label=label)
+        X, y = read(treebank_file(folder, source, split), label=label)
         splits.append(
             Split(X, [list(map(_case_only, tags)) for tags in y] if name == "eu-case" else y)
         )
@@ -93,7 +93,7 @@ def treebank(name: str, folder: str | None, n_sentences: int | None = None) -> T
 def wnut(folder: str | None) -> Task:
     """Return WNUT-17: entities of six types in noisy English, as BIO tags."""
     train, test, dev = (
-        Split(*read_labelled(_file(folder, f"wnut17-{split}.conll", f"{WNUT_HOME}/{name}"))[1:])
+        Split(*read(_file(folder, f"wnut17-{split}.conll", f"{WNUT_HOME}/{name}")))
         for split, name in WNUT_FILES.items()
     )
     return Task(train, test, train, dev)

@@ -10,7 +10,7 @@ from corpora import Split
 from harness import note, timed
 
 from pystruct_distro import DistroClassifier, DistroTagger
-from pystruct_distro.features.words import token_features
+from pystruct_distro.text.features import token_features
 
 #: CRFsuite's averaged perceptron, as the speed targets name it.
 PERCEPTRON = {"algorithm": "ap", "max_iterations": 10}

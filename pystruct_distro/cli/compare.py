@@ -47,7 +47,9 @@ def run(arguments: argparse.Namespace) -> None:
         if not corpus.labels & train.labels:
             raise error_at(corpus.name, None, "it has none of the training labels")
     settings = training.settings(arguments, train)
-    splits, _ = training.encode(train, *held_out)
+    splits, info = training.encode(train, *held_out)
+    if train.multilabel:
+        settings["labels"] = info["names"]
 
     from ..comparison.study import compare
     from ..plotting import plot_comparison

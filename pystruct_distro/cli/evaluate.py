@@ -8,7 +8,9 @@ from typing import Any
 
 from ..core.files import atomic_write
 from ..core.tables import counted, printable
+from ..formats.delimited import as_text
 from ..formats.errors import warn_about
+from ..formats.reading import Corpus
 from . import options
 from .console import note, report
 from .model import Model
@@ -41,9 +43,11 @@ def run(arguments: argparse.Namespace) -> None:
         options.check_output("--errors", arguments.errors, [arguments.model, arguments.data])
     model = Model(arguments.model)
     corpus = options.read_data(arguments, arguments.data, model)
-    predicted = Targets.of(model.predict(corpus.X), "the prediction")
-    texts = None if model.kind == "rows" else corpus.X
-    training = Training(model.counts, model.is_known, model.estimator.sep)
+    kind = "sentences" if corpus.sequences else "sets" if corpus.multilabel else "labels"
+    predicted = Targets.of(model.predict(corpus.X), "the prediction", kind=kind)
+    texts = corpus.words if corpus.sequences else corpus.X if model.kind == "documents" else None
+    is_known = model.is_known if model.kind == "sentences" else None
+    training = Training(model.counts, is_known, model.trained.settings.get("sep", "auto"))
     found = report_on(Targets.of(corpus.y, "the data", predicted), predicted, texts, training)
     scores = found.scores
     bands = scores["by_label_frequency"]
@@ -55,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
             "was not trained on; is this the right data?",
         )
     if arguments.errors is not None:
-        _write_table(arguments.errors, _mistakes(found))
+        _write_table(arguments.errors, _mistakes(found.mistakes, corpus))
         note(f"Wrote {counted(len(found.mistakes), 'mistake')} to {arguments.errors}.")
     if arguments.json:
         report(json.dumps(scores, indent=2, allow_nan=False).splitlines())
@@ -63,24 +67,26 @@ def run(arguments: argparse.Namespace) -> None:
         report(describe(scores, arguments.top))
 
 
-def _mistakes(found: Any) -> list[list[Any]]:
+def _mistakes(mistakes: list[Any], corpus: Corpus) -> list[list[Any]]:
     """Give a header and a row for each mistake. Places count from 1."""
-    unit = found.scores["unit"]
-    if unit == "word":
-        header = ["sentence", "position", "gold", "predicted", "before", "word", "after"]
-        return [header, *([m.sample + 1, m.position + 1, *m[2:]] for m in found.mistakes)]
-    rows = [[unit, "gold", "predicted", "text"]]
-    for m in found.mistakes:
-        rows.append(
-            [m.sample + 1, m.gold, m.predicted, " ".join((m.text or "").split())[:_EXCERPT]]
-        )
-    return rows if unit == "document" else [row[:-1] for row in rows]
+    from ..evaluation.report import joined
+
+    if corpus.sequences:
+        header = ["line", "sentence", "gold", "predicted", "before", "word", "after"]
+        rows = ([corpus.lines[m.sample][m.position], m.sample + 1, *m[2:]] for m in mistakes)
+        return [header, *rows]
+    spelt: Any = joined if corpus.multilabel else str
+    table = [["file" if corpus.format == "folder" else "line", "gold", "predicted", "text"]]
+    for m in mistakes:
+        excerpt = " ".join((m.text or "").split())[:_EXCERPT]
+        table.append([corpus.lines[m.sample], spelt(m.gold), spelt(m.predicted), excerpt])
+    return table if corpus.kind == "documents" else [row[:-1] for row in table]
 
 
 def _write_table(path: str, rows: list[list[Any]]) -> None:
     text = io.StringIO()
     delimiter = "," if path.lower().endswith(".csv") else "\t"
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerows([printable(str(cell), None) for cell in row] for row in rows)
+    writer.writerows([as_text(printable(str(cell), None)) for cell in row] for row in rows)
     with atomic_write(path) as file:
         file.write(text.getvalue().encode())

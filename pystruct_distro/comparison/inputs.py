@@ -1,5 +1,6 @@
 """A user's sets of samples, in a form that every system of a comparison takes as it is."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from sklearn.utils import check_array
 
 from ..checks import is_sequence, require
 from ..evaluation.targets import Targets
-from ..features.featuriser import as_labelled
-from .protocol import Split, Task
+from ..features.sentences import as_labelled
+from .protocol import Settings, Split, Task
 
 
-def as_task(train: Any, test: Any, dev: Any) -> tuple[str, Task]:
-    """Check pairs of ``X`` and ``y``. Return the `Targets` kind of their labels, and the task."""
+def as_task(train: Any, test: Any, dev: Any) -> tuple[str, Task, Settings]:
+    """Check pairs of ``X`` and ``y``.
+
+    Return the `Targets` kind of their labels, the task, and the settings that it calls for.
+    """
     pairs = {"train": train, "test": test, **({} if dev is None else {"dev": dev})}
     for name, pair in pairs.items():
         paired = isinstance(pair, tuple | list) and len(pair) == 2
@@ -25,7 +29,8 @@ def as_task(train: Any, test: Any, dev: Any) -> tuple[str, Task]:
             splits[name] = _sentences(X, y) if kind == "sentences" else rows.split(X, y, kind)
         except ValueError as error:
             raise ValueError(f"in the {name} set, {error}") from None
-    return kind, Task(splits["train"], splits["test"], splits["train"], splits.get("dev"))
+    task = Task(splits["train"], splits["test"], splits["train"], splits.get("dev"))
+    return kind, task, {"labels": rows.columns} if rows.columns else {}
 
 
 def _kind(X: Any, y: Any) -> str:
@@ -34,8 +39,15 @@ def _kind(X: Any, y: Any) -> str:
     first = next(iter(y), None) if is_sequence(y) and not hasattr(y, "columns") else None
     nested = getattr(y, "ndim", 1) == 2 or isinstance(first, list | np.ndarray)
     if matrix or _are_texts(X):
+        if _is_names(first):
+            return "sets"
         return "sets" if nested and np.shape(y if first is None else first)[-1] > 1 else "labels"
     return "sentences" if nested or isinstance(first, tuple) else "labels"
+
+
+def _is_names(labels: Any) -> bool:
+    """Tell whether these are a sample's labels as `read` gives them, where there may be several."""
+    return isinstance(labels, tuple) and all(isinstance(label, str) for label in labels)
 
 
 def _is_numeric(X: Any) -> bool:
@@ -56,6 +68,7 @@ class _Rows:
 
     def __init__(self) -> None:
         self.tfidf, self.width = TfidfVectorizer(sublinear_tf=True), 0
+        self.columns: list[str] = []
 
     def split(self, X: Any, y: Any, kind: str) -> Split:
         if _are_texts(X):
@@ -67,4 +80,7 @@ class _Rows:
         self.width = self.width or X.shape[1]
         if X.shape[1] != self.width:
             raise ValueError(f"got {X.shape[1]} features, but the train set has {self.width}")
+        if kind == "sets" and isinstance(y, list) and all(map(_is_names, y)):
+            self.columns = self.columns or sorted(set(chain(*labels)))
+            y = [[name in own for name in self.columns] for own in labels]
         return Split(X, check_array(y, accept_sparse="csr") if kind == "sets" else labels)

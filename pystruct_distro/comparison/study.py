@@ -7,10 +7,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..checks import check_count, check_number
+from ..checks import check_count, check_number, is_sequence
 from ..core.attributes import shared_separator
 from ..estimators.classifier import DistroClassifier
 from ..estimators.tagger import DistroTagger
+from ..evaluation.targets import Targets
 from ..learners.defaults import ROUNDS
 from . import stock
 from .inputs import as_task
@@ -45,7 +46,8 @@ def compare(
     Parameters
     ----------
     train, test : (X, y)
-        As `DistroTagger` or `DistroClassifier` takes them. Texts get tf-idf features.
+        As `DistroTagger` or `DistroClassifier` takes them. Or as `read` gives them: texts get
+        tf-idf features, and tuples of strings are several labels.
     dev : (X, y), optional
         Each system then gets the same search for ``C``, and keeps its best round.
     seeds : int, default=3
@@ -67,14 +69,15 @@ def compare(
     check_number(time_limit, "time_limit", zero=True)
     first = check_count(settings.pop("random_state", 0), "random_state", 0)
     numbers = [(first + i) % 2**32 for i in range(check_count(seeds, "seeds"))]
-    kind, task = as_task(train, test, dev)
+    kind, task, implied = as_task(train, test, dev)
+    settings = {**settings, **implied}
     _check_settings(settings, DistroTagger if kind == "sentences" else DistroClassifier)
     shared = SharedFeatures()
     log = partial(print, file=sys.stderr, flush=True) if verbose and sys.stderr else None
     experiment = Experiment(task, numbers, log, kind, lambda: time.perf_counter() - shared.seconds)
     marker = experiment.marker("test")
 
-    start = _start(settings, set(experiment.training.labels()))
+    start = _start(settings, experiment.training)
     tuned = dev is not None and settings.get("C") is None
     sample, scratch = task.train.covering(kind=kind), SharedFeatures()
     results: list[Result] = []
@@ -110,11 +113,14 @@ def _check_settings(settings: Settings, estimator: type) -> None:
         raise ValueError("with 0 rounds nothing is learned; the frozen system shows that case")
 
 
-def _start(settings: Settings, labels: set[Any]) -> Any:
+def _start(settings: Settings, training: Targets) -> Any:
     """Settle ``label_vectors``, which by itself would be one-hot for plain labels."""
     start = settings.get("label_vectors", "auto")
     if not (isinstance(start, str) and start == "auto"):
         return start
+    labels = set(settings["labels"]) if is_sequence(settings.get("labels")) else set()
+    if training.kind != "sets":  # Whose own labels are only the numbers of columns.
+        labels.update(training.labels())
     named = settings.get("sep", "auto") != "auto" or shared_separator(labels)
     return "attributes" if named else "random"
 

@@ -44,3 +44,8 @@ def _width(text: str) -> int:
 def percent(share: float | None) -> str:
     """Give ``12.50%`` for 0.125, and a dash for None."""
     return "-" if share is None else f"{share:.2%}"
+
+
+def two_places(value: float) -> str:
+    """Give a score to two decimal places, and never as ``-0.00``."""
+    return f"{round(float(value), 2) + 0.0:.2f}"

@@ -90,6 +90,8 @@ def evaluate(model: Any, X: Any, y: Any) -> Report:
     if hasattr(model, "label_counts_"):
         counts = dict(zip(model.classes_.tolist(), model.label_counts_.tolist(), strict=True))
         training = Training(counts, getattr(model, "is_known", None), model.sep)
+        if gold.kind == "sets":
+            gold, predicted = (targets.named(list(counts)) for targets in (gold, predicted))
     return report_on(gold, predicted, texts, training)
 
 

@@ -57,6 +57,13 @@ class Targets(NamedTuple):
         """List every occurrence of a label."""
         return self.samples if self.kind == "labels" else list(chain.from_iterable(self.samples))
 
+    def named(self, columns: list[Hashable]) -> "Targets":
+        """Put in place of each column's number its name, in sets that came from a matrix."""
+        try:
+            return Targets("sets", _sets([tuple(columns[j] for j in own) for own in self.samples]))
+        except (IndexError, TypeError):
+            raise ValueError(f"y must be a matrix of {len(columns)} columns") from None
+
 
 def _kind_of(y: Any) -> str:
     if sparse.issparse(y) or (getattr(y, "ndim", 0) == 2 and y.dtype.kind in "biuf"):

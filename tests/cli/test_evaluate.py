@@ -1,6 +1,7 @@
 import csv
 import json
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -94,10 +95,21 @@ def test_mistakes_are_written_in_their_context(run, models, tmp_path, name, deli
     run("evaluate", models["columns"], save(tmp_path, GOLD), "--errors", tmp_path / name)
     with open(tmp_path / name, encoding="utf-8", newline="") as file:
         assert list(csv.reader(file, delimiter=delimiter)) == [
-            ["sentence", "position", "gold", "predicted", "before", "word", "after"],
-            ["1", "2", "O", "I-人名", "Ada", "King", "met"],
-            ["2", "1", r"B-\x1b[2J", "O", "", "the", "zebra ."],
+            ["line", "sentence", "gold", "predicted", "before", "word", "after"],
+            ["2", "1", "O", "I-人名", "Ada", "King", "met"],
+            ["5", "2", r"B-\x1b[2J", "O", "", "the", "zebra ."],
         ]
+
+
+def test_a_documents_mistake_names_its_file_and_cannot_become_a_formula(run, models, tmp_path):
+    for name, text in (("pets", "=moon()\n\tstar"), ("space", "orbit")):
+        (tmp_path / "d" / name).mkdir(parents=True)
+        (tmp_path / "d" / name / "1.txt").write_text(text)
+    run("evaluate", models["folder"], tmp_path / "d", "--errors", tmp_path / "e.tsv")
+    header, [file, *rest] = (r.split("\t") for r in (tmp_path / "e.tsv").read_text().splitlines())
+    assert header == ["file", "gold", "predicted", "text"]
+    assert Path(file).parts[-2:] == ("pets", "1.txt")
+    assert rest == ["pets", "space", "'=moon() star"]
 
 
 def test_the_mistakes_cannot_overwrite_the_data(refused, models, data):

@@ -29,6 +29,22 @@ def test_a_labels_neighbours_features_and_transitions(run, models):
     assert section(out, "Best labels after")[0][1].startswith("NOUN")
 
 
+def test_an_attributes_labels_features_and_transitions(run, models):
+    out = run("inspect", models["morph"], "--about", "Tense=Past", "--top", 99).out
+    assert section(out, "Commonest") == [[out.split(")")[0].split()[-1], "VERB|Tense=Past"]]
+    assert section(out, "Nearest attributes")[0][1] == "VERB"
+    weights = {
+        row[-1]: float(row[0]) for row in section(out, "Strongest features, against Tense=Pres")
+    }
+    assert weights["w=met"] > 0 >= weights.get("w=sees", 0)
+    out = run("inspect", models["morph"], "--about", "DET", "--top", 1).out
+    assert section(out, "Best attributes after")[0][1] == "NOUN"
+
+
+def test_a_key_alone_gets_its_values_as_a_hint(refused, models):
+    assert "Tense=Past" in refused("inspect", models["morph"], "--about", "tense")
+
+
 def test_features_are_named_as_in_the_data(run, models):
     out = run("inspect", models["folder"], "--about", "space", "--top", 4).out
     assert {row[1] for row in section(out, "Strongest")} == {"orbit", "moon", "rocket", "star"}
