@@ -32,8 +32,6 @@ class Labels:
     @classmethod
     def of(cls, seen: Sequence[Hashable], declared: Iterable[Hashable]) -> "Labels":
         """Sort the distinct labels of a training set together with some that it may lack."""
-        if len(seen) == 1:
-            raise ValueError(f"every label is {seen[0]!r}: one class is too few to learn from")
         names = list(dict.fromkeys([*seen, *declared]))
         if len(names) > MAX_STATES:
             raise ValueError(f"at most {MAX_STATES:,} labels are supported, got {len(names):,}")
@@ -41,7 +39,7 @@ class Labels:
             ranked: list[Any] = sorted(names)  # type: ignore[type-var]
             if all(a < b for a, b in pairwise(ranked)):  # not so for sets, where < means subset
                 return cls(ranked)
-        return cls(sorted(names, key=lambda name: (type(name).__name__, _spelt(name))))
+        return cls(sorted(names, key=lambda name: (type(name).__name__, spelt(name))))
 
     def array(self) -> Array:
         """Return the labels as numbers if they are all of one such type, else as objects."""
@@ -85,12 +83,12 @@ class Labels:
         return check_weights(given, len(self), "class_weight", "label")
 
 
-def _spelt(label: Any) -> str:
+def spelt(label: Any) -> str:
     """Do ``repr``, but list a set's members in an order that the hash seed does not change."""
     if isinstance(label, frozenset):
-        return f"{{{', '.join(sorted(map(_spelt, label)))}}}"
+        return f"{{{', '.join(sorted(map(spelt, label)))}}}"
     if type(label) is tuple:
-        return f"({', '.join(map(_spelt, label))}{',' * (len(label) == 1)})"
+        return f"({', '.join(map(spelt, label))}{',' * (len(label) == 1)})"
     return repr(label)
 
 

@@ -19,11 +19,11 @@ class Weights:
     ----------
     A : ndarray of shape (d, m)
     blocks : dict
-        ``"emission"``, of shape (F, d), scores the nodes and sets the precision. Each further
-        kind of part follows in order, with an axis of length d per label and then its features:
-        for a chain ``"pairs"`` (d, d) and ``"triples"`` (d, d, d). Nodes may also have an
-        ``"intercept"`` (d,), and two blocks that bypass ``A``: a ``"bias"`` (m,) and the sparse
-        ``"direct"`` (F, m).
+        ``"emission"``, of shape (F, d), scores the nodes and sets the precision; in a compact
+        model it is `Quantised`. Each further kind of part follows in order, with an axis of length
+        d per label and then its features: for a chain ``"pairs"`` (d, d) and ``"triples"``
+        (d, d, d). Nodes may also have an ``"intercept"`` (d,), and two blocks that bypass ``A``:
+        a ``"bias"`` (m,) and the sparse ``"direct"`` (F, m).
     one_hot : bool, optional
         Whether ``A`` is the identity, if that is known already.
     """
@@ -64,6 +64,15 @@ class Weights:
             else block.astype(np.float32)
             for name, block in self.blocks.items()
         }
+        return Weights(self.A, blocks, self.one_hot)
+
+    def plain(self) -> "Weights":
+        """Return dense weights alone. ``"direct"`` is folded in, as nearly as ``A`` allows."""
+        blocks = {name: self[name] for name in self.blocks if name not in ("bias", "direct")}
+        blocks["emission"] = np.asarray(self["emission"])
+        if "direct" in self.blocks:
+            inverse = np.linalg.pinv(self.A, rcond=1e-2).astype(np.float32)
+            blocks["emission"] = blocks["emission"] + self["direct"] @ inverse
         return Weights(self.A, blocks, self.one_hot)
 
     def replaced(self, **blocks: Any) -> "Weights":

@@ -1,40 +1,34 @@
 """What the classifier and the tagger share: their settings, training, and the fitted state."""
 
-import copy
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from pystruct.learners.ssvm import BaseSSVM
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from ..checks import check_count, check_number, is_flag, is_sequence, is_word, require
-from ..core.corpus import Corpus
-from ..core.label_vectors import attribute_loss, numerical_rank, warn_of_equal_vectors
+from ..core.label_vectors import numerical_rank
 from ..core.labels import Labels, distinct
-from ..core.types import Array
-from ..learners.dual.learner import DualCoordinateSSVM
-from ..learners.problem import Problem
 from ..learners.solver import solver_class
-from ..learners.training import Judge, Rounds, train
-from ..models.base import DistroModel
 from ..persistence.model_file import write_model
 from ..trained.word2vec import write_vectors
-from .limits import check_training_fits
+from .learning import LEARNERS, loss_of
 from .settings import settings_from_json, settings_to_json
-from .start import NAMED_STARTS, Start, choose_start, resumed
+from .start import NAMED_STARTS
 
 _VECTOR_CHOICES = f"{', '.join(map(repr, NAMED_STARTS))}, an array or a mapping"
 
 
 class DistroEstimator(BaseEstimator):
     """The base of `DistroClassifier` and `DistroTagger`."""
+
+    _losses: tuple[str, ...] = tuple(LEARNERS)
 
     rank: int | None
     C: Any
@@ -44,6 +38,9 @@ class DistroEstimator(BaseEstimator):
     nuclear_penalty: float
     labels: Any
     class_weight: Any
+    loss: str
+    l1: float
+    n_jobs: int | None
     learner: Any
     warm_start: bool
     verbose: int
@@ -123,10 +120,6 @@ class DistroEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_trained" in self.__dict__
 
-    def __getstate__(self) -> dict[str, Any]:
-        # The solver's variables are as large as the training set.
-        return {name: value for name, value in super().__getstate__().items() if name != "_saved"}
-
     def _check_settings(self) -> None:
         """Raise for what is wrong whatever the data."""
         if self.rank is not None:
@@ -149,7 +142,19 @@ class DistroEstimator(BaseEstimator):
         if self.learner is not None:
             wanted = "a pystruct learner, such as OneSlackSSVM(None)"
             require(isinstance(self.learner, BaseSSVM), "learner", self.learner, wanted)
-            solver_class(self.learner)  # refuses those that wrap another, or need hidden states
+            plain = not solver_class(self.learner).is_latent  # a driver is refused on the way
+            require(plain, "learner", self.learner, "one that needs no hidden states")
+        require(is_word(self.loss, *self._losses), "loss", self.loss, f"one of {self._losses}")
+        if self.learner is not None and self.loss not in (
+            "hinge",
+            getattr(self.learner, "loss", 0),
+        ):
+            raise ValueError(f"{type(self.learner).__name__} does not train loss={self.loss!r}")
+        if check_number(self.l1, "l1", zero=True) and (self.loss == "hinge" or self.learner):
+            raise ValueError("l1 needs a loss other than the hinge, such as 'log', and no learner")
+        if self.n_jobs is not None:
+            whole = isinstance(self.n_jobs, Integral) and self.n_jobs != 0
+            require(whole, "n_jobs", self.n_jobs, "a number of threads, -1 for all, or None")
         require(is_flag(self.warm_start), "warm_start", self.warm_start, "True or False")
         require(isinstance(self.verbose, Integral), "verbose", self.verbose, "an integer")
         check_random_state(self.random_state)
@@ -167,73 +172,23 @@ class DistroEstimator(BaseEstimator):
             self.__dict__ = before
             raise
 
-    def _previous(self) -> Any:
-        """Return the model that this fit resumes, if any."""
-        return self.__dict__.get("_trained") if self.warm_start else None
+    def _previous(self, resuming: bool) -> Any:
+        """Return the model that this fit goes on from, if any."""
+        return self.__dict__.get("_trained") if resuming else None
 
-    def _label_set(self, seen: Sequence[Hashable]) -> Labels:
-        previous = self._previous()
-        declared = [] if self.labels is None else distinct(list(self.labels), "in labels, entry")
-        return Labels.of(seen, [*declared, *(previous.labels.names if previous else ())])
+    def _label_set(self, seen: list[Hashable], previous: Any, classes: Any, batch: bool) -> Labels:
+        known = list(previous.labels.names) if previous else []
+        for name, given in (("labels", self.labels), ("classes", classes)):
+            known += [] if given is None else distinct(list(given), f"in {name}, entry")
+        if len({*seen, *known} if batch else seen) == 1:
+            cure = "; name the others in classes" * batch
+            raise ValueError(
+                f"every label is {seen[0]!r}: one class is too few to learn from{cure}"
+            )
+        return Labels.of(seen, known)
 
-    def _learner(self) -> Any:
-        """Return a copy of the learner, without a model yet."""
-        return copy.copy(self.learner or DualCoordinateSSVM(None))  # type: ignore[arg-type]
-
-    def _choose_C(self, start: Start) -> float:
-        return float(self.C)
-
-    def _learn(
-        self,
-        make_model: Callable[..., DistroModel],
-        labels: Labels,
-        corpus: Corpus,
-        Y: Array,
-        sample_weight: Array | None,
-        judge: Judge | None,
-    ) -> dict[str, Any]:
-        """Train on a corpus and its labels' numbers; return what every `Trained` is made of."""
-        seed, m, previous = self.random_state, len(labels), self._previous()
-        seed = int(
-            seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
-        )
-        start = choose_start(labels, self, seed)
-        if previous:
-            start = resumed(start, labels, previous.labels, previous.weights.A, self.rank, seed)
-        if not corpus.features.shape[1]:
-            raise ValueError("the samples have no features")
-        d = m if start.vectors is None else len(start.vectors)
-        check_training_fits(corpus.features, d, m, len(corpus.kinds) - 1)
-
-        learner = self._learner()
-        node_weights = (
-            None if sample_weight is None else sample_weight.repeat(np.diff(corpus.offsets))
-        )
-        learner.C, learner.model = (
-            self._choose_C(start),
-            make_model(
-                n_features=corpus.features.shape[1],
-                label_vectors=start.vectors,
-                label_loss=None if start.attributes is None else attribute_loss(start.attributes),
-                class_weight=labels.weights(self.class_weight, np.bincount(Y, node_weights, m)),
-            ),
-        )
-        if self.learner is None:
-            learner.random_state = seed
-        A, solver_type = learner.model.A, solver_class(learner)
-        warn_of_equal_vectors(A)
-        solver_type.check(learner, weighted=sample_weight is not None)
-        problem = Problem.of(learner.model.describe_structure(), corpus, Y, sample_weight)
-        saved = self.__dict__.get("_saved") if previous else None
-        solver = solver_type(learner, problem, A, seed, saved)
-        rounds = Rounds(start.n_rounds, self.nuclear_penalty, start.is_random)
-        weights, history = train(solver, A, rounds, judge, self.verbose)
-
-        self._saved, history.C = solver.variables, solver.C
-        if not np.array_equal(weights.A, A):
-            history.first_vectors = A.astype(np.float32)
-        counts = np.bincount(Y, minlength=m)
-        return {"labels": labels, "counts": counts, "weights": weights.single(), "history": history}
+    def _has_probabilities(self) -> bool:
+        return (self._trained.loss if self.__sklearn_is_fitted__() else loss_of(self)) == "log"
 
     def _adopt(self, trained: Any) -> None:
         """Become fitted, after training or loading."""
@@ -245,3 +200,4 @@ class DistroEstimator(BaseEstimator):
         self.n_weights_ = trained.weights.size
         self.objective_curve_, self.dev_scores_ = history.objective_curve, history.dev_scores
         self.interrupted_ = history.interrupted
+        self.C_, self.initial_label_vectors_ = history.C, history.first_vectors

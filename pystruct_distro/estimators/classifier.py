@@ -1,15 +1,16 @@
-"""The multiclass estimator."""
+"""The estimator for rows of features: one label each, or a set of labels."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from ..checks import check_number, is_flag, require, sample_weights
 from ..core.corpus import Corpus, chain_corpus
-from ..core.labels import Labels, distinct
+from ..core.label_sets import LabelSets
 from ..core.matrices import as_matrix, finite_floats
 from ..core.types import Array, Matrix
 from ..core.weights import Weights
@@ -18,21 +19,29 @@ from ..inference.decoder import Decoder
 from ..learners.solver import solver_class
 from ..learners.training import Judge
 from ..models.multiclass import DistroMultiClass
+from ..models.multilabel import DistroMultiLabel
 from ..trained.classifier import TrainedClassifier
 from .base import DistroEstimator
+from .learning import TrainingSet, learn, learn_more, make_learner
 from .limits import check_training_fits, warn_of_scale
-from .rows import as_labels, canonical, centred, full_column_means, single_precision, with_ones
+from .rows import Intercept, canonical, single_precision
+from .targets import as_indicator, as_labels, column_labels, discrete, is_indicator
 
 
 class DistroClassifier(ClassifierMixin, DistroEstimator):
-    """A linear multiclass SVM in which labels are vectors, so that similar ones share weights.
+    """A linear classifier in which labels are vectors, so that similar ones share weights.
 
     Parameters
     ----------
     rank : int, optional
         The dimension d of the label vectors, from 1 to the number of labels, m.
     C : float, default=1.0
-        The weight of each sample's hinge loss against ``|w|^2 / 2``.
+        The weight of each sample's loss against ``|w|^2 / 2``.
+    loss : {"hinge", "log", "squared_hinge"}, default="hinge"
+        A multiclass SVM; logistic regression, which gives probabilities; or one label against
+        the rest, as in ``LinearSVC``.
+    l1 : float, default=0.0
+        Larger values set more weights to zero. The hinge does not take it.
     label_vectors : str, array of shape (d, m) or mapping, default="auto"
         Where the vectors start. ``"attributes"`` gives each attribute in the labels' names a
         dimension, and charges less for a guess that has more of them right. ``"auto"`` does so
@@ -48,16 +57,19 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         Larger values lower the rank of the label vectors.
     labels : list, optional
         Labels to know besides those in ``y``. Their attributes or vectors make them predictable.
+        If multi-label, the names of the columns of ``y`` in order; by default their numbers.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's samples.
     fit_intercept : bool, default=True
     learner : pystruct learner, optional
         Such as ``OneSlackSSVM(None, tol=0.01)``. A copy is used, with this estimator's model and
-        ``C``. By default `DualCoordinateSSVM`.
+        ``C``. By default `DualCoordinateSSVM`, or `LikelihoodLearner` for the log loss.
     warm_start : bool, default=False
         Have ``fit`` go on from the current labels and their vectors.
+    n_jobs : int, optional
+        Threads for training under the hinge; -1 for all. The model depends on their number.
     verbose : int, default=0
-        Show a progress bar on standard error.
+        Show progress on standard error.
     random_state : int, RandomState or None, default=0
 
     Attributes
@@ -68,6 +80,10 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         How often each stood in the training set.
     label_vectors_ : ndarray of shape (d, m)
         Unit columns.
+    initial_label_vectors_ : ndarray of shape (d, m), or None
+        Where they started, if they moved.
+    C_ : float
+        The ``C`` that was used.
     intercept_ : ndarray of shape (m,), or (1,) for two classes
     rank_ : int
         The number of directions that the label vectors really use.
@@ -76,7 +92,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only if ``X`` had column names.
     objective_curve_, dev_scores_ : list of float
-        The objective, and the accuracy on the dev set, at the start and after each round.
+        The objective, and the score on the dev set, at the start and after each round.
     interrupted_ : bool
         Whether Ctrl-C ended the fit, which then keeps the best model so far.
     info_ : dict
@@ -88,6 +104,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         rank: int | None = None,
         C: float = 1.0,
         *,
+        loss: str = "hinge",
+        l1: float = 0.0,
         label_vectors: Any = "auto",
         sep: str = "auto",
         n_rounds: int | str = "auto",
@@ -97,11 +115,14 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         fit_intercept: bool = True,
         learner: Any = None,
         warm_start: bool = False,
+        n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = 0,
     ) -> None:
         self.rank = rank
         self.C = C
+        self.loss = loss
+        self.l1 = l1
         self.label_vectors = label_vectors
         self.sep = sep
         self.n_rounds = n_rounds
@@ -111,6 +132,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         self.fit_intercept = fit_intercept
         self.learner = learner
         self.warm_start = warm_start
+        self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
@@ -123,6 +145,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : sequence of n_samples hashable labels
+            Or for multi-label data a dense or sparse 0/1 matrix of shape (n_samples, m).
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 equals a repeated sample, and 0 a removed one.
         X_dev, y_dev : optional
@@ -133,55 +156,78 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         self
         """
         with self._fitting(X_dev, y_dev):
-            X, given, weights = self._training_set(X, y, sample_weight)
-            labels = self._label_set(_discrete(given))
-            check_training_fits(X, 1, len(labels), 0)  # before an array as wide as X is made
-            X, Y = single_precision(X), labels.encode(given)
-            counts = np.bincount(Y, minlength=len(labels))
-            if solver_class(self._learner()).takes_weights:
-                X, Y, weights = canonical(X, Y, weights)
-            means = full_column_means(X, weights) if self.fit_intercept else None
-            X = centred(X, means)
-            warn_of_scale(X, self.C, len(labels))
-            corpus = self._corpus(X)
+            previous, X = self._previous(self.warm_start), self._rows(X, reset=True)
+            data, intercept = self._training_set(X, y, sample_weight, previous)
             del X
-            judge = None if X_dev is None else self._judge(labels, means, X_dev, y_dev)
-            rescale_C = self.class_weight is not None
-            model = partial(DistroMultiClass, n_classes=len(labels), rescale_C=rescale_C)
-            weights = None if (weights == 1).all() else weights
-            learned = self._learn(model, labels, corpus, Y, weights, judge)
-            learned.update(counts=counts, weights=_uncentred(learned["weights"], means))
-            columns = list(self.__dict__.get("feature_names_in_", ())) or None
-            self._adopt(TrainedClassifier(**learned, columns=columns))
+            judge = None if X_dev is None else self._judge(data, intercept, X_dev, y_dev)
+            self._adopt_rows(learn(self, data, previous, judge), data, intercept)
+        return self
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> "DistroClassifier":
+        """Go on from the present model with one pass over a batch. One that fails changes nothing.
+
+        New labels join as they come, and so do new features, as further columns at the end of
+        ``X``. The other arguments are those of `fit`.
+
+        Parameters
+        ----------
+        classes : list, optional
+            Labels to know besides those seen so far.
+
+        Returns
+        -------
+        self
+        """
+        with self._fitting(None, None):
+            previous = self._previous(True)
+            wider = previous and np.shape(X)[1:] > (previous.n_features,)
+            known = list(previous.feature_names) if wider else []
+            X = self._rows(X, reset=bool(wider or not previous))
+            if known != list(self.__dict__.get("feature_names_in_", ()))[: len(known)]:
+                raise ValueError("new columns of X must come after the old ones, in their order")
+            data, intercept = self._training_set(X, y, sample_weight, previous, classes, True)
+            weights = previous and intercept.as_feature(previous.weights)
+            self._adopt_rows(learn_more(self, data, previous, weights), data, intercept)
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Score every class for every sample.
+        """Score every label for every sample.
 
         Returns
         -------
         scores : ndarray of shape (n_samples, m)
-            For two classes, of shape (n_samples,): the lead of ``classes_[1]``.
+            For two classes, unless multi-label, (n_samples,): the lead of ``classes_[1]``.
         """
         scores: Array = self.trained_.scores(self._rows(X))
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        binary = scores.shape[1] == 2 and not self.trained_.multilabel
+        return scores[:, 1] - scores[:, 0] if binary else scores
 
     def predict(self, X: Any) -> Array:
-        """Return the best label of each sample, of shape (n_samples,)."""
-        best = self.trained_.best(self._rows(X))
-        return self.classes_[best]
+        """Return each sample's best label, or if multi-label its (n_samples, m) indicators."""
+        if self.trained_.multilabel:
+            return (self.decision_function(X) > 0).astype(np.int64)
+        return self.classes_[self.trained_.best(self._rows(X))]
+
+    @available_if(lambda self: self._has_probabilities())
+    def predict_proba(self, X: Any) -> Array:
+        """Return each label's probability, of shape (n_samples, m). It needs ``loss="log"``."""
+        return np.asarray(self.trained_.probabilities(self._rows(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy. A label that the model does not know counts as wrong."""
-        best = self.trained_.best(self._rows(X))
-        given = as_labels(y, len(best))
-        distinct(given, "sample")
-        right = best == self.trained_.labels.encode(given)
-        return float(np.average(right, weights=sample_weights(sample_weight, len(best), "sample")))
+        """Return the share of samples that are wholly right. An unknown label counts as wrong."""
+        if self.trained_.multilabel:
+            found = self.predict(X)
+            right = (found == as_indicator(y, *found.shape)).all(axis=1)
+        else:
+            best = self.trained_.best(self._rows(X))
+            right = best == self.trained_.labels.encode(as_labels(y, len(best)))
+        return float(np.average(right, weights=sample_weights(sample_weight, len(right))))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
 
     def _check_settings(self) -> None:
@@ -194,27 +240,82 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=reset)
         return finite_floats(as_matrix(X, "X"), np.arange(X.shape[0] + 1))
 
-    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, list[Any], Any]:
-        X = self._rows(X, reset=True)
-        given = as_labels(y, X.shape[0])
-        distinct(given, "sample")
-        weights = sample_weights(sample_weight, len(given), "sample")
-        if weights.all():
-            return X, given, weights
-        kept = np.flatnonzero(weights)
-        return X[kept], [given[i] for i in kept], weights[kept]
+    def _training_set(
+        self,
+        X: Matrix,
+        y: Any,
+        weights: Any,
+        previous: Any,
+        classes: Any = None,
+        batch: bool = False,
+    ) -> tuple[TrainingSet, Intercept]:
+        """Check and number the labels, and put the rows in the form in which they are learned."""
+        n, multilabel = X.shape[0], is_indicator(y)
+        if previous and previous.multilabel != multilabel:
+            raise ValueError("a model cannot go on from one label a sample to several, or back")
+        Y: Any = as_indicator(y, n) if multilabel else as_labels(y, n)
+        weights = sample_weights(weights, n)
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            X, Y, weights = X[kept], Y[kept] if multilabel else [Y[i] for i in kept], weights[kept]
+        if multilabel:
+            require(
+                self.class_weight is None, "class_weight", self.class_weight, "None if multi-label"
+            )
+            labels = column_labels(
+                self.labels if classes is None else classes, Y.shape[1], previous
+            )
+            counts, model = Y.sum(axis=0), _multilabel_model
+        else:
+            labels = self._label_set(discrete(Y), previous, classes, batch)
+            Y, rescale_C = labels.encode(Y), self.class_weight is not None
+            counts = np.bincount(Y, minlength=len(labels))
+            model = partial(DistroMultiClass, rescale_C=rescale_C)
 
-    def _corpus(self, X: Matrix) -> Corpus:
-        return chain_corpus(with_ones(X) if self.fit_intercept else X, np.arange(X.shape[0] + 1), 0)
+        check_training_fits(X, 1, len(labels), 0)  # before an array as wide as X is made
+        X = single_precision(X)
+        if not multilabel and solver_class(make_learner(self)).takes_weights:
+            X, Y, weights = canonical(X, Y, weights)
+        intercept = Intercept(self.fit_intercept, None if batch else X, weights)
+        X = intercept.centred(X)
+        if not batch:
+            warn_of_scale(X, self.C, len(labels))
+        corpus = _corpus(intercept.with_ones(X))
+        if multilabel:
+            corpus = LabelSets(corpus.kinds, n_labels=len(labels), edges=np.empty((0, 2), int))
+        weights = None if (weights == 1).all() else weights
+        data = labels, counts, corpus, Y.ravel(), weights, self.class_weight
+        return TrainingSet(*data, lambda **more: model(n_classes=len(labels), **more)), intercept
 
-    def _judge(self, labels: Labels, means: Array | None, X: Any, y: Any) -> Judge:
-        """Check a dev set, and return what gives the accuracy of some weights on it."""
+    def _judge(self, data: TrainingSet, intercept: Intercept, X: Any, y: Any) -> Judge:
+        """Check a dev set, and return what scores weights on it: accuracy, or micro F1."""
+        multilabel = isinstance(data.corpus, LabelSets)
         with in_dev_set():
-            corpus = self._corpus(centred(single_precision(self._rows(X)), means))
-            given = as_labels(y, len(corpus))
-            distinct(given, "sample")
-        Y = labels.encode(given)
-        return lambda weights: float(np.mean(Decoder(weights).decode(corpus).labellings == Y))
+            corpus = _corpus(
+                intercept.with_ones(intercept.centred(single_precision(self._rows(X))))
+            )
+            n = len(corpus)
+            Y = (
+                as_indicator(y, n, len(data.labels))
+                if multilabel
+                else data.labels.encode(as_labels(y, n))
+            )
+
+        def judge(weights: Weights) -> float:
+            if not multilabel:
+                return float(np.mean(Decoder(weights).decode(corpus).labellings == Y))
+            found = Decoder(weights).unary(corpus, 0, n) > 0
+            return float(2 * Y[found].sum() / max(Y.sum() + found.sum(), 1))
+
+        return judge
+
+    def _adopt_rows(self, learned: dict[str, Any], data: TrainingSet, intercept: Intercept) -> None:
+        learned["weights"] = intercept.as_block(learned["weights"])
+        multilabel = isinstance(data.corpus, LabelSets)
+        if multilabel:
+            learned["history"].dev_metric = "micro F1"
+        columns = list(self.__dict__.get("feature_names_in_", ())) or None
+        self._adopt(TrainedClassifier(**learned, columns=columns, multilabel=multilabel))
 
     def _adopt(self, trained: TrainedClassifier) -> None:
         super()._adopt(trained)
@@ -223,25 +324,15 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
             self.feature_names_in_ = np.array(trained.columns, dtype=object)
         A = trained.weights.A
         intercept = trained.weights.blocks.get("intercept", np.zeros(len(A))) @ A
-        self.intercept_ = np.diff(intercept) if len(intercept) == 2 else intercept
+        self.intercept_ = (
+            np.diff(intercept) if len(intercept) == 2 and not trained.multilabel else intercept
+        )
 
 
-def _uncentred(weights: Weights, means: Array | None) -> Weights:
-    """Turn the weights of the column of ones, and the centring, into an intercept."""
-    if means is None:
-        return weights
-    emission, moved = weights["emission"][:-1], np.flatnonzero(means)
-    intercept = weights["emission"][-1] - means[moved].astype(np.float64) @ emission[moved]
-    return weights.replaced(emission=emission, intercept=intercept)
+def _corpus(X: Matrix) -> Corpus:
+    return chain_corpus(X, np.arange(X.shape[0] + 1), 0)
 
 
-def _discrete(given: list[Any]) -> list[Any]:
-    seen = distinct(given, "sample")
-    if all(isinstance(label, int | float) for label in seen):
-        for label in seen:
-            if isinstance(label, float) and not label.is_integer():
-                raise ValueError(
-                    f"Unknown label type: continuous. y holds {label}, but labels that are numbers "
-                    "must be whole, without NaN or infinity; make them strings if they are classes"
-                )
-    return seen
+def _multilabel_model(n_classes: int, label_loss: Any, class_weight: Any, **arguments: Any) -> Any:
+    """Make the model of independent labels, each of which is simply right or wrong."""
+    return DistroMultiLabel(n_classes, inference_method="trws", **arguments)

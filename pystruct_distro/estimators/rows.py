@@ -1,35 +1,13 @@
-"""A classifier's inputs: its labels, and its training rows in a canonical form."""
-
-from typing import Any
+"""A classifier's training rows: in a canonical form, and with an intercept."""
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import column_or_1d
 
-from ..checks import is_sequence
 from ..core.types import Array, Matrix
+from ..core.weights import Weights
 
 #: A column is centred if at least this share of it is stored anyway.
 _FULL = 0.9
-
-
-def as_labels(y: Any, n_samples: int) -> list[Any]:
-    """Return one label per sample. A tuple in a list is one label, not a row of them."""
-    if y is None:
-        raise ValueError("DistroClassifier requires y to be passed, but the target y is None")
-    if sparse.issparse(y) or not (hasattr(y, "__array__") or is_sequence(y)):
-        raise ValueError(f"y must be a list with one label per sample, got {type(y).__name__}")
-    labels: Any = np.asarray(y) if hasattr(y, "__array__") else list(y)
-    if isinstance(labels, list) and labels and isinstance(labels[0], list | np.ndarray):
-        if any(not is_sequence(row) or len(row) != 1 for row in labels):
-            raise ValueError("y must hold one label per sample. For sequences, use DistroTagger")
-        labels = np.array(labels, dtype=object)
-    if isinstance(labels, np.ndarray):
-        labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
-        labels = list(labels) if labels.dtype.kind in "mM" else labels.tolist()
-    if len(labels) != n_samples:
-        raise ValueError(f"X has {n_samples} samples but y has {len(labels)} labels")
-    return list(labels)
 
 
 def single_precision(X: Matrix) -> Matrix:
@@ -69,25 +47,44 @@ def _scrambled(values: Array) -> Array:
     return values
 
 
-def full_column_means(X: Matrix, weights: Array) -> Array:
-    """Return the weighted mean of the columns that are nearly full, and 0 for the others.
+class Intercept:
+    """An intercept, if ``wanted``, which is learned as the weights of a first column of ones.
 
-    The intercept is penalised like any weight, so features far from the origin would both
-    distort it and slow the learner down badly. Centring these columns keeps the rest sparse.
+    It is penalised like any weight, so features far from the origin would both distort it and slow
+    the learner down badly. So the nearly full columns of ``X``, if given, are centred by their
+    weighted means, which keeps the rest sparse.
     """
-    full = np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) >= _FULL * X.shape[0])
-    means = np.zeros(X.shape[1], dtype=np.float32)
-    means[full] = X[:, full].T @ (weights / weights.sum())
-    return means
 
+    def __init__(self, wanted: bool, X: Matrix | None, weights: Array) -> None:
+        self.wanted, self.full, self.means = wanted, np.arange(0), np.zeros(0, dtype=np.float32)
+        if wanted and X is not None:
+            stored = np.bincount(X.indices, minlength=X.shape[1])
+            self.full = np.flatnonzero(stored >= _FULL * X.shape[0])
+            self.means = (X[:, self.full].T @ (weights / weights.sum())).astype(np.float32)
 
-def centred(X: Matrix, means: Array | None) -> Matrix:
-    """Subtract the means, if any, from the rows of a CSR matrix."""
-    if means is None or not means.any():
-        return X
-    return X - sparse.csr_matrix(means[None])[np.zeros(X.shape[0], dtype=np.intp)]
+    def centred(self, X: Matrix) -> Matrix:
+        """Subtract the means from the rows of a CSR matrix."""
+        if not len(self.full):
+            return X
+        row = sparse.csr_matrix((self.means, self.full, [0, len(self.full)]), (1, X.shape[1]))
+        return X - row[np.zeros(X.shape[0], dtype=np.intp)]
 
+    def with_ones(self, X: Matrix) -> Matrix:
+        """Put the column of ones before a CSR matrix."""
+        ones = sparse.csr_matrix(np.ones((X.shape[0], 1), X.dtype))
+        return sparse.hstack([ones, X], format="csr") if self.wanted else X
 
-def with_ones(X: Matrix) -> Matrix:
-    """Append to a CSR matrix a column of ones, whose weights become the intercept."""
-    return sparse.hstack([X, sparse.csr_matrix(np.ones((X.shape[0], 1), X.dtype))], format="csr")
+    def as_block(self, weights: Weights) -> Weights:
+        """Turn the weights of the column of ones, and the centring, into an intercept."""
+        if not self.wanted:
+            return weights
+        first, emission = weights["emission"][0], weights["emission"][1:]
+        shift = self.means.astype(np.float64) @ emission[self.full]
+        return weights.replaced(emission=emission, intercept=first - shift)
+
+    def as_feature(self, weights: Weights) -> Weights:
+        """Invert `as_block`, where nothing is centred."""
+        if self.wanted != ("intercept" in weights.blocks):
+            raise ValueError("partial_fit cannot change fit_intercept")
+        rows = [weights["intercept"]] if self.wanted else []
+        return Weights(weights.A, {"emission": np.vstack([*rows, weights["emission"]])}).single()

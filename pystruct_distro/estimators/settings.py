@@ -1,5 +1,6 @@
 """An estimator's settings as JSON, and back."""
 
+import os
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from numbers import Integral, Real
@@ -9,13 +10,14 @@ import numpy as np
 from pystruct import learners
 
 from ..core.labels import plain
-from ..learners.dual.learner import DualCoordinateSSVM
+from ..features.encoder import Encoder
 from ..persistence.labels import SCALARS, label_from_json, label_to_json
+from .learning import LEARNERS
 
 _STOCK = ("FrankWolfeSSVM", "NSlackSSVM", "OneSlackSSVM", "StructuredPerceptron", "SubgradientSSVM")
 # A file can name these classes and no others.
 _LEARNERS = {name: getattr(learners, name) for name in _STOCK}
-_LEARNERS["DualCoordinateSSVM"] = DualCoordinateSSVM
+_LEARNERS |= {learner.__name__: learner for learner in LEARNERS.values()}
 
 
 def settings_to_json(settings: Mapping[str, Any], names: list[Hashable]) -> dict[str, Any]:
@@ -32,6 +34,10 @@ def _setting_to_json(name: str, value: Any, names: list[Hashable]) -> Any:
         return value
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Encoder):
+        return value.settings()
     if name == "labels":
         return [label_to_json(label) for label in value]
     if name == "class_weight":
@@ -69,6 +75,8 @@ def _setting_from_json(name: str, value: Any) -> Any:
     match name, value:
         case _, str() | int() | float() | None:
             return value
+        case "encoder", dict():
+            return Encoder(**value)
         case "labels", list():
             return [label_from_json(label) for label in value]
         case "class_weight", {"items": list(items)}:

@@ -1,34 +1,42 @@
 """The sequence estimator."""
 
+import copy
 import warnings
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 
 from ..checks import check_count, is_flag, is_word, require, sample_weights
 from ..core.corpus import chain_corpus
 from ..core.labels import Labels, distinct
-from ..core.spans import bio_constraints, is_bio
+from ..core.spans import is_bio
 from ..core.types import Array
 from ..errors import in_dev_set
-from ..features.featuriser import Featuriser, as_labelled, kind_of
+from ..features.dense import DenseFeatures
+from ..features.featuriser import Featuriser
+from ..features.sentences import as_labelled, as_sentences
+from ..features.setting import check_features
 from ..inference.chain import ChainDecoder, check_second_order
 from ..learners.defaults import tagger_C
 from ..learners.training import Judge
 from ..models.chain import DistroChainCRF
+from ..trained.compact import compacted
 from ..trained.tagger import TrainedTagger
 from .base import DistroEstimator
+from .learning import TrainingSet, learn, learn_more
 from .limits import warn_of_scale
-from .start import Start
+from .spans import SpanJudge, enforces_spans, learn_spans
 
 # What other tools put in place of a label, to pad a sentence or skip a token.
 _PADDING = (-100, -1)
 
 
 class DistroTagger(DistroEstimator):
-    """A chain SVM in which labels are vectors, so that similar ones share weights.
+    """A linear tagger in which labels are vectors, so that similar ones share weights.
 
     ``X`` is a list of sentences, and ``y`` a list of label sequences. A sentence is a list of
     words, which get built-in features; or a list of sklearn-crfsuite's feature dicts or lists;
@@ -39,23 +47,34 @@ class DistroTagger(DistroEstimator):
     rank : int, optional
         The dimension d of the label vectors, from 1 to the number of labels, m.
     C : float, optional
-        The weight of each sentence's hinge loss against ``|w|^2 / 2``. By default 0.2 for
+        The weight of each sentence's loss against ``|w|^2 / 2``. By default 0.2 for
         vectors that start from attributes, else 0.1.
+    loss : {"hinge", "log"}, default="hinge"
+        The hinge trains a structured SVM. ``"log"`` trains a CRF, which gives probabilities.
+    features : str, path or list, default="auto"
+        The features of words: ``"default"``, the smaller ``"basic"``, a template file, or a list
+        of templates, word lists and functions. ``"auto"`` is ``"default"`` for lists of words.
+    vectors : mapping or path, optional
+        Word vectors as dense features: a mapping, or a word2vec, GloVe or fastText text file.
+    encoder : str or path, optional
+        A Hugging Face model, frozen, as dense features. It needs the extra ``encoder``.
     order : {1, 2}, default=1
         2 also scores label triples, and takes at most 150 labels.
     bio : bool or "auto", default="auto"
         Decode only valid BIO, BIOES or BILOU sequences. ``"auto"`` does if the labels are span
         tags and every training sequence is valid.
     class_weight : dict or "balanced", optional
-        Multiplies the loss for mislabelling a token of each true label.
+        Multiplies the loss for mislabelling a token of each true label. Under the hinge that
+        widens the label's margin, but cannot outvote tokens that look the same; ``"log"`` can.
     warm_start : bool, default=False
         Have ``fit`` go on from the current labels, label vectors and vocabulary.
-    label_vectors, sep, n_rounds, nuclear_penalty, labels, learner, verbose, random_state
+    l1, label_vectors, sep, n_rounds, nuclear_penalty, labels, learner, n_jobs, verbose,
+    random_state
         As for `DistroClassifier`.
 
     Attributes
     ----------
-    classes_, label_counts_, label_vectors_, rank_, n_weights_
+    classes_, label_counts_, label_vectors_, initial_label_vectors_, rank_, n_weights_, C_
         As for `DistroClassifier`.
     objective_curve_, dev_scores_, interrupted_, info_
         Likewise.
@@ -63,11 +82,18 @@ class DistroTagger(DistroEstimator):
         Only if the sentences were matrices.
     """
 
+    _losses = ("hinge", "log")
+
     def __init__(
         self,
         rank: int | None = None,
         C: float | None = None,
         *,
+        loss: str = "hinge",
+        l1: float = 0.0,
+        features: Any = "auto",
+        vectors: Any = None,
+        encoder: Any = None,
         order: int = 1,
         bio: bool | str = "auto",
         label_vectors: Any = "auto",
@@ -78,11 +104,17 @@ class DistroTagger(DistroEstimator):
         class_weight: Any = None,
         learner: Any = None,
         warm_start: bool = False,
+        n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = 0,
     ) -> None:
         self.rank = rank
         self.C = C
+        self.loss = loss
+        self.l1 = l1
+        self.features = features
+        self.vectors = vectors
+        self.encoder = encoder
         self.order = order
         self.bio = bio
         self.label_vectors = label_vectors
@@ -93,6 +125,7 @@ class DistroTagger(DistroEstimator):
         self.class_weight = class_weight
         self.learner = learner
         self.warm_start = warm_start
+        self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
@@ -108,30 +141,64 @@ class DistroTagger(DistroEstimator):
         sample_weight : array-like of shape (n_sentences,), optional
         X_dev, y_dev : optional
             Keep the round that is most accurate on these, and stop when rounds no longer help.
+            Span tags are judged by span F1, which also settles precision against recall.
 
         Returns
         -------
         self
         """
         with self._fitting(X_dev, y_dev):
-            sentences, offsets, given = as_labelled(X, y)
-            labels = self._label_set(distinct(given, "sentence", offsets))
-            Y = labels.encode(given)
-            _warn_of_padding(labels)
-            if sample_weight is not None:
-                sample_weight = sample_weights(sample_weight, len(sentences), "sentence")
-            bio = _enforces_spans(self.bio, labels, Y, offsets)
-            if self.order == 2:
-                check_second_order(len(labels))
-
-            featuriser = self._new_featuriser(sentences)
-            corpus = chain_corpus(featuriser.fit_transform(sentences), offsets, self.order)
-            if featuriser.kind != "words":
-                warn_of_scale(corpus.features, self.C or tagger_C(False), len(labels))
-            judge = None if X_dev is None else _judge(featuriser, labels, bio, X_dev, y_dev)
-            model = partial(DistroChainCRF, len(labels), order=self.order)
-            learned = self._learn(model, labels, corpus, Y, sample_weight, judge)
+            previous = self._previous(self.warm_start)
+            data, featuriser = self._training_set(X, y, sample_weight, previous)
+            bio = enforces_spans(self.bio, data.labels, data.Y, data.corpus.offsets)
+            judge = None if X_dev is None else _judge(featuriser, data.labels, bio, X_dev, y_dev)
+            if isinstance(judge, SpanJudge):
+                learned = learn_spans(self, data, previous, judge)
+            else:
+                learned = learn(self, data, previous, judge)
             self._adopt(TrainedTagger(**learned, featuriser=featuriser, bio=bio))
+        return self
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> "DistroTagger":
+        """Go on from the present model with one pass over a batch. One that fails changes nothing.
+
+        New labels and features join as they come. The other arguments are those of `fit`.
+
+        Parameters
+        ----------
+        classes : list, optional
+            Labels to know besides those seen so far.
+
+        Returns
+        -------
+        self
+        """
+        with self._fitting(None, None):
+            previous = self._previous(True)
+            data, featuriser = self._training_set(X, y, sample_weight, previous, classes, True)
+            bio = enforces_spans(self.bio, data.labels, data.Y, data.corpus.offsets)
+            if previous and is_word(self.bio, "auto") and is_bio(previous.labels.names):
+                bio = bio and previous.bio
+            learned = learn_more(self, data, previous, previous and previous.weights.plain())
+            self._adopt(TrainedTagger(**learned, featuriser=featuriser, bio=bio))
+        return self
+
+    def compact(self, X: Any = None) -> "DistroTagger":
+        """Shrink the model: drop the features that do not matter, and keep a byte a weight.
+
+        Parameters
+        ----------
+        X : list of sentences, optional
+            Only for feature dicts and matrices, whose values may have any size: sentences that
+            show those sizes, such as the training set. Without them no feature is dropped.
+
+        Returns
+        -------
+        self
+        """
+        self._adopt(replace(compacted(self.trained_, X), info=self.info_))
         return self
 
     def predict(self, X: Any, *, allowed: Any = None, forbidden: Any = None) -> list[list[Any]]:
@@ -186,6 +253,54 @@ class DistroTagger(DistroEstimator):
         """
         return list(self.trained_.max_marginals(X, allowed, forbidden))
 
+    @available_if(lambda self: self._has_probabilities())
+    def predict_marginals(
+        self, X: Any, *, allowed: Any = None, forbidden: Any = None
+    ) -> list[Array]:
+        """Return each label's probability at each token. It exists only with ``loss="log"``.
+
+        The arguments are those of `predict`.
+
+        Returns
+        -------
+        list of ndarray of shape (n_tokens, m)
+            Columns are in the order of ``classes_``, and each row sums to 1.
+        """
+        return list(self.trained_.marginals(X, allowed, forbidden))
+
+    @available_if(lambda self: self._has_probabilities())
+    def sequence_probability(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        log: bool = False,
+        allowed: Any = None,
+        forbidden: Any = None,
+    ) -> Array:
+        """Return the probability of each sentence's whole labelling. It needs ``loss="log"``.
+
+        Parameters
+        ----------
+        X, allowed, forbidden
+            As for `predict`.
+        y : list of sequences of labels, optional
+            By default the predicted ones. An unknown label has probability 0.
+        log : bool, default=False
+            Return logarithms, which do not underflow on long sentences.
+
+        Returns
+        -------
+        ndarray of shape (n_sentences,)
+        """
+        sentences, offsets = as_sentences(X)
+        y = self.trained_.predict(sentences, allowed, forbidden) if y is None else y
+        given = as_labelled(sentences, y)[2] if offsets[-1] else []
+        distinct(given, "sentence", offsets)
+        numbers = self.trained_.labels.encode(given)
+        found: Array = self.trained_.log_probabilities(sentences, numbers, allowed, forbidden)
+        return found if log else np.exp(found)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of tokens tagged right. A label unknown to the model counts as wrong."""
         encode = self.trained_.labels.encode
@@ -203,6 +318,12 @@ class DistroTagger(DistroEstimator):
         """Return the score of each ``(from, to)`` pair of labels, without the triples' share."""
         return dict(self.trained_.transition_scores())
 
+    def wrap(self, trained: Any) -> Any:
+        super().wrap(trained)
+        # The file's own record of its templates stands for any file or list that they came from.
+        self.features = trained.featuriser.setting
+        return self
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
@@ -213,21 +334,36 @@ class DistroTagger(DistroEstimator):
         super()._check_settings()
         require(check_count(self.order, "order") <= 2, "order", self.order, "1 or 2")
         require(is_flag(self.bio) or is_word(self.bio, "auto"), "bio", self.bio, "a bool or 'auto'")
+        check_features(self.features)
+        DenseFeatures.of(self.vectors, self.encoder)
 
-    def _new_featuriser(self, sentences: list[Any]) -> Featuriser:
-        if self._previous():  # A copy, so that a failed fit leaves the vocabulary as it was.
-            return Featuriser(self.trained_.featuriser.kind, self.trained_.featuriser.names)
-        kind = kind_of(sentences)
-        if kind is None:
-            i = next(i for i, sentence in enumerate(sentences) if len(sentence))
-            raise ValueError(
-                f"sentence {i}, token 0: expected a word, a dict or list of features, "
-                f"or a row of numbers, got {sentences[i][0]!r:.60}"
-            )
-        return Featuriser(kind)
+    def _training_set(
+        self, X: Any, y: Any, weights: Any, previous: Any, classes: Any = None, batch: bool = False
+    ) -> tuple[TrainingSet, Featuriser]:
+        """Check the sentences, number their labels and make their features."""
+        sentences, offsets, given = as_labelled(X, y)
+        labels = self._label_set(distinct(given, "sentence", offsets), previous, classes, batch)
+        Y = counted = labels.encode(given)
+        _warn_of_padding(labels)
+        if weights is not None:
+            weights = sample_weights(weights, len(sentences), "sentence")
+            counted = np.where(weights.repeat(np.diff(offsets)) > 0, Y, -1)
+        if self.order == 2:
+            check_second_order(len(labels))
+        featuriser = self._new_featuriser(sentences, previous)
+        features = featuriser.fit_transform(sentences, counted, labels.names)
+        if featuriser.kind != "words" and not batch:
+            warn_of_scale(features, self.C or tagger_C(False), len(labels))
+        corpus = chain_corpus(features, offsets, self.order)
+        model = partial(DistroChainCRF, len(labels), order=self.order)
+        counts = np.bincount(Y, minlength=len(labels))
+        return TrainingSet(labels, counts, corpus, Y, weights, self.class_weight, model), featuriser
 
-    def _choose_C(self, start: Start) -> float:
-        return float(self.C or tagger_C(start.attributes is not None))
+    def _new_featuriser(self, sentences: list[Any], previous: Any) -> Featuriser:
+        if previous:  # A copy, so that a failed fit leaves the vocabulary as it was.
+            return copy.copy(previous.featuriser)  # type: ignore[no-any-return]
+        dense = DenseFeatures.of(self.vectors, self.encoder, self.verbose)
+        return Featuriser.of(sentences, self.features, dense)
 
     def _adopt(self, trained: TrainedTagger) -> None:
         super()._adopt(trained)
@@ -237,29 +373,14 @@ class DistroTagger(DistroEstimator):
 
 
 def _judge(featuriser: Featuriser, labels: Labels, bio: bool, X: Any, y: Any) -> Judge:
-    """Check a dev set, and return what gives the accuracy of some weights on it."""
+    """Check a dev set, and return what scores weights on it: span F1, or else accuracy."""
     with in_dev_set():
         sentences, offsets, given = as_labelled(X, y)
         distinct(given, "sentence", offsets)
         corpus, Y = chain_corpus(featuriser.transform(sentences), offsets, 0), labels.encode(given)
-    spans = labels.names if bio else None
-    return lambda weights: float(
-        np.mean(ChainDecoder(weights, spans).decode(corpus).labellings == Y)
-    )
-
-
-def _enforces_spans(bio: Any, labels: Labels, Y: Array, offsets: Array) -> bool:
-    """Settle the ``bio`` setting, given the stacked training labels."""
-    automatic = isinstance(bio, str)
-    if not bio or (automatic and not is_bio(labels.names)):
-        return False
-    first, pairs, last = bio_constraints(labels.names)
-    if not automatic:
-        return True
-    edges = np.unique(offsets)
-    follows = pairs[Y[:-1], Y[1:]]
-    follows[edges[1:-1] - 1] = True
-    return bool(follows.all() and first[Y[edges[:-1]]].all() and last[Y[edges[1:] - 1]].all())
+    if bio or is_bio(labels.names):
+        return SpanJudge(labels, bio, corpus, Y)
+    return lambda weights: float(np.mean(ChainDecoder(weights).decode(corpus).labellings == Y))
 
 
 def _warn_of_padding(labels: Labels) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..checks import is_word, require
-from ..core.labels import _spelt as spelt
+from ..core.labels import spelt
 from ..core.matrices import stack_features
 from ..core.types import Array, Matrix
 from ..errors import SampleError, numbered_from

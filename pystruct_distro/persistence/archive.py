@@ -4,7 +4,7 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import IO, Any, BinaryIO
 
 import numpy as np
@@ -31,13 +31,13 @@ def as_text(value: Any) -> Array:
     return np.frombuffer(data, dtype=np.uint8)
 
 
-def write_archive(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
-    """Write arrays as ``numpy.savez`` does, little-endian, and the same bytes every time."""
-    with zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+def write_archive(
+    file: BinaryIO, arrays: Mapping[str, Array], stored: Container[str], level: int
+) -> None:
+    """Write arrays as ``numpy.savez`` does, little-endian; deflate all but the ``stored`` ones."""
+    with zipfile.ZipFile(file, "w", compresslevel=level) as archive:
         for name, array in arrays.items():
-            # Inflating other weights would slow loading down, and gain little.
-            mostly_zero = array.size > 2 * np.count_nonzero(array)
-            archive.compression = zipfile.ZIP_DEFLATED if mostly_zero else zipfile.ZIP_STORED
+            archive.compression = zipfile.ZIP_STORED if name in stored else zipfile.ZIP_DEFLATED
             portable = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<"))
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, portable, version=(1, 0), allow_pickle=False)
@@ -64,6 +64,10 @@ class Archive:
             raise ValueError(
                 f"it needs {gigabytes(needed)} of memory, but there is {gigabytes(memory_limit())}"
             )
+
+    def read(self, name: str, dtype: str, shape: tuple[int, ...] | None) -> Any:
+        """Read a member as an array, or as JSON if its shape is None."""
+        return self.text(name) if shape is None else self.array(name, dtype, shape)
 
     def array(self, name: str, dtype: str, shape: tuple[int, ...] | None) -> Array:
         """Read a member into an array of this machine's byte order."""

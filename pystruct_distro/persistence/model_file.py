@@ -11,43 +11,26 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from ..core.corpus import offsets_of
 from ..core.files import atomic_write
 from ..core.history import History
-from ..core.labels import MAX_STATES, Labels, distinct
+from ..core.labels import Labels, distinct
+from ..core.matrices import as_matrix
+from ..core.quantised import Quantised
 from ..core.spans import bio_constraints
 from ..core.types import Array
 from ..core.weights import Weights
-from ..features.featuriser import VOCABULARIES, Featuriser
-from ..inference.chain import MAX_SECOND_ORDER_STATES
+from ..features.featuriser import Featuriser
 from ..trained.classifier import TrainedClassifier
 from ..trained.model import Trained
 from ..trained.tagger import TrainedTagger
 from .archive import Archive, as_text, write_archive
+from .header import HEADER, VERSION, check, checked_header, members
 from .labels import label_from_json, label_to_json
 
-#: The first member, whose name also tells our files from other programs'.
-HEADER = "pystruct_distro"
-VERSION = 1
-
-_BLOCKS = ("emission", "pairs", "triples", "intercept")
-_TEXT = ("|u1", None)
-_FIELDS = {
-    "estimator": str,
-    "input": str,
-    "order": int,
-    "n_features": int,
-    "dimension": int,
-    "one_hot": bool,
-    "named_features": bool,
-    "intercept": bool,
-    "bio": bool,
-    "labels": list,
-    "settings": dict,
-    "objective_curve": list,
-    "dev_scores": list,
-    "interrupted": bool,
-}
+_BLOCKS = ("emission", "pairs", "triples", "intercept", "bias")
 # What zipfile and NumPy raise on bytes that are not what they expect.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -65,41 +48,95 @@ _DAMAGE = (
 
 def write_model(path: str | os.PathLike[str], trained: Trained) -> None:
     """Write a model file, whole or not at all."""
-    weights, names = trained.weights, trained.feature_names
-    tagger = trained if isinstance(trained, TrainedTagger) else None
+    weights, history = trained.weights, trained.history
     header = {
         "version": VERSION,
         "estimator": trained.kind,
-        "input": tagger.featuriser.kind if tagger else "matrices",
-        "order": tagger.order if tagger else 0,
         "n_features": trained.n_features,
         "dimension": len(weights.A),
         "one_hot": weights.one_hot,
-        "named_features": bool(names),
         "intercept": "intercept" in weights.blocks,
-        "bio": bool(tagger and tagger.bio),
+        "bias": "bias" in weights.blocks,
+        "direct": weights["direct"].nnz if "direct" in weights.blocks else None,
+        "compact": isinstance(weights["emission"], Quantised),
+        "loss": trained.loss,
         "labels": [label_to_json(label) for label in trained.labels.names],
         "settings": trained.settings,
-        "objective_curve": trained.history.objective_curve,
-        "dev_scores": trained.history.dev_scores,
-        "interrupted": trained.history.interrupted,
+        "objective_curve": history.objective_curve,
+        "dev_scores": history.dev_scores,
+        "dev_metric": history.dev_metric,
+        "interrupted": history.interrupted,
+        "C": history.C,
+        "first_vectors": history.first_vectors is not None,
+        "batch_state": {name: len(array) for name, array in trained.batch_state.items()},
     }
-    if not isinstance(trained.info, dict):
-        raise ValueError(f"info_ must be a dict, got {type(trained.info).__name__}")
+    arrays: dict[str, Any] = {
+        "info": _info_text(trained.info),
+        "label_counts": trained.counts,
+        "label_vectors": weights.A,
+        "first_vectors": history.first_vectors,
+        **_as_members(weights),
+        **{f"batch_{name}": array for name, array in trained.batch_state.items()},
+    }
+    own_fields, own_arrays = _own_parts(trained)
+    header, arrays = header | own_fields, arrays | own_arrays
+    listed = members(header)
+    contents = {name: np.asarray(arrays[name], dtype) for name, (dtype, _) in listed.items()}
+    texts = {HEADER, *(name for name, (_, shape) in listed.items() if shape is None)}
+    # Inflating dense weights would slow loading down, and gain little.
+    dense = contents["emission"].size <= 2 * np.count_nonzero(contents["emission"])
+    stored = texts | {"emission"} if dense and not header["compact"] else texts
+    with atomic_write(path) as file:
+        write_archive(
+            file, {HEADER: as_text(header)} | contents, stored, 6 if header["compact"] else 1
+        )
+
+
+def _as_members(weights: Weights) -> dict[str, Array]:
+    arrays, emission = dict(weights.blocks), weights["emission"]
+    if isinstance(emission, Quantised):
+        arrays |= {"emission": emission.codes, "emission_steps": emission.steps}
+    if (direct := arrays.pop("direct", None)) is not None:
+        arrays["direct_counts"] = np.diff(direct.indptr)
+        arrays |= {"direct_labels": direct.indices, "direct_values": direct.data}
+    return arrays
+
+
+def _as_blocks(arrays: dict[str, Any], m: int) -> dict[str, Any]:
+    """Invert `_as_members`."""
+    blocks = {name: arrays[name] for name in _BLOCKS if name in arrays}
+    if "emission_steps" in arrays:
+        check(np.abs(arrays["emission_steps"]).max() < 1e30, "emission_steps is out of range")
+        blocks["emission"] = Quantised(arrays["emission"], arrays["emission_steps"])
+    if "direct_values" in arrays:
+        parts = (
+            arrays["direct_values"],
+            arrays["direct_labels"],
+            offsets_of(arrays["direct_counts"]),
+        )
+        blocks["direct"] = as_matrix(sparse.csr_matrix(parts, (len(parts[2]) - 1, m)), "direct")
+    return blocks
+
+
+def _info_text(info: Any) -> Array:
+    if not isinstance(info, dict):
+        raise ValueError(f"info_ must be a dict, got {type(info).__name__}")
     try:
-        info = as_text(trained.info)
+        return as_text(info)
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"info_ must hold JSON data only: {error}") from None
-    arrays: dict[str, Any] = {
-        "info": info,
-        "feature_names": as_text(names),
-        "label_counts": trained.counts.astype(np.int64),
-        "label_vectors": weights.A,
-        **weights.blocks,
-    }
-    members = {HEADER: as_text(header)} | {name: arrays[name] for name in _layout(header)}
-    with atomic_write(path) as file:
-        write_archive(file, members)
+
+
+def _own_parts(trained: Any) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return the fields and the members in which taggers and classifiers differ."""
+    fields = {"input": "matrices", "order": 0, "bio": False, "featuriser": None}
+    if trained.kind == "classifier":
+        fields |= {"named_features": bool(trained.columns), "multilabel": trained.multilabel}
+        return fields, {"feature_names": as_text(trained.columns)}
+    kind = trained.featuriser.kind
+    data, arrays = (None, {}) if kind == "matrices" else trained.featuriser.state()
+    fields |= {"input": kind, "order": trained.order, "bio": trained.bio, "featuriser": data}
+    return fields | {"named_features": False, "multilabel": False}, arrays
 
 
 def read_model(path: str | os.PathLike[str]) -> Trained:
@@ -122,101 +159,47 @@ def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def _read(archive: Archive) -> Trained:
-    if HEADER not in archive.members:
-        raise ValueError("it is an archive, but not a pystruct_distro model")
-    header = _checked_header(archive.text(HEADER))
-    layout, m = _layout(header), len(header["labels"])
-    strays = sorted(set(archive.members) - {HEADER, *layout})
-    if strays:
-        raise ValueError(f"it holds {strays[0]!r:.60}, for which its header has no use")
+    check(HEADER in archive.members, "it is an archive, but not a pystruct_distro model")
+    header = checked_header(archive.text(HEADER))
+    listed, m, F = members(header), len(header["labels"]), header["n_features"]
+    for stray in sorted(set(archive.members) - {HEADER, *listed}):
+        raise ValueError(f"it holds {stray!r:.60}, for which its header has no use")
     # The decoder's tables have an entry for each pair, or triple, of labels.
-    archive.check(layout, extra_bytes=16 * m ** max(header["order"] + 1, 2))
-
-    def read(name: str) -> Array:
-        return archive.array(name, *layout[name])
+    archive.check(listed, extra_bytes=16 * m ** max(header["order"] + 1, 2))
+    found = {name: archive.read(name, *form) for name, form in listed.items()}
 
     labels = Labels(distinct([label_from_json(label) for label in header["labels"]], "entry"))
-    _require(len(labels) == m, "a label is listed twice")
-    info = archive.text("info")
-    _require(isinstance(info, dict), "info must be a JSON object")
-    names = _feature_names(archive, header) if header["named_features"] else None
-    counts, A = read("label_counts"), np.eye(m) if header["one_hot"] else read("label_vectors")
-    _require(counts.min() >= 0, "label_counts holds a negative count")
+    check(len(labels) == m, "a label is listed twice")
+    check(isinstance(found["info"], dict), "info must be a JSON object")
+    check(found["label_counts"].min() >= 0, "label_counts holds a negative count")
+    A = np.eye(m) if header["one_hot"] else found["label_vectors"]
     with np.errstate(over="ignore"):
         lengths = np.linalg.norm(A, axis=0)
-    _require(np.allclose(lengths, 1), "label_vectors must have columns of unit length")
+    check(np.allclose(lengths, 1), "label_vectors must have columns of unit length")
+    names = found.get("feature_names")
+    if header["named_features"]:
+        fits = isinstance(names, list) and len(names) == F and set(map(type, names)) == {str}
+        check(fits, f"feature_names must list {F} strings")
+    record = {name: header[name] for name in ("objective_curve", "dev_scores", "interrupted", "C")}
     shared: dict[str, Any] = {
         "labels": labels,
-        "counts": counts,
-        "weights": Weights(A, {name: read(name) for name in _BLOCKS if name in layout}),
-        "history": History(header["objective_curve"], header["dev_scores"], header["interrupted"]),
+        "counts": found["label_counts"],
+        "weights": Weights(A, _as_blocks(found, m)),
+        "loss": header["loss"],
+        "history": History(
+            **record, dev_metric=header["dev_metric"], first_vectors=found.get("first_vectors")
+        ),
+        "batch_state": {name: found[f"batch_{name}"] for name in header["batch_state"]},
         "settings": header["settings"],
-        "info": info,
+        "info": found["info"],
     }
     if header["estimator"] == "classifier":
-        return TrainedClassifier(**shared, columns=names)
+        return TrainedClassifier(**shared, columns=names, multilabel=header["multilabel"])
     if header["bio"]:
         bio_constraints(labels.names)  # refuses labels that are not span tags
-    featuriser = Featuriser(header["input"], names or (), header["n_features"])
-    return TrainedTagger(**shared, featuriser=featuriser, bio=header["bio"])
-
-
-def _layout(header: dict[str, Any]) -> dict[str, tuple[str, Any]]:
-    """Return the dtype and shape of each member that a header calls for."""
-    d, m = header["dimension"], len(header["labels"])
-    members: dict[str, tuple[Any, str, Any]] = {
-        "info": (True, *_TEXT),
-        "feature_names": (header["named_features"], *_TEXT),
-        "label_counts": (True, "<i8", (m,)),
-        "label_vectors": (not header["one_hot"], "<f8", (d, m)),
-        "emission": (True, "<f4", (header["n_features"], d)),
-        "intercept": (header["intercept"], "<f8", (d,)),
-        "pairs": (header["order"] >= 1, "<f4", (d, d)),
-        "triples": (header["order"] >= 2, "<f4", (d, d, d)),
-    }
-    return {name: (dtype, shape) for name, (used, dtype, shape) in members.items() if used}
-
-
-def _checked_header(header: Any) -> dict[str, Any]:
-    version = header.get("version") if isinstance(header, dict) else None
-    if type(version) is not int or version < 1:
-        raise ValueError("its header has no format version")
-    if version > VERSION:
-        raise ValueError(
-            f"it has format version {version}, and this release reads up to {VERSION}: "
-            "upgrade pystruct_distro"
-        )
-    for name, kind in _FIELDS.items():
-        _require(type(header.get(name)) is kind, f"its header needs {name}, a {kind.__name__}")
-    m, order, inputs = len(header["labels"]), header["order"], header["input"]
-    _require(2 <= m <= MAX_STATES, f"a model has from 2 to {MAX_STATES:,} labels, not {m:,}")
-    _require(min(header["dimension"], header["n_features"]) > 0, "its sizes must be positive")
-    _require(not header["one_hot"] or header["dimension"] == m, f"one-hot needs {m} dimensions")
-    for name in ("objective_curve", "dev_scores"):
-        _require(set(map(type, header[name])) <= {int, float}, f"{name} must hold numbers")
-    if header["estimator"] == "classifier":
-        consistent = order == 0 and inputs == "matrices" and not header["bio"]
+    if header["featuriser"] is None:  # matrices, or version 1 with its list of names
+        featuriser = Featuriser(header["input"], names or (), F)
     else:
-        consistent = (
-            header["estimator"] == "tagger"
-            and (order == 1 or (order == 2 and m <= MAX_SECOND_ORDER_STATES))
-            and inputs in (VOCABULARIES if header["named_features"] else ["matrices"])
-            and not header["intercept"]
-        )
-    if not consistent:
-        shown = ("estimator", "input", "order", "named_features", "intercept", "bio")
-        fields = ", ".join(f"{name}={header[name]!r:.20}" for name in shown)
-        raise ValueError(f"its header is inconsistent: {fields}, with {m} labels")
-    return dict(header)
-
-
-def _feature_names(archive: Archive, header: dict[str, Any]) -> list[str]:
-    names, n = archive.text("feature_names"), header["n_features"]
-    listed = isinstance(names, list) and len(names) == n and set(map(type, names)) == {str}
-    _require(listed, f"feature_names must list {n} strings")
-    return list(names)
-
-
-def _require(condition: Any, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)
+        featuriser = Featuriser.restore(header["featuriser"], found)
+        check((featuriser.kind, featuriser.width) == (header["input"], F), "its features differ")
+    return TrainedTagger(**shared, featuriser=featuriser, bio=header["bio"])

@@ -22,11 +22,14 @@ class TrainedClassifier(Trained):
     ----------
     columns : list of str, or None
         The column names of the data frame that it was fitted on.
+    multilabel : bool
+        Whether a row has every label that scores above zero, rather than the one best.
     """
 
     kind = "classifier"
 
     columns: list[str] | None = None
+    multilabel: bool = False
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -36,12 +39,23 @@ class TrainedClassifier(Trained):
         """Score every label of every row; shape (n_samples, m)."""
         return np.concatenate(list(self._chunks(X)))
 
+    def probabilities(self, X: Any) -> Array:
+        """Return the probability of every label for every row; shape (n_samples, m)."""
+        from scipy.special import expit, softmax  # too slow an import for every process
+
+        self._require_probabilities()
+        scores = self.scores(X)
+        # In a multi-label model a label scores as much against being off as for being on.
+        return np.asarray(expit(2 * scores) if self.multilabel else softmax(scores, axis=1))
+
     def best(self, X: Any) -> Array:
         """Return the number of each row's best label."""
         return np.concatenate([scores.argmax(axis=1) for scores in self._chunks(X)])
 
     def predict(self, X: Any) -> list[Any]:
-        """Return each row's best label."""
+        """Return each row's best label, or in a multi-label model a tuple of its labels."""
+        if self.multilabel:
+            return [tuple(self.labels.objects[row]) for rows in self._chunks(X) for row in rows > 0]
         return list(self.labels.objects[self.best(X)])
 
     def _chunks(self, X: Any) -> Iterator[Array]:

@@ -24,7 +24,13 @@ class Trained:
         How often each label stood in the training set.
     weights : Weights
         In C-contiguous float32, but for ``A`` and the intercept.
+    loss : {"hinge", "log", "squared_hinge"}
+        Under ``"log"`` the scores are logarithms of probabilities, up to a constant.
     history : History
+    batch_state : dict of ndarray
+        What ``partial_fit`` needs to go on.
+    saved : object
+        The solver's variables, for a warm start. Files and pickles leave them out.
     settings : dict
         The arguments of the estimator that saved it, as JSON data. Prediction uses none of them.
     info : dict
@@ -36,7 +42,10 @@ class Trained:
     labels: Labels
     counts: Array
     weights: Weights
+    loss: str = "hinge"
     history: History
+    batch_state: dict[str, Array] = field(default_factory=dict)
+    saved: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
     info: dict[str, Any] = field(default_factory=dict)
 
@@ -68,7 +77,7 @@ class Trained:
         self, contrast: Array, k: int, names: Any = None
     ) -> list[tuple[Any, float]]:
         """List the ``k`` features with the most weight for a mixture of labels, of shape (m,)."""
-        weights = self.weights["emission"] @ (self.weights.A @ contrast).astype(np.float32)
+        weights = np.dot(self.weights["emission"], (self.weights.A @ contrast).astype(np.float32))
         if "direct" in self.weights.blocks:
             weights += self.weights["direct"] @ contrast
         if names is None:
@@ -80,6 +89,12 @@ class Trained:
         best = best[np.argsort(-weights[best], kind="stable")[:k]]
         return [(plain(names[j]) if len(names) else f"x{j}", float(weights[j])) for j in best]
 
+    def _require_probabilities(self) -> None:
+        if self.loss != "log":
+            raise ValueError(
+                f"it was trained with the {self.loss} loss, which has no probabilities"
+            )
+
     def __getstate__(self) -> dict[str, Any]:
         # Leaves out what is cached, such as the decoder's tables.
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"saved": None}

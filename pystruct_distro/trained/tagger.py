@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
-from ..checks import check_count, require
+from ..checks import check_count
 from ..core.contraction import expand
 from ..core.corpus import Corpus, chain_corpus
 from ..core.types import Array
+from ..core.weights import Weights
 from ..errors import numbered_from
-from ..features.featuriser import Featuriser, as_sentences, chunks
+from ..features.featuriser import Featuriser
+from ..features.sentences import as_sentences, chunks
 from ..inference.chain import ChainDecoder
 from ..inference.constraints import Constraints, per_sentence
+from ..inference.marginals import log_probabilities, marginals
 from .model import Trained
 
 
@@ -43,7 +45,7 @@ class TrainedTagger(Trained):
     @property
     def order(self) -> int:
         """1 if it scores pairs of labels, 2 if triples too."""
-        return len(self.weights.tensors) - 1
+        return 2 if "triples" in self.weights.blocks else 1
 
     def predict(self, X: Any, allowed: Any = None, forbidden: Any = None) -> list[list[Any]]:
         """Return the best labels of each sentence."""
@@ -64,12 +66,26 @@ class TrainedTagger(Trained):
         """Return each sentence's max-marginals, of shape (n_tokens, m)."""
         return self._decode(X, allowed, forbidden, ChainDecoder.max_marginals)
 
+    def marginals(self, X: Any, allowed: Any = None, forbidden: Any = None) -> list[Array]:
+        """Return each sentence's probabilities of labels, of shape (n_tokens, m)."""
+        return self._decode(X, allowed, forbidden, marginals, self._unbiased)
+
+    def log_probabilities(
+        self, X: Any, numbers: Array, allowed: Any = None, forbidden: Any = None
+    ) -> Array:
+        """Return the log probability of each sentence's part of the stacked label numbers."""
+        rest = np.where(numbers < len(self.labels), numbers, -1)
+
+        def run(decoder: ChainDecoder, corpus: Corpus) -> Array:
+            nonlocal rest
+            own, rest = np.split(rest, [corpus.offsets[-1]])
+            return log_probabilities(decoder, corpus, own)
+
+        return np.array(self._decode(X, allowed, forbidden, run, self._unbiased))
+
     def is_known(self, word: str) -> bool:
         """Tell whether a word, in any case, stood in the training set."""
-        if self.featuriser.kind != "words":
-            raise ValueError("only a tagger that was trained on lists of words knows words")
-        require(isinstance(word, str), "word", word, "a string")
-        return normalize("NFC", word).lower() in self._words
+        return self.featuriser.is_known(word)
 
     def transition_scores(self) -> dict[tuple[Any, Any], float]:
         """Return the score of each ``(from, to)`` pair of labels."""
@@ -78,12 +94,16 @@ class TrainedTagger(Trained):
         return dict(zip(pairs, table.ravel().tolist(), strict=True))
 
     @cached_property
-    def _words(self) -> set[str]:
-        return {name[2:] for name in self.featuriser.names if name.startswith("w=")}
-
-    @cached_property
     def _decoder(self) -> ChainDecoder:
         return ChainDecoder(self.weights, self.labels.names if self.bio else None)
+
+    @cached_property
+    def _unbiased(self) -> ChainDecoder:
+        """The decoder for probabilities, which the bias towards recall would skew."""
+        self._require_probabilities()
+        blocks = {name: block for name, block in self.weights.blocks.items() if name != "bias"}
+        weights = Weights(self.weights.A, blocks, self.weights.one_hot)
+        return ChainDecoder(weights, self.labels.names if self.bio else None)
 
     def _decode(
         self,
@@ -91,6 +111,7 @@ class TrainedTagger(Trained):
         allowed: Any,
         forbidden: Any,
         run: Callable[[ChainDecoder, Corpus], Iterable[Any]],
+        base: ChainDecoder | None = None,
     ) -> list[Any]:
         """Featurise one chunk at a time, and join what ``run`` makes of each."""
         sentences, offsets = as_sentences(X)
@@ -98,12 +119,12 @@ class TrainedTagger(Trained):
         allowed = per_sentence(allowed, len(sentences))
         results: list[Any] = []
         for start, stop in chunks(offsets):
-            bounds, decoder = offsets[start : stop + 1] - offsets[start], self._decoder
+            bounds, decoder = offsets[start : stop + 1] - offsets[start], base or self._decoder
             with numbered_from(start, "sentence"):
                 if constrained:
                     rules = Constraints(self.labels, bounds, allowed[start:stop], forbidden)
                     decoder = decoder.constrained(rules)
                 # Decoders read the tokens only, so the corpus need not list pairs or triples.
                 corpus = chain_corpus(self.featuriser.transform(sentences[start:stop]), bounds, 0)
-                results += run(decoder, corpus)
+                results.extend(run(decoder, corpus))
         return results

@@ -10,11 +10,11 @@ from pystruct_distro import (
     DistroSSVM,
     DistroTagger,
     DualCoordinateSSVM,
+    read,
     sentence_accuracy_scorer,
     span_f1_scorer,
 )
 from pystruct_distro.features import featuriser as sentences
-from pystruct_distro.formats.labelled import read_labelled
 
 
 def crfsuite_dicts(words):
@@ -201,8 +201,7 @@ def test_second_order_refuses_too_many_labels():
 )
 def test_defaults_on_treebanks(data_dir, treebank, label, least):
     train, test = (
-        read_labelled(str(data_dir / f"{treebank}-{part}.conllu"), label=label)[1:]
-        for part in ("train", "test")
+        read(data_dir / f"{treebank}-{part}.conllu", label=label) for part in ("train", "test")
     )
     assert DistroTagger().fit(*train).score(*test) >= least
 

@@ -234,7 +234,7 @@ def test_no_pickle_is_run(path, tmp_path):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"version": 2, "labels": None}, "version 2.*upgrade"),
+        ({"version": 3, "labels": None}, "version 3.*upgrade"),
         ({"version": "1"}, "no format version"),
         ({"order": 1}, "'triples', for which"),
         ({"order": 3}, "inconsistent"),

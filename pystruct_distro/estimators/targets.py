@@ -1,0 +1,85 @@
+"""A classifier's ``y``: one label a sample, or a matrix that marks several."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import column_or_1d
+
+from ..checks import is_sequence
+from ..core.labels import MAX_STATES, Labels, distinct
+from ..core.matrices import as_matrix
+from ..core.memory import exceeds_memory, gigabytes
+from ..core.types import Array
+from ..errors import SampleError
+
+
+def as_labels(y: Any, n_samples: int) -> list[Any]:
+    """Return one label per sample. A tuple in a list is one label, not a row of them."""
+    if y is None:
+        raise ValueError("DistroClassifier requires y to be passed, but the target y is None")
+    if sparse.issparse(y) or not (hasattr(y, "__array__") or is_sequence(y)):
+        raise ValueError(f"y must be a list with one label per sample, got {type(y).__name__}")
+    labels: Any = np.asarray(y) if hasattr(y, "__array__") else list(y)
+    if isinstance(labels, list) and labels and isinstance(labels[0], list | np.ndarray):
+        if any(not is_sequence(row) or len(row) != 1 for row in labels):
+            raise ValueError("y must hold one label per sample. For sequences, use DistroTagger")
+        labels = np.array(labels, dtype=object)
+    if isinstance(labels, np.ndarray):
+        labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+        labels = list(labels) if labels.dtype.kind in "mM" else labels.tolist()
+    if len(labels) != n_samples:
+        raise ValueError(f"X has {n_samples} samples but y has {len(labels)} labels")
+    distinct(labels, "sample")
+    return list(labels)
+
+
+def discrete(given: list[Any]) -> list[Any]:
+    """Return the distinct labels, unless they look like the targets of a regression."""
+    seen = distinct(given, "sample")
+    if all(isinstance(label, int | float) for label in seen):
+        for label in seen:
+            if isinstance(label, float) and not label.is_integer():
+                raise ValueError(
+                    f"Unknown label type: continuous. y holds {label}, but labels that are numbers "
+                    "must be whole, without NaN or infinity; make them strings if they are classes"
+                )
+    return seen
+
+
+def is_indicator(y: Any) -> bool:
+    """Tell a matrix of numbers, with a column for each of several labels, from a list of labels."""
+    if sparse.issparse(y) or hasattr(y, "__array__"):
+        shape = y.shape if sparse.issparse(y) else np.asarray(y).shape
+        return len(shape) == 2 and shape[1] > 1
+    rows = y if isinstance(y, list | tuple) and y and isinstance(y[0], list | np.ndarray) else [[]]
+    even = all(is_sequence(row) and len(row) == len(rows[0]) for row in rows)
+    return even and len(rows[0]) > 1 and np.asarray(rows[0]).dtype.kind in "biuf"
+
+
+def as_indicator(y: Any, n_samples: int, m: int | None = None) -> Array:
+    """Return a multi-label ``y`` as dense zeros and ones, of shape (n_samples, m)."""
+    Y = as_matrix(y, "y")
+    if Y.ndim != 2 or Y.shape != (n_samples, m or Y.shape[1]):
+        raise ValueError(f"y must have shape ({n_samples}, {m or 'n_labels'}), got {Y.shape}")
+    if Y.shape[1] > MAX_STATES:
+        raise ValueError(f"at most {MAX_STATES:,} labels are supported, got {Y.shape[1]:,}")
+    if exceeds_memory(needed := 32 * n_samples * Y.shape[1]):
+        raise ValueError(f"a y of shape {Y.shape} needs {gigabytes(needed)}; use partial_fit")
+    Y = Y.toarray() if sparse.issparse(Y) else Y
+    for i, j in np.argwhere((Y != 0) & (Y != 1))[:1]:
+        rule = "a matrix y holds only 0 and 1. For sequences, use DistroTagger"
+        raise SampleError(i, f" has {Y[i, j]} in column {j} of y, but {rule}")
+    return np.asarray(Y, dtype=np.int64)
+
+
+def column_labels(names: Any, m: int, previous: Any) -> Labels:
+    """Name the columns of a multi-label ``y``. Those of a ``previous`` model keep their places."""
+    old = previous.labels.names if previous else []
+    if names is None:
+        names = [*old, *range(len(old), m)]
+    labels = Labels(distinct(list(names), "in labels, entry") if is_sequence(names) else [])
+    if len(labels) != m or labels.names[: len(old)] != old:
+        rule = ", the model's own first" * bool(old)
+        raise ValueError(f"labels must name each of the {m} columns of y once, in order{rule}")
+    return labels

@@ -1,0 +1,73 @@
+"""Making a trained tagger small: fewer features, and a byte for each weight."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..core.quantised import Quantised
+from ..core.types import Array
+from ..features.sentences import as_sentences, chunks
+from .tagger import TrainedTagger
+
+# Both were chosen on the Basque dev set, where each costs under 0.05 points. Ranking features by
+# their counts as well did worse.
+#: The features with the largest weights are kept, until they hold this share of the squared norm.
+KEPT = 0.99
+#: Weights are rounded to this share of the length of a typical row that is kept.
+STEP = 0.15
+
+
+def compacted(tagger: TrainedTagger, X: Any = None) -> TrainedTagger:
+    """Return a small tagger with nearly the same scores; ``X`` shows its features' sizes."""
+    weights, featuriser = tagger.weights, tagger.featuriser
+    if isinstance(weights["emission"], Quantised):
+        return tagger
+    W, direct = weights["emission"], weights.blocks.get("direct")
+    squares = np.einsum("ij,ij->i", W, W, dtype=np.float64)
+    if direct is not None:
+        squares += direct.power(2) @ np.ones(direct.shape[1])
+    # A small weight matters if its feature is large. Where the size is unknown, little is risked.
+    sizes = np.ones(len(W)) if featuriser.kind == "words" else _sizes(tagger, X)
+    effects = squares * sizes**2
+    n_dense = featuriser.dense.width if featuriser.dense else 0
+    keep, steps = np.ones(len(W), dtype=bool), np.zeros(len(W))
+    known = np.flatnonzero(sizes)[n_dense:]
+    if effects[known].any():
+        ranked = known[np.argsort(-effects[known], kind="stable")]
+        n_kept = 1 + np.searchsorted(effects[ranked].cumsum(), KEPT * effects[ranked].sum())
+        keep[ranked[n_kept:]] = False
+        steps[known] = STEP * np.sqrt(effects[ranked[:n_kept]].mean()) / sizes[known]
+    kept = np.arange(len(W))
+    if featuriser.kind != "matrices":  # whose columns are the user's own
+        kept = kept[keep]
+        featuriser = featuriser.select(kept)
+    blocks: dict[str, Any] = {"emission": Quantised.of(W[kept], steps[kept])}
+    if direct is not None:
+        blocks["direct"] = _rounded(direct[kept], steps[kept])
+    return replace(
+        tagger,
+        weights=weights.replaced(**blocks),
+        featuriser=featuriser,
+        batch_state={},
+        saved=None,
+    )
+
+
+def _sizes(tagger: TrainedTagger, X: Any) -> Array:
+    """Return the largest value of each feature in some sentences, or 0 for one that they lack."""
+    sizes = np.zeros(tagger.n_features)
+    sentences, offsets = as_sentences([] if X is None else X)
+    for start, stop in chunks(offsets):
+        rows = sparse.csr_matrix(tagger.featuriser.transform(sentences[start:stop]))
+        np.maximum.at(sizes, rows.indices, np.abs(rows.data))
+    return sizes
+
+
+def _rounded(direct: Any, steps: Array) -> Any:
+    """Round sparse weights as their rows' dense ones are, and drop those that become zero."""
+    own = steps.repeat(np.diff(direct.indptr))
+    np.multiply(np.rint(direct.data / np.where(own, own, 1)), own, out=direct.data, where=own > 0)
+    direct.eliminate_zeros()
+    return direct

@@ -1,0 +1,64 @@
+"""A classifier given an indicator matrix."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, f1_score
+
+from pystruct_distro import DistroClassifier, LikelihoodLearner, load
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.standard_normal((120, 4))
+Y = (X[:, :2] @ RANDOM.standard_normal((2, 5)) > 0.3).astype(int)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "log", "squared_hinge"])
+@pytest.mark.parametrize("rank", [None, 3])
+def test_it_learns_and_survives(loss, rank, tmp_path):
+    model = DistroClassifier(rank, loss=loss).fit(X, Y, X_dev=X, y_dev=Y)
+    found = model.predict(X)
+    assert (found == Y).mean() > 0.93 and model.score(X, Y) == accuracy_score(Y, found)
+    assert max(model.dev_scores_) == pytest.approx(f1_score(Y, found, average="micro"))
+    np.testing.assert_array_equal(model.label_counts_, Y.sum(axis=0))
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict(X), found)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array, np.bool_, np.ndarray.tolist])
+def test_every_form_of_y_gives_one_model(form):
+    expected = DistroClassifier().fit(X, Y[:, :2]).decision_function(X)
+    found = DistroClassifier().fit(sparse.csr_matrix(X), form(Y[:, :2])).decision_function(X)
+    assert found.shape == (120, 2)
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_each_label_is_a_logistic_regression():
+    model = DistroClassifier(learner=LikelihoodLearner(None, tol=1e-9), fit_intercept=False)
+    found = model.fit(X, Y).predict_proba(X)
+    # A label scores s if on and -s if off, so its weights are half those of the peer.
+    peer = LogisticRegression(C=4, fit_intercept=False, tol=1e-8).fit(X, Y[:, 3])
+    np.testing.assert_allclose(found[:, 3], peer.predict_proba(X)[:, 1], atol=1e-3)
+
+
+def test_labels_name_the_columns_and_batches_add_more():
+    model = DistroClassifier(labels=["z", "a"]).fit(X, Y[:, :2])
+    names = [tuple(np.array(["z", "a"])[row == 1]) for row in model.predict(X)]
+    assert model.classes_.tolist() == ["z", "a"] and model.trained_.predict(X) == names
+    for _ in range(10):
+        model.partial_fit(X, Y[:, :3], classes=["z", "a", "new"])
+    assert (model.predict(X) == Y[:, :3]).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("settings", "y", "message"),
+    [
+        ({}, Y + (np.arange(120) == 7)[:, None] * 2, "sample 7 has [23] in column 0"),
+        ({}, Y[1:], r"shape \(120, n_labels\)"),
+        ({"labels": ["a", "b"]}, Y, "each of the 5 columns"),
+        ({"class_weight": "balanced"}, Y, "class_weight must be None"),
+    ],
+)
+def test_bad_input(settings, y, message):
+    with pytest.raises(ValueError, match=message):
+        DistroClassifier(**settings).fit(X, y)

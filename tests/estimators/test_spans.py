@@ -1,0 +1,37 @@
+"""With span tags, a dev set picks by span F1 and trades precision against recall."""
+
+import numpy as np
+import pytest
+
+from pystruct_distro import DistroTagger, load, read, span_f1_scorer
+
+# "x" is an entity four times in ten. Accuracy is best if it never is, and F1 if it always is.
+X = [["x"]] * 10 + [["the"]] * 10
+y = [["B-A"]] * 4 + [["O"]] * 16
+
+
+@pytest.mark.parametrize("loss", ["hinge", "log"])
+def test_a_dev_set_buys_recall(loss, tmp_path):
+    assert span_f1_scorer(DistroTagger(C=10, loss=loss).fit(X, y), X, y) == 0
+    DistroTagger(C=10, loss=loss).fit(X, y, X_dev=X, y_dev=y).save(tmp_path / "model")
+    tagger = load(tmp_path / "model")
+    assert span_f1_scorer(tagger, X, y) == pytest.approx(8 / 14) == max(tagger.dev_scores_)
+
+
+def test_the_trade_leaves_probabilities_alone():
+    tagger = DistroTagger(C=10, loss="log", n_rounds=0).fit(X, y, X_dev=X, y_dev=y)
+    assert tagger.predict([["x"]]) == [["B-A"]]
+    np.testing.assert_allclose(tagger.predict_marginals([["x"]])[0], [[0.4, 0.6]], atol=0.02)
+
+
+def test_nothing_is_traded_where_nothing_is_gained(spans):
+    tagger = DistroTagger(C=1).fit(*spans, X_dev=spans[0], y_dev=spans[1])
+    assert max(tagger.dev_scores_) == 1 and "bias" not in tagger.trained_.weights.blocks
+
+
+def test_noisy_entities(data_dir):
+    train, dev, test = (
+        read(data_dir / f"wnut17-{part}.conll") for part in ("train", "dev", "test")
+    )
+    tagger = DistroTagger(features="basic").fit(*train, X_dev=dev[0], y_dev=dev[1])
+    assert span_f1_scorer(tagger, *test) >= 0.24
