@@ -6,7 +6,7 @@ from itertools import chain
 
 import corpora
 from protocol import System, compare, grid
-from systems import CRFSUITE_GRID, CRFsuite, tagger, warm_up
+from systems import crfsuite_systems, tagger, warm_up
 
 from pystruct_distro import attribute_vectors
 
@@ -14,9 +14,13 @@ C = grid("C", 0.1, 0.2, 0.4)
 PENALTY = grid("nuclear_penalty", 0.3, 3.0)
 
 if __name__ == "__main__":
-    options = harness.arguments(__doc__, ["eu-case", "eu-morph"])
+    options = harness.arguments(__doc__, ["eu-case", "eu-morph", "crfsuite"])
     warm_up()
     for name in options.parts:
+        if name == "crfsuite":  # with eu-morph's 845 labels, each fit would take it hours
+            task = corpora.treebank("eu-case", options.data)
+            compare("eu-case", crfsuite_systems(), task, options.seeds)
+            continue
         task = corpora.treebank(name, options.data)
         d = len(attribute_vectors(sorted(set(chain(*task.train.y)))))
         systems = [
@@ -24,6 +28,4 @@ if __name__ == "__main__":
             System("from random", tagger(label_vectors="random", rank=d), [C, PENALTY]),
             System("from attributes", tagger(), [C, PENALTY]),
         ]
-        if name == "eu-case":  # with 845 labels, each of these settings would take CRFsuite hours
-            systems.insert(0, System("CRFsuite", CRFsuite, [CRFSUITE_GRID]))
         compare(name, systems, task, options.seeds)

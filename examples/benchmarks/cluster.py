@@ -18,7 +18,7 @@ from pystruct_distro import DistroChainCRF, DistroSSVM, DistroTagger
 
 def grid_search(train: corpora.Split, n_jobs: int) -> np.ndarray:
     grid = {"rank": [10, 20], "C": [0.1, 0.3]}
-    search = GridSearchCV(DistroTagger(), grid, cv=2, n_jobs=n_jobs, refit=False)
+    search = GridSearchCV(DistroTagger(features="basic"), grid, cv=2, n_jobs=n_jobs, refit=False)
     return search.fit(*train).cv_results_["mean_test_score"]
 
 

@@ -4,18 +4,17 @@ import harness  # isort: skip
 
 import corpora
 from protocol import System, compare, grid
-from systems import CRFSUITE_GRID, CRFsuite, tagger, warm_up
+from systems import crfsuite_systems, tagger, warm_up
 
 C = grid("C", 0.05, 0.1, 0.2)
 PENALTY = grid("nuclear_penalty", 3.0)
 
 if __name__ == "__main__":
-    options = harness.arguments(__doc__, ["ranks", "orders"])
+    options = harness.arguments(__doc__, ["ranks", "orders", "crfsuite"])
     task = corpora.treebank("en-xpos", options.data)
     warm_up()
     if "ranks" in options.parts:
         systems = [
-            System("CRFsuite", CRFsuite, [CRFSUITE_GRID]),
             System("one-hot", tagger(), [C]),
             *(System(f"rank {d}", tagger(rank=d), [C, PENALTY]) for d in (19, 15)),
         ]
@@ -27,3 +26,5 @@ if __name__ == "__main__":
             for order in (1, 2)
         ]
         compare("en-xpos, first and second order", systems, task, options.seeds)
+    if "crfsuite" in options.parts:
+        compare("en-xpos", crfsuite_systems(), task, options.seeds)

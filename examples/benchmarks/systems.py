@@ -2,30 +2,24 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from corpora import Split
 from harness import note, timed
+from protocol import System, grid
 
 from pystruct_distro import DistroClassifier, DistroTagger
 from pystruct_distro.text.features import token_features
 
 #: CRFsuite's averaged perceptron, as the speed targets name it.
 PERCEPTRON = {"algorithm": "ap", "max_iterations": 10}
-#: What CRFsuite may choose from on dev.
-CRFSUITE_GRID = [
-    PERCEPTRON,
-    {"algorithm": "ap", "max_iterations": 20},
-    {"algorithm": "pa", "max_iterations": 10},
-    {"algorithm": "l2sgd", "max_iterations": 20, "c2": 0.1},
-    {"algorithm": "lbfgs", "max_iterations": 100, "c2": 0.1},
-]
 
 
 class CRFsuite:
-    """python-crfsuite on the built-in token features, with all transitions."""
+    """python-crfsuite on the basic token features, with all transitions."""
 
     def __init__(self, algorithm: str, random_state: int = 0, **settings: Any) -> None:
         self.algorithm, self.random_state, self.settings = algorithm, random_state, settings
@@ -58,9 +52,21 @@ class CRFsuite:
         return [self.tagger.tag(token_features(words)) for words in X]
 
 
+def crfsuite_systems() -> list[System]:
+    """Return CRFsuite's online trainers and its L-BFGS, each with what it may choose on dev."""
+    online = [{**PERCEPTRON, **epochs} for epochs in grid("max_iterations", 10, 20, 40)]
+    online += [{"algorithm": "pa", "max_iterations": 10, **c} for c in grid("c", 0.01, 0.1, 1.0)]
+    lbfgs = partial(CRFsuite, "lbfgs", max_iterations=100)
+    penalties = [grid("c2", 0.01, 0.1, 1.0), grid("c1", 0.01, 0.1, 0.5)]
+    return [
+        System("CRFsuite, online", CRFsuite, [online]),
+        System("CRFsuite, L-BFGS", lbfgs, penalties, seeded=False),
+    ]
+
+
 def tagger(**fixed: Any) -> Callable[..., DistroTagger]:
-    """Return a maker of taggers with these settings."""
-    return lambda **settings: DistroTagger(**fixed, **settings)
+    """Return a maker of taggers, by default on the basic features, which CRFsuite gets too."""
+    return partial(DistroTagger, **{"features": "basic", **fixed})
 
 
 def warm_up() -> None:

@@ -75,9 +75,9 @@ def _summary(model: Model) -> list[str]:
 
     trained, history, A = model.trained, model.trained.history, model.trained.weights.A
     facts = ["DistroTagger" if model.sequences else "DistroClassifier"]
-    facts += [f"C={C:g}"] if (C := history.C or trained.settings.get("C")) else []
+    facts += [] if history.C is None else [f"C={history.C:g}"]
     facts += [f"order={trained.order}"] if model.sequences else []
-    facts += [f"loss={trained.settings.get('loss', 'hinge')}"]
+    facts += [f"loss={trained.loss}"]
     takes = _TAKES.get(model.kind, model.kind) if model.reads_data else "features made in Python"
     if model.label is not None:
         takes += f" (--label {model.label})"

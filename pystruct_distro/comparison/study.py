@@ -136,9 +136,9 @@ def _variants(settings: Settings) -> dict[str, Settings]:
 def _default_C(trial: Callable[..., Any], sample: Split, make: Any, train: Split) -> float:
     """Warm up on a sample, and return the ``C`` that the estimator chose."""
     with suppress(ValueError):
-        return float(warm_up(trial(), sample).trained_.history.C)
+        return float(warm_up(trial(), sample).C_)
     # The whole set has the same fault, and its error names the right sample.
-    return float(warm_up(make(), train).trained_.history.C)
+    return float(warm_up(make(), train).C_)
 
 
 def _search(kind: str) -> list[Stage]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from format_samples import save
-from pystruct_distro import load
+from pystruct_distro import DistroClassifier, load
 from pystruct_distro.core.tables import table
 
 
@@ -17,6 +17,7 @@ def test_the_summary(run, models):
     out = run("inspect", models["morph"], "--top", 3).out
     assert f"{load(models['morph']).n_weights_:,}\n" in out
     assert "--label morph" in out
+    assert f"C={load(models['morph']).C_:g}," in out
     assert "the 3 commonest of 8" in out
     counts = [int(row[0]) for row in section(out, "Labels")[1:]]
     assert counts == sorted(load(models["morph"]).label_counts_, reverse=True)[:3]
@@ -39,6 +40,19 @@ def test_an_attributes_labels_features_and_transitions(run, models):
     assert weights["w=met"] > 0 >= weights.get("w=sees", 0)
     out = run("inspect", models["morph"], "--about", "DET", "--top", 1).out
     assert section(out, "Best attributes after")[0][1] == "NOUN"
+
+
+def test_what_moved_is_listed_from_the_start_to_now(run, tmp_path):
+    X, y = np.eye(4), ["a|x", "a|y", "b|x", "b"]
+    model = DistroClassifier().fit(X, y)
+    model.save(tmp_path / "m")
+    out = run("inspect", tmp_path / "m", "--about", "a|x").out
+    shown = {row[3]: (float(row[0]), float(row[2])) for row in section(out, "Cosines")}
+    now = dict(model.nearest_labels("a|x", 3))
+    for label, start in {"a|y": 0.5, "b|x": 0.5, "b": 0}.items():
+        assert shown[label] == pytest.approx((start, now[label]), abs=0.0051)
+    both = run("inspect", tmp_path / "m", "--about", "b").out
+    assert "Nearest labels" in both and "b (in 2 labels; count in training: 2)" in both
 
 
 def test_a_key_alone_gets_its_values_as_a_hint(refused, models):

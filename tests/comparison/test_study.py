@@ -59,7 +59,7 @@ def test_each_row_is_what_the_estimator_gives_by_itself(monkeypatch):
 
 
 def test_the_stock_chain_agrees_with_one_hot():
-    rows = by_name(compare(TRAIN, TEST, seeds=1, C=1.0))
+    rows = by_name(compare(TRAIN, TEST, seeds=1, C=1.0, features="basic"))
     stock_row, ours = rows["ChainCRF"], rows["one-hot"]
     assert (stock_row["C"], stock_row["weights"]) == (1.0, ours["weights"])
     assert stock_row["accuracy"]["mean"] == pytest.approx(ours["accuracy"]["mean"], abs=0.05)
@@ -94,6 +94,18 @@ def test_texts_get_features():
     texts = ["cat fur", "moon star", "cat paw", "star orbit"], ["pet", "sky"] * 2
     rows = by_name(compare(texts, (["a cat", "the star"], ["pet", "sky"]), seeds=1, time_limit=0))
     assert rows["one-hot"]["accuracy"]["mean"] == 1
+
+
+def test_several_labels_a_sample_are_compared_by_micro_f1():
+    names = ["a|x", "a|y", "b|x"]
+    X = np.random.default_rng(0).integers(0, 2, (40, 3))
+    y = [tuple(np.array(names)[row > 0].tolist()) for row in X]
+    found = compare((X, y), (X[:10], [("a|x",)] * 10), seeds=1)
+    assert (found.scores["metric"], found.scores["start"]) == ("micro_f1", "the labels' attributes")
+    f1 = 2 * X[:10, 0].sum() / (X[:10].sum() + 10)
+    assert {name: row["micro_f1"]["mean"] for name, row in by_name(found).items()} == dict.fromkeys(
+        ["one-hot", "frozen", "learned", "MultiLabelClf"], f1
+    )
 
 
 def test_spans_are_compared_by_f1():

@@ -89,6 +89,14 @@ def test_several_labels_a_sample(form):
     assert "Hamming loss" in str(report)
 
 
+def test_the_columns_of_a_matrix_take_the_models_names():
+    model = Says(np.array([[1, 1]]), {"z": 4, "a": 50})
+    report = evaluate(model, np.zeros((1, 1)), sparse.csr_array([[1, 0]]))
+    assert report.mistakes == [Mistake(0, None, ("z",), ("a", "z"))]
+    assert report.scores["confusions"] == [{"gold": "z", "predicted": "a,z", "count": 1}]
+    assert report.scores["by_label_frequency"][1]["accuracy"] == 1
+
+
 def test_attributes_are_scored_where_gold_has_them_and_everywhere():
     gold = ["N|Case=Nom|Num=Sg", "N|Case=Acc|Num=Sg", "V|Num=Pl", "ADV"]
     predicted = ["N|Num=Sg|Case=Nom", "A|Case=Nom|Num=Sg", "V|Case=Nom", "ADV|Deg=Cmp"]
