@@ -45,6 +45,16 @@ def add_gradient(X: Rows, rows: Array, slopes: Array, out: Array) -> None:
         add_outer(X.indices, X.values, X.indptr[row], X.indptr[row + 1], slopes[i], out)
 
 
+@kernel
+def measure_columns(X: Rows, peaks: Array, sizes: Array, counts: Array) -> None:
+    """Update each column's largest magnitude, sum of squares and number of values."""
+    for entry, column in enumerate(X.indices):
+        value = np.float64(X.values[entry])
+        peaks[column] = max(peaks[column], abs(value))
+        sizes[column] += value * value
+        counts[column] += value != 0
+
+
 @inner
 def _gather(X: Rows, row: int, slope: Array, slots: Array, used: Array, sums: Array, n: int) -> int:
     """Add one node's gradient to ``sums``, giving new features the slots from ``n`` on."""

@@ -8,11 +8,13 @@ is scaled by its largest value, so features need not be scaled alike (Ross et al
 import numpy as np
 
 from ...core.types import Array
-from ...kernels.rows import Steps, shrink_rows, step_rows
+from ...kernels.rows import Rows, Steps, measure_columns, shrink_rows, step_rows
+from .losses import Batch
 from .objective import FULL, Objective
 
 #: What the descent remembers between batches; see `AdaGrad`.
 State = dict[str, Array]
+_BY_FEATURE = ("squares", "peaks", "sizes", "counts")
 
 # The rate of a transition's weight, as a share of the loss's.
 _CHAIN_RATE = 0.05
@@ -20,15 +22,16 @@ _CHAIN_RATE = 0.05
 _TRAINED = 10.0
 # A node's gradient is skipped if it is below this share of an average node's weight.
 _NEGLIGIBLE = 1e-4
+_MOST_SHRINKS = 16
 
 
 class AdaGrad:
     """Steps the vector ``w`` in place.
 
-    ``state`` may be empty, and is not changed. Its ``"squares"`` and ``"peaks"`` have an entry a
-    feature, for S and the largest value; entries that they lack at the end are new features'.
-    ``"chain"`` has S for each of the chain's weights, and is dropped if their number has changed.
-    ``"totals"`` holds the number of nodes seen, and the sum of their scaled squared lengths.
+    ``state`` may be empty, and is not changed. For each feature it has S (``"squares"``), and its
+    values' largest (``"peaks"``), sum of squares (``"sizes"``) and number (``"counts"``); entries
+    that these lack at the end are new features'. ``"chain"`` has S for each of the chain's
+    weights, and is dropped if their number has changed. ``"nodes"`` counts the nodes seen.
 
     An epoch hides each occurrence of a sparse feature that occurs n times with the probability
     ``dropout / n ** 0.25``. So a rare word is often learned as if it were unknown.
@@ -38,63 +41,75 @@ class AdaGrad:
         (emission, chain), dense, X = objective.split(w), objective.dense, objective.sparse
         self.objective, (F, k) = objective, (len(emission), dense.shape[1])
         _check(state, F)
-        squares, peaks = (state.get(name, np.empty(0)) for name in ("squares", "peaks"))
-        new = emission[len(squares) :]
-        squares = np.r_[squares, _TRAINED**2 * np.einsum("ij,ij->i", new, new)].astype(float)
+        known = len(state.get("squares", ()))
+        squares, peaks, sizes, counts = (
+            np.pad(state.get(name, np.empty(0)), (0, F - known)) for name in _BY_FEATURE
+        )
+        squares[known:] = _TRAINED**2 * np.einsum("ij,ij->i", emission[known:], emission[known:])
         chain_squares = state.get("chain", np.empty(0))
         if len(chain_squares) != len(chain):
             chain_squares = (_TRAINED * chain) ** 2
 
-        peaks = np.pad(peaks, (0, F - len(peaks))).astype(objective.dtype)
-        np.maximum.at(peaks, X.indices, np.abs(X.values))
+        measure_columns(X, peaks, sizes, counts)
         peaks[:k] = np.maximum(peaks[:k], np.abs(dense).max(axis=0, initial=0))
-        units = np.where(peaks > 0, peaks, 1)
-        scaled = [X.values / units[X.indices], (dense / units[:k]).ravel()]
-        totals = np.array([len(dense), sum(float(values @ values) for values in scaled)])
-        totals += state.get("totals", 0)
-        rates = objective.loss.rate / np.sqrt(max(totals[1] / totals[0], 1)) / units.astype(float)
+        sizes[:k] += np.einsum("ij,ij->j", dense, dense, dtype=float)
+        counts[:k] += len(dense)
+        n_nodes = len(dense) + state.get("nodes", np.zeros(1))
+        # Full columns, such as an intercept, share one rate, and the occasional ones another.
+        full, units = counts > FULL * n_nodes, np.where(peaks > 0, peaks, 1)
+        lengths = np.bincount(full, sizes / units**2 / n_nodes, 2).clip(1) ** 0.5
+        rates = objective.loss.rate / lengths[full.astype(int)] / units
 
         self.steps = Steps(squares, rates, np.full(F, -1, dtype=np.int32))
         self.chain_squares = chain_squares.astype(objective.dtype)
         self.chain_rate = _CHAIN_RATE * objective.loss.rate
-        self.state = {
-            "squares": squares,
-            "peaks": peaks,
-            "chain": self.chain_squares,
-            "totals": totals,
-        }
+        self.state = dict(zip(_BY_FEATURE, (squares, peaks, sizes, counts), strict=True))
+        self.state |= {"chain": self.chain_squares, "nodes": n_nodes}
         self.hiding = None
         if dropout:
-            counts = np.bincount(X.indices).clip(1)
-            chances = np.where(counts > FULL * len(dense), 0, dropout / counts**0.25)
+            chances = np.where(full, 0, dropout / counts.clip(1) ** 0.25)
             self.hiding = np.round(255 * chances).astype(np.uint8)[X.indices]
         # Every batch pays for a whole table of transitions; a small problem still needs steps.
         table = len(objective.V) ** (objective.order + 1)
         self.batch_size = max(min(int(np.clip(table // 512, 512, 4096)), len(dense) // 32), 1)
 
-    def epoch(self, w: Array, random: np.random.Generator, pace: float) -> float:
-        """Visit every sample; return the sum of the batches' losses, each before its own step."""
-        objective, (squares, rates, _) = self.objective, self.steps
-        (emission, chain), k = objective.split(w), objective.dense.shape[1]
-        total, least = 0.0, _NEGLIGIBLE * float(objective.node_weights.mean())
-        X, dice = objective.sparse, np.random.default_rng(random.integers(2**63))
+    def epoch(
+        self, w: Array, random: np.random.Generator, pace: float, l1: float, share: float = 1.0
+    ) -> tuple[float, float]:
+        """Visit every sample, and meanwhile apply this ``share`` of the regulariser.
+
+        Return the sum of the batches' losses, each before its own step, and the regulariser.
+        """
+        objective, X = self.objective, self.objective.sparse
+        dice = np.random.default_rng(random.integers(2**63))
         if self.hiding is not None:
             shown = dice.integers(256, size=len(X.values), dtype=np.uint8) >= self.hiding
             X = X._replace(values=X.values * shown)
-        for batch in objective.batches(self.batch_size, random):
-            loss, hidden, chain_slope = objective.slopes(w, batch, X)
-            step_rows(X, batch.rows, hidden, least, emission, self.steps, pace)
-            if k:
-                slope = objective.dense[batch.rows].T @ hidden
-                squares[:k] += np.einsum("ij,ij->i", slope, slope)
-                emission[:k] -= _lengths(squares[:k], rates[:k], pace)[:, None] * slope
-            self.chain_squares += chain_slope**2
-            chain -= _lengths(self.chain_squares, self.chain_rate, pace) * chain_slope
-            total += loss
-        return total
+        batches, loss = list(objective.batches(self.batch_size, random)), 0.0
+        # Shrinking touches every weight, so it is done as often as costs little beside the steps.
+        n_parts = (len(X.values) + objective.dense.size) // (3 * objective.shape[0])
+        n_parts = max(min(n_parts, len(batches), _MOST_SHRINKS), 1)
+        for part in range(n_parts):
+            loss += sum(self._step(w, batch, X, pace) for batch in batches[part::n_parts])
+            penalty = self._shrink(w, pace * share / n_parts, l1)
+        return loss, penalty
 
-    def shrink(self, w: Array, pace: float, l1: float) -> float:
-        """Take the regulariser's step for a whole epoch, and return its new value."""
+    def _step(self, w: Array, batch: Batch, X: Rows, pace: float) -> float:
+        objective, (squares, rates, _) = self.objective, self.steps
+        (emission, chain), k = objective.split(w), objective.dense.shape[1]
+        loss, hidden, chain_slope = objective.slopes(w, batch, X)
+        least = _NEGLIGIBLE * float(batch.weights.mean())
+        step_rows(X, batch.rows, hidden, least, emission, self.steps, pace)
+        if k:
+            slope = objective.dense[batch.rows].T @ hidden
+            squares[:k] += np.einsum("ij,ij->i", slope, slope)
+            emission[:k] -= _lengths(squares[:k], rates[:k], pace)[:, None] * slope
+        self.chain_squares += chain_slope**2
+        chain -= _lengths(self.chain_squares, self.chain_rate, pace) * chain_slope
+        return loss
+
+    def _shrink(self, w: Array, pace: float, l1: float) -> float:
+        """Take the regulariser's step, and return its new value."""
         (emission, chain), (squares, rates, _) = self.objective.split(w), self.steps
         lengths = _lengths(self.chain_squares.astype(float), self.chain_rate, pace)
         penalty = shrink_rows(chain.reshape(-1, 1), lengths, l1)
@@ -104,12 +119,10 @@ class AdaGrad:
 def _check(state: State, n_features: int) -> None:
     """Refuse a state that no batch could have left, as a damaged model file may hold."""
     if state and not (
-        state.keys() == {"squares", "peaks", "chain", "totals"}
-        and all(
-            part.ndim == 1 and (np.isfinite(part) & (part >= 0)).all() for part in state.values()
-        )
-        and len(state["squares"]) == len(state["peaks"]) <= n_features
-        and len(state["totals"]) == 2
+        state.keys() == {*_BY_FEATURE, "chain", "nodes"}
+        and all(part.ndim == 1 and ((part >= 0) & (part < np.inf)).all() for part in state.values())
+        and {len(state[name]) for name in _BY_FEATURE} == {min(len(state["peaks"]), n_features)}
+        and len(state["nodes"]) == 1
     ):
         raise ValueError("what the model remembers of earlier batches is damaged; call fit")
 

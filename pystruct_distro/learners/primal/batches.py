@@ -38,8 +38,8 @@ def learn_batch(
     weights : Weights
         With a row for each of the problem's features, and a vector for each of its labels.
     state : dict of arrays
-        What the last call returned, or an empty dict; see `AdaGrad`. Its size is the weights'
-        own over d, plus that of the transitions.
+        What the last call returned, or an empty dict; see `AdaGrad`. It holds four numbers a
+        feature and one a transition's weight, however many batches there have been.
     problem : Problem
     loss : {"hinge", "log", "squared_hinge"}
     C, l1, nuclear_penalty : float
@@ -60,9 +60,8 @@ def learn_batch(
     objective.use(weights.A, differentiate_one_hot=vector_step > 0)
     w = objective.vector(weights)
     adagrad = AdaGrad(objective, w, state)
-    seen = int(adagrad.state["totals"][0])
-    total = adagrad.epoch(w, np.random.default_rng([seed, seen]), PACE)
-    adagrad.shrink(w, PACE * n / seen, l1)
+    seen = int(adagrad.state["nodes"][0])
+    total, _ = adagrad.epoch(w, np.random.default_rng([seed, seen]), PACE, l1, n / seen)
     learned = objective.weights(w)
     if vector_step:
         rounds = [nodes / NODES_PER_ROUND / weights.A.shape[1] for nodes in (seen - n, seen)]

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
 from ...core.types import Array
 
@@ -64,11 +65,11 @@ def _direction(slope: Array, history: deque[tuple[Array, Array, float]], curvatu
     direction, shares = -slope, []
     for step, change, product in reversed(history):
         shares.append(float(step @ direction) / product)
-        direction -= shares[-1] * change
+        direction = daxpy(change, direction, a=-shares[-1])
     direction /= curvature
     if history:
         _, change, product = history[-1]
         direction *= product / float(change @ (change / curvature))
     for (step, change, product), share in zip(history, reversed(shares), strict=True):
-        direction += (share - float(change @ direction) / product) * step
+        direction = daxpy(step, direction, a=share - float(change @ direction) / product)
     return direction

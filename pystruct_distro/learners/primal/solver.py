@@ -113,8 +113,7 @@ class PrimalSolver(Solver):
         assert self.adagrad is not None
         for self.pace in paces[: self.max_iter - self.spent]:  # noqa: B020
             self.objective.use(self.objective.A)
-            value = self.adagrad.epoch(self.w, self.random, self.pace)
-            value += self.adagrad.shrink(self.w, self.pace, self.l1)
+            value = sum(self.adagrad.epoch(self.w, self.random, self.pace, self.l1))
             self._count(value)
             if value < to_beat:
                 break
