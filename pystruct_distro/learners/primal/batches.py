@@ -54,8 +54,8 @@ def learn_batch(
     loss : float
         The batch's loss per node, each node scored before it was learned from.
     """
-    objective, n = Objective(problem, loss, C, weights.A, np.float32), len(problem.labels)
-    if not n:
+    objective = Objective(problem, loss, C, weights.A, np.float32)
+    if not (n := len(objective.labels)):
         return weights, state, 0.0
     objective.use(weights.A, differentiate_one_hot=vector_step > 0)
     w = objective.vector(weights)

@@ -21,7 +21,7 @@ class LikelihoodLearner(Learner):
 
     Parameters
     ----------
-    model : DistroMultiClass or DistroChainCRF
+    model : DistroMultiClass, DistroChainCRF, or DistroMultiLabel without edges
         ``fit`` fills in its sizes. Its ``class_weight`` multiplies each node's part of the loss,
         ``-log p(its label | the labels after it)``. Its ``label_loss`` plays no part.
     C : float, default=1.0

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ...core.types import Array
 from ...inference.chain import Transitions
@@ -17,6 +18,7 @@ from ...kernels.forward_backward import forward_backward, lattice_for
 class Batch(NamedTuple):
     """Some whole samples: their offsets, and their nodes' rows, labels and weights.
 
+    A sample with a set of labels is one node, whose entry in ``labels`` is a row of 0 and 1.
     ``draws`` holds a uniform number for each node, or nothing if the loss is to be exact.
     """
 
@@ -59,17 +61,6 @@ def log_loss(unary: Array, chain: Chain, batch: Batch, costs: Array) -> float:
     return float(batch.weights @ (np.log(totals) - own))
 
 
-def squared_hinge(unary: Array, chain: Chain, batch: Batch, costs: Array) -> float:
-    """For lone nodes: the squares of what the true score lacks of 1, and the others of -1."""
-    true = np.arange(len(unary)), batch.labels
-    lacking = np.minimum(unary[true] - 1, 0)
-    np.maximum(unary + 1, 0, out=unary)
-    unary[true] = lacking
-    loss = batch.weights @ np.einsum("ij,ij->i", unary, unary)
-    unary *= 2 * batch.weights[:, None]
-    return float(loss)
-
-
 def hinge(unary: Array, chain: Chain, batch: Batch, costs: Array) -> float:
     """The most that a labelling's score and cost exceed the true labels' score."""
     nodes, m = np.arange(len(unary)), unary.shape[1]
@@ -100,27 +91,55 @@ def _states(labels: Array, offsets: Array, order: int, m: int) -> Array:
     return states
 
 
+def _log_of_margins(margins: Array) -> tuple[Array, Array]:
+    return np.logaddexp(0, -2 * margins), -2 * expit(-2 * margins)
+
+
+def _squared_hinge_of_margins(margins: Array) -> tuple[Array, Array]:
+    lacking = np.maximum(1 - margins, 0)
+    return lacking * lacking, -2 * lacking
+
+
+def _hinge_of_margins(margins: Array) -> tuple[Array, Array]:
+    return np.maximum(1 - 2 * margins, 0), np.where(2 * margins < 1, -2.0, 0.0)
+
+
 class Loss(NamedTuple):
     """A loss, and what the optimisers must know of it.
 
     Attributes
     ----------
-    differentiate : callable
+    of_chains : callable or None
+        For chains and lone nodes. Without one, a lone node sets each label against the rest.
+    of_margins : callable
+        For a label that scores ``s`` if it is on and ``-s`` if off: the loss and its derivative,
+        given the score of its true state.
     rate : float
         About how far AdaGrad's first step moves a node's scores; chosen on dev data.
     has_costs : bool
         Whether it reads the structure's costs, which hold the class weights already.
-    has_chains : bool
     """
 
-    differentiate: Callable[[Array, Chain, Batch, Array], float]
+    of_chains: Callable[[Array, Chain, Batch, Array], float] | None
+    of_margins: Callable[[Array], tuple[Array, Array]]
     rate: float
     has_costs: bool = False
-    has_chains: bool = True
+
+    def differentiate(self, unary: Array, chain: Chain, batch: Batch, costs: Array) -> float:
+        """Do as the module describes."""
+        on = batch.labels
+        if on.ndim == 1:
+            if self.of_chains:
+                return self.of_chains(unary, chain, batch, costs)
+            on = on[:, None] == np.arange(unary.shape[1])
+        signs = 2 * on.astype(unary.dtype) - 1
+        losses, slopes = self.of_margins(signs * unary)
+        unary[:] = slopes * signs * batch.weights[:, None]
+        return float(batch.weights @ losses.sum(axis=1))
 
 
 LOSSES = {
-    "hinge": Loss(hinge, 1.5, has_costs=True),
-    "log": Loss(log_loss, 6.0),
-    "squared_hinge": Loss(squared_hinge, 1.0, has_chains=False),
+    "hinge": Loss(hinge, _hinge_of_margins, 1.5, has_costs=True),
+    "log": Loss(log_loss, _log_of_margins, 6.0),
+    "squared_hinge": Loss(None, _squared_hinge_of_margins, 1.0),
 }

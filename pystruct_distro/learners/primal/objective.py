@@ -31,10 +31,15 @@ _EXACT_BATCH = 1 << 20
 
 def check_structure(structure: Structure, loss: str) -> None:
     """Refuse a structure that a loss cannot train."""
-    chains = LOSSES[loss].has_chains
-    if structure.chain_order is None or (structure.chain_order and not chains):
-        able = "DistroMultiClass" + " or DistroChainCRF with its default inference" * chains
-        raise ValueError(f"the {loss.replace('_', ' ')} loss needs {able}, not {structure.name}")
+    chains, order = LOSSES[loss].of_chains is not None, structure.chain_order
+    if structure.n_labels and len(structure.layout) == 1:
+        return
+    if order is None or structure.state_labels is not None or (order and not chains):
+        able = "DistroMultiClass, " + "DistroChainCRF with its default inference, " * chains
+        raise ValueError(
+            f"the {loss.replace('_', ' ')} loss needs {able}or DistroMultiLabel without edges, "
+            f"not {structure.name}"
+        )
 
 
 class Slopes(NamedTuple):
@@ -54,13 +59,16 @@ class Objective:
     def __init__(self, problem: Problem, loss: str, C: float, A: Array, dtype: Any) -> None:
         structure, X = problem.structure, problem.corpus.features
         check_structure(structure, loss)
-        self.problem, self.loss, self.dtype = problem, LOSSES[loss], dtype
+        self.loss, self.dtype = LOSSES[loss], dtype
         self.order, self.costs = structure.chain_order or 0, structure.costs.astype(dtype)
         self.chain_blocks = dict(list(structure.layout.items())[1:])
         self.shape, self.size = (X.shape[1], len(A)), structure.layout.size(len(A))
-        weights = C * problem.node_weights
-        if not self.loss.has_costs:
-            weights *= structure.class_weight[problem.labels]
+        self.offsets, self.labels = problem.corpus.kinds[0].offsets, problem.labels
+        weights = C * problem.weights.repeat(np.diff(self.offsets))
+        if structure.n_labels:
+            self.labels = self.labels.reshape(-1, structure.n_labels)
+        elif not self.loss.has_costs:
+            weights *= structure.class_weight[self.labels]
 
         if isinstance(X, np.ndarray):
             full = (np.count_nonzero(X, axis=0) > FULL * len(X)).all()
@@ -114,14 +122,14 @@ class Objective:
 
     def batches(self, n_nodes: int, random: np.random.Generator | None = None) -> Iterator[Batch]:
         """Cut the samples into batches of about ``n_nodes``: exact, or shuffled and estimated."""
-        first, lengths = self.problem.corpus.offsets[:-1], np.diff(self.problem.corpus.offsets)
+        first, lengths = self.offsets[:-1], np.diff(self.offsets)
         n, draws = len(self.node_weights), np.empty(0, dtype=self.dtype)
         if random is not None:
             visit, draws = random.permutation(len(first)), random.random(n, self.dtype)
             first, lengths = first[visit], lengths[visit]
         offsets = offsets_of(lengths)
         rows = np.arange(n) + (first - offsets[:-1]).repeat(lengths)
-        columns = rows, self.problem.labels[rows], self.node_weights[rows], draws
+        columns = rows, self.labels[rows], self.node_weights[rows], draws
         cuts = np.unique(np.searchsorted(offsets, [*range(0, n, n_nodes), n])).tolist()
         for start, stop in zip(cuts, cuts[1:], strict=False):
             nodes = slice(offsets[start], offsets[stop])

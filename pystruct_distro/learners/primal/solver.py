@@ -10,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from ...checks import check_count, check_number
+from ...core.label_vectors import is_identity
+from ...core.mixed import Mixed
 from ...core.types import Array
 from ...core.weights import Weights
 from ..problem import Problem
@@ -18,8 +20,9 @@ from .adagrad import AdaGrad
 from .lbfgs import descend
 from .objective import Objective
 
-#: A problem is large if an exact pass takes more multiplications than this: about 20 ms.
-LARGE = 3e7
+#: A problem is large if an iteration of L-BFGS takes more multiplications than this: about 30 ms.
+#: With label vectors it is a tenth of that, since each round of learning them is another solve.
+LARGE = 5e7
 #: The gap at which L-BFGS stops by default. The true gap is usually a hundredth of its bound.
 TOL = 1e-3
 #: The pace of each epoch under the first ``A``. Later rounds keep the last pace.
@@ -31,7 +34,7 @@ TRIAL_EPOCHS = 3
 #: See `AdaGrad`. It gains 0.3 points with label vectors, and nothing with one-hot ones.
 DROPOUT = 0.6
 # The guess of a loss's second derivative at an average node. Most nodes are easy.
-_CURVATURE = 0.01
+_CURVATURE = 0.001
 
 
 class PrimalSolver(Solver):
@@ -52,7 +55,7 @@ class PrimalSolver(Solver):
         self.tol = TOL if learner.tol is None else check_number(learner.tol, "tol", zero=True)
         seed = check_random_state(copy.deepcopy(learner.random_state)).randint(2**31 - 1)
         self.random = np.random.default_rng(seed)
-        large = _work(problem, len(A)) > LARGE
+        large = _work(problem, len(A)) > (LARGE if is_identity(A) else LARGE / 10)
         self.exact = learner.tol is not None or not large
         dtype = np.float64 if self.exact else np.float32
         self.objective = objective = Objective(problem, learner.loss, self.C, A, dtype)
@@ -153,8 +156,7 @@ def likelihood_C(from_attributes: bool) -> float:
 def _work(problem: Problem, d: int) -> float:
     """Count roughly the multiplications in an iteration of L-BFGS."""
     X, m = problem.corpus.features, problem.structure.n_states
-    entries = X.size if isinstance(X, np.ndarray) else getattr(X, "sparse", X).nnz
-    entries += X.dense.size if hasattr(X, "dense") else 0
+    entries = X.dense.size + X.sparse.nnz if isinstance(X, Mixed) else X.size
     lattice = m ** ((problem.structure.chain_order or 0) + 1)
     return float(entries * d + X.shape[0] * (d * m + 4 * lattice) + 30 * X.shape[1] * d)
 

@@ -17,6 +17,7 @@ from pystruct_distro.learners.primal.batches import learn_batch
 from pystruct_distro.learners.primal.learner import LikelihoodLearner, SquaredHingeLearner
 from pystruct_distro.learners.primal.objective import Objective
 from pystruct_distro.learners.problem import Problem
+from pystruct_distro.models.multilabel import DistroMultiLabel
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +56,24 @@ def test_equals_logistic_regression(digits):
     ours = LikelihoodLearner(DistroMultiClass(class_weight=by_class), 2, tol=1e-10)
     ours.fit(sparse.csr_matrix(X), y, sample_weight=by_sample)
     np.testing.assert_allclose(ours.w, peer.coef_.ravel(), atol=1e-3)
+
+
+def test_sets_of_labels_equal_a_classifier_for_each(digits):
+    X, Y = digits[0], digits[1][:, None] % [2, 3, 5] == 0
+    # A label scores s or -s, so its odds are exp(2 s).
+    logistic = LogisticRegression(C=4, fit_intercept=False, tol=1e-10, max_iter=999)
+    for learner, peer, factor in (
+        (LikelihoodLearner, logistic, 2),
+        (SquaredHingeLearner, LinearSVC(fit_intercept=False, tol=1e-10), 1),
+    ):
+        ours = learner(DistroMultiLabel(), tol=1e-10).fit(X, Y)
+        expected = np.ravel([peer.fit(X, column).coef_ for column in Y.T])
+        np.testing.assert_allclose(factor * ours.w, expected, atol=2e-3)
+    assert (
+        in_batches(DistroMultiLabel(rank=3), X, Y, 8, loss="hinge", C=1, vector_step=0.3)[2] > 0.85
+    )
+    with pytest.raises(ValueError, match="without edges"):
+        LikelihoodLearner(DistroMultiLabel(edges="full")).fit(X, Y)
 
 
 def test_equals_linear_svc(digits):
@@ -143,7 +162,7 @@ def test_refusals_name_the_cause(chains):
     graphs = [(x, np.empty((0, 2), dtype=int)) for x in X]
     with pytest.raises(ValueError, match=r"the log loss needs .* not DistroGraphCRF"):
         LikelihoodLearner(DistroGraphCRF()).fit(graphs, Y)
-    with pytest.raises(ValueError, match="squared hinge loss needs DistroMultiClass, not DistroCh"):
+    with pytest.raises(ValueError, match="squared hinge loss needs .* not DistroChainCRF"):
         SquaredHingeLearner(DistroChainCRF()).fit(X, Y)
     with pytest.raises(ValueError, match="l1 must be"):
         LikelihoodLearner(DistroChainCRF(), l1=-1).fit(X, Y)
@@ -180,6 +199,15 @@ def test_batches_of_chains_match_a_fit_in_constant_memory(chains, loss):
     weights, state, accuracy = in_batches(DistroChainCRF(), *chains, 6, loss=loss, C=1)
     assert accuracy > LikelihoodLearner(DistroChainCRF()).fit(*chains).score(*chains) - 0.05
     assert [array.shape for array in state.values()] == [array.shape for array in early.values()]
+
+    with pytest.raises(ValueError, match="damaged"):
+        learn_batch(
+            weights,
+            state | {"squares": -state["squares"]},
+            Problem.read(DistroChainCRF(), *chains),
+            loss=loss,
+            C=1,
+        )
 
     # One more label and one more feature.
     X, Y = [np.eye(9)[[8, 8]]] * 20, [np.array([4, 4])] * 20
