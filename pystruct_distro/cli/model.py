@@ -32,14 +32,14 @@ class Model:
         The words that a model of documents knows.
     """
 
-    multilabel = False
-
     def __init__(self, path: str) -> None:
         from ..persistence.model_file import read_model
 
         self.path = path
-        self.trained: Any = read_model(path)
+        trained: Any = read_model(path)
+        self.trained = trained
         self.sequences = self.trained.kind == "tagger"
+        self.multilabel = not self.sequences and self.trained.multilabel
         self.n_features = self.trained.n_features
         self.kind = "sentences" if self.sequences else "rows"
         self.label: str | None = None
@@ -54,7 +54,7 @@ class Model:
         self.reads_data = not self.sequences or self.trained.featuriser.kind == inputs
         self._names = {label: _name(label) for label in self.trained.labels.names}
         self.names = list(self._names.values())
-        self.counts: Counter[str] = Counter()  # Two spellings of a label have one name.
+        self.counts: Counter[Any] = Counter()  # Two spellings of a label have one name.
         for name, count in zip(self.names, self.trained.counts.tolist(), strict=True):
             self.counts[name] += count
 
@@ -75,10 +75,16 @@ class Model:
                 "this tagger was trained on feature dicts or matrices, not on words, so it "
                 "cannot read files; use it from Python with pystruct_distro.load",
             )
-        is_known = self.is_known if self.kind == "sentences" else None
-        labels = set(self.names)
+        words = self.kind == "sentences"
         return Expected(
-            self.kind, labels, self.label, self.n_features, self.layout, is_known, self.multilabel
+            self.kind,
+            set(self.names),
+            self.label,
+            self.n_features,
+            self.layout,
+            self.is_known if words else None,
+            self.multilabel,
+            self.trained.featuriser.n_columns - 1 if words else 0,
         )
 
     def name(self, label: Any) -> str:
@@ -87,11 +93,30 @@ class Model:
 
     def predict(self, X: Any) -> list[Any]:
         """Predict names for samples as the readers give them."""
+        name = self._names.__getitem__
         if self.sequences:
-            return [list(map(self._names.__getitem__, y)) for y in self.trained.predict(X)]
+            return [list(map(name, y)) for y in self.trained.predict(X)]
+        y = self.trained.predict(self._rows(X))
+        return [tuple(map(name, labels)) for labels in y] if self.multilabel else list(map(name, y))
+
+    def probabilities(self, X: Any, y: list[Any]) -> list[list[float]]:
+        """Give for each sample the probability of each of its predicted names `y`."""
+        numbers = {name: number for number, name in enumerate(self.names)}
+        if self.sequences:
+            pairs = zip(self.trained.marginals(X), y, strict=True)
+            return [[P[i, numbers[name]] for i, name in enumerate(names)] for P, names in pairs]
+        sets = y if self.multilabel else zip(y)
+        pairs = zip(self.trained.probabilities(self._rows(X)), sets, strict=True)
+        return [[p[numbers[name]] for name in names] for p, names in pairs]
+
+    def is_known(self, word: str) -> bool:
+        """Tell whether a tagger was trained on a word, as the readers give it."""
+        return self.kind == "sentences" and bool(self.trained.is_known(word))
+
+    def _rows(self, X: Any) -> Any:
         if self.kind == "documents":
-            X = self._tfidf.transform(X)
-        elif self._check_indices:
+            return self._tfidf.transform(X)
+        if self._check_indices:
             self._check_indices = False
             if X.nnz and X.indices.min() > 0:
                 warn_about(
@@ -99,11 +124,7 @@ class Model:
                     "saved from Python, so index i of a row is taken as column i, counting from "
                     "0; load_svmlight_file agrees only if it was given zero_based=True",
                 )
-        return list(map(self._names.__getitem__, self.trained.predict(X)))
-
-    def is_known(self, word: str) -> bool:
-        """Tell whether a tagger was trained on a word, as the readers give it."""
-        return self.kind == "sentences" and bool(self.trained.is_known(word))
+        return X
 
     def _recall(self, info: Any) -> None:
         """Take what `training.encode` gave, which may be damaged."""

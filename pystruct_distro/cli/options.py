@@ -59,19 +59,19 @@ def add_reading(parser: argparse.ArgumentParser, default_label: str) -> None:
     )
 
 
-def request(arguments: argparse.Namespace, like: Model | Corpus | None, **needs: Any) -> Request:
-    """Say how to read data that must suit a model or a training set, if there is one."""
+def request(arguments: argparse.Namespace, expected: Expected, **needs: Any) -> Request:
+    """Say how to read data, by the options and by what a model expects."""
     given = {
         name: getattr(arguments, name) for name in ("format", "encoding", "label", *Table.options)
     }
-    return Request(**given, **needs, expected=Expected() if like is None else like.expected)
+    return Request(**given, **needs, expected=expected)
 
 
 def read_data(
     arguments: argparse.Namespace, path: str, like: Model | Corpus | None = None
 ) -> Corpus:
     """Read labelled data as the options say, for a model or a training set if there is one."""
-    corpus = read_corpus(path, request(arguments, like))
+    corpus = read_corpus(path, request(arguments, like.expected if like else Expected()))
     if not (isinstance(like, Corpus) and like.format == "conllu"):
         check_label_applies(arguments.label, corpus.name, corpus.format)
     return corpus
@@ -90,14 +90,15 @@ def whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
     return parse
 
 
-def positive_number(text: str) -> float:
-    """Parse a finite number above zero, for argparse."""
+def positive_number(text: str, zero: bool = False) -> float:
+    """Parse a finite number above zero, or with `zero` at it, for argparse."""
     try:
         number = float(text)
     except ValueError:
         number = math.nan
-    if not 0 < number < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0, such as 0.5")
+    if not (0 < number < math.inf or (zero and number == 0)):
+        least = "from" if zero else "above"
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number {least} 0, such as 0.5")
     return number
 
 

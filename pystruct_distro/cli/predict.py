@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from typing import TextIO
 
 from ..core.files import atomic_write, is_stream
+from ..formats.errors import error_at
 from ..formats.reading import check_label_applies, read_batches
 from . import options
 from .console import announcing_compilation, standard_output
@@ -24,6 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", default="-", help="(default: standard output)"
     )
+    parser.add_argument(
+        "--probabilities",
+        action="store_true",
+        help="write each label's probability after it; for a model trained with --loss log",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -31,6 +37,9 @@ def run(arguments: argparse.Namespace) -> None:
     if output != "-":
         options.check_output("-o", output, [arguments.model, arguments.data])
     model = Model(arguments.model)
+    if arguments.probabilities and model.trained.loss != "log":
+        cause = f"its loss is {model.trained.loss}, which gives no probabilities"
+        raise error_at(model.path, None, f"{cause}; train with --loss log")
     stored = options.is_stored(arguments.data)
     chunks = _predictions(
         model, arguments, show_progress=output != "-" or (stored and not _is_terminal(sys.stdout))
@@ -53,14 +62,20 @@ def _predictions(
 ) -> Iterator[bytes]:
     from ..core.progress import Progress
 
-    batches = read_batches(arguments.data, options.request(arguments, model, labelled=False))
+    needs = {"labelled": False, "probabilities": arguments.probabilities}
+    batches = read_batches(arguments.data, options.request(arguments, model.expected, **needs))
     shown = show_progress and _is_terminal(sys.stderr)
     progress = Progress(model.kind, None, verbose=shown)
     with closing(batches), progress, announcing_compilation():
         for batch in batches:
-            if batch.n_samples:
-                check_label_applies(arguments.label, arguments.data, batch.format)
-            yield batch.render(model.predict(batch.X) if batch.n_samples else [])
+            if not batch.n_samples:
+                yield batch.render([])
+                continue
+            check_label_applies(arguments.label, arguments.data, batch.format)
+            y = model.predict(batch.X)
+            yield batch.render(
+                y, model.probabilities(batch.X, y) if arguments.probabilities else None
+            )
             progress.show(n=progress.n + batch.n_samples)
 
 

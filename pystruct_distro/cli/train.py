@@ -7,10 +7,11 @@ import time
 import warnings
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from ..core.tables import counted
 from ..formats.errors import error_at, quote
-from ..formats.reading import Corpus, read_corpus
+from ..formats.reading import Corpus
 from . import options, training
 from .console import announcing_compilation, note
 from .model import INFO_KEY
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     add("--dev", metavar="DATA", help="held-out data, on which the best round is chosen")
+    add("--compact", action="store_true", help="make a far smaller file, for a little accuracy")
     training.add_arguments(parser)
 
 
@@ -30,7 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
     paths = [path for path in (arguments.data, arguments.dev) if path is not None]
     if paths.count("-") > 1:
         raise ValueError("standard input can be DATA or --dev, but not both")
-    options.check_output("-o", arguments.output, [part for p in paths for part in _inputs(p)])
+    inputs = [*chain.from_iterable(map(_inputs, paths)), *training.input_files(arguments)]
+    options.check_output("-o", arguments.output, inputs)
     corpus, *dev = _read(arguments)
     settings = training.settings(arguments, corpus)
     [(X, y), *held_out], info = training.encode(corpus, *dev)
@@ -47,6 +50,9 @@ def run(arguments: argparse.Namespace) -> None:
         with warnings.catch_warnings(), announcing_compilation():
             warnings.filterwarnings("ignore", "interrupted")  # We keep no model, as it claims.
             estimator.fit(X, y, X_dev=X_dev, y_dev=y_dev)
+            history = estimator.trained_.history
+            if arguments.compact and not history.interrupted:
+                estimator.compact(X, y)
     except ValueError as error:
         raise error_at(corpus.name, None, str(error)) from None
     if estimator.interrupted_:
@@ -54,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
     seconds = time.perf_counter() - start
     estimator.info_[INFO_KEY] = info
     estimator.save(arguments.output)
-    score = f", dev accuracy {max(estimator.dev_scores_):.2%}" if dev else ""
+    score = f", dev {history.dev_metric} {max(history.dev_scores):.2%}" if dev else ""
     note(
         f"Saved {arguments.output}: rank {estimator.rank_}, "
         f"{counted(estimator.n_weights_, 'weight')}{score}, trained in {seconds:.1f} s."
@@ -70,9 +76,9 @@ def _inputs(path: str) -> list[str]:
 
 def _read(arguments: argparse.Namespace) -> list[Corpus]:
     """Give the training data, and the dev set if there is one."""
+    corpus = training.read(arguments, arguments.data, last=arguments.dev is None)
     if arguments.dev is None:
-        return [options.read_data(arguments, arguments.data)]
-    corpus = read_corpus(arguments.data, options.request(arguments, None))
+        return [corpus]
     dev = options.read_data(arguments, arguments.dev, corpus)
     if not dev.labels & corpus.labels:
         raise error_at(dev.name, None, "it has none of the training labels")
@@ -83,7 +89,10 @@ def _describe(corpus: Corpus) -> None:
     """Say what was read, so that a wrong column shows at once."""
     how, layout = [corpus.format], corpus.layout
     if layout is not None:
-        roles = {"words" if corpus.sequences else "texts": [layout.word], "labels": [layout.label]}
+        roles: dict[str, list[Any]] = {
+            "words" if corpus.sequences else "texts": [layout.word],
+            "labels": [layout.label],
+        }
         roles.update({"sentences": [layout.sentence], "extra inputs": list(layout.extra)})
         for role, columns in roles.items():
             titles = [layout.names[c] or f"column {c + 1}" for c in columns if c is not None]

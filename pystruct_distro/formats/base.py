@@ -47,6 +47,7 @@ class Expected:
     layout: Layout | None = None
     is_known: Callable[[str], bool] | None = None  # Whether a tagger was trained on a word.
     multilabel: bool = False
+    n_extra: int | None = None  # How many columns it reads beside the words, if that is settled.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,6 @@ class Request:
     label_column: str | int | None = None
     sentence_column: str | int | None = None
     extra_columns: Sequence[str | int] = ()
-    n_extra: int = 0  # How many extra columns the feature templates read.
     labelled: bool = True  # Whether gold labels are needed. If not, predictions will be written.
     probabilities: bool = False
     expected: Expected = Expected()

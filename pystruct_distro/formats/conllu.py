@@ -134,28 +134,16 @@ class Conllu(Format):
         raise self.source.error(None, f"{cause}; use {choices}")
 
     def _choose_inputs(self, chooser: Chooser) -> None:
-        request, trained = self.request, self.request.expected.layout
-        word, extra = request.word_column or "FORM", request.extra_columns
-        if trained and not request.word_column and trained.names[0] == "ID" and trained.vouched:
-            word = next(iter(self._known(trained.names[trained.word])), word)
-        if trained and not extra:
-            extra = [
-                name for column in trained.extra for name in self._known(trained.names[column])
-            ]
-        needed = len(trained.extra) if trained else max(request.n_extra, len(extra))
-        if len(extra) != needed:
-            cause = f"the model reads {needed} column(s) beside the words"
-            raise self.source.error(None, f"{cause}; say which with --extra-columns")
-        first = chooser.index("--word-column", word)
-        others = [chooser.index("--extra-columns", column) for column in extra]
+        trained, word = self.request.expected.layout, "FORM"
+        if trained and trained.vouched and named(trained.names[trained.word], self._names):
+            word = trained.names[trained.word]
+        first = chooser.index("--word-column", self.request.word_column or word)
+        others = chooser.extra()
         self._inputs = [first, *others]
         if {self._column, self._feats} & set(self._inputs):
             raise self.source.error(None, f"{self.label_place} cannot be an input as well")
         vouched = self._names[first] != "FORM"
         self.layout = Layout(self._names, first, self._column, None, others, vouched)
-
-    def _known(self, name: str) -> list[str]:
-        return [self._names[column] for column in named(name, self._names)[:1]]
 
     def _parse(self, start: int, lines: list[str]) -> Sample:
         at: list[int] = []

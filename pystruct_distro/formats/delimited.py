@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from statistics import mode
+from typing import Any
 
 from .base import Evidence, Request, contents, most, split_at_blanks
 from .errors import DataError
@@ -149,7 +150,7 @@ def _rows(
                 line = line.replace('"', '""""')
             yield line + "\n"
 
-    style = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
+    style: Any = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
     reader = csv.reader(
         feed(), delimiter=delimiter, quoting=style, skipinitialspace=True, strict=whole
     )

@@ -83,7 +83,7 @@ class Chooser:
             self._check_word(word, label)
         if label is not None and find_label:
             self._check_label(label, word)
-        extra = self._find_extra(word, label, sentence)
+        extra = self.extra(word, label, sentence)
         taken = [column for column in (word, label, sentence, *extra) if column is not None]
         if len(set(taken)) < len(taken):
             raise self._source.error(None, "one column is named for two purposes")
@@ -179,17 +179,22 @@ class Chooser:
             raise self.refusal("several columns could be the labels")
         return free[-1]
 
-    def _find_extra(self, *taken: int | None) -> list[int]:
+    def extra(self, *taken: int | None) -> list[int]:
+        """Give the columns to read beside the words.
+
+        If the user names none, feature templates get the first that are not `taken`, as in CRF++.
+        """
         request, trained = self._request, self._trained
+        needed = request.expected.n_extra
         extra = [self.index("--extra-columns", asked) for asked in request.extra_columns]
         if trained and not extra:
             extra = [c for c in map(self._as_trained, trained.extra) if c is not None]
-        elif not extra:
-            extra = self._grid.others(*taken)[: request.n_extra]
-        needed = len(trained.extra) if trained else max(request.n_extra, len(extra))
-        if len(extra) != needed:
-            cause = f"the model reads {counted(needed, 'column')} beside the words"
-            raise self._source.error(None, f"{cause}; say which with --extra-columns")
+        elif taken and not extra:
+            extra = self._grid.others(*taken)[: needed or 0]
+        if needed not in (None, len(extra)):
+            cause = f"the features read {counted(needed or 0, 'column')} beside the words"
+            found = f"but there are {len(extra)}, not counting the labels"
+            raise self._source.error(None, f"{cause}, {found}; say which with --extra-columns")
         return extra
 
     def _check_word(self, word: int, label: int | None) -> None:

@@ -82,6 +82,7 @@ class Corpus:
             self.layout,
             known.__contains__,
             self.multilabel,
+            len(self.layout.extra) if self.layout else 0,
         )
 
 

@@ -51,9 +51,8 @@ def open_format(source: Source, request: Request) -> Format:
     reader = found(source, request)
     if kind in KINDS and (request.text_column if kind != "documents" else request.word_column):
         raise source.error(None, f"the model takes {KINDS[kind]}, so that column does not apply")
-    trained = request.expected.layout
-    if reader.layout is None and (request.n_extra or (trained and trained.extra)):
-        cause = f"the model reads columns beside the words, but the format {found.name} has none"
+    if reader.layout is None and request.expected.n_extra:
+        cause = f"the features read columns beside the words, but the format {found.name} has none"
         raise source.error(None, cause)
     return reader
 
