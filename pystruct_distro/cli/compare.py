@@ -41,15 +41,13 @@ def run(arguments: argparse.Namespace) -> None:
         raise ValueError("standard input can be only one of TRAIN, TEST and --dev")
     if arguments.plot is not None:
         pictures.check(arguments.plot, paths)
-    train = options.read_data(arguments, paths[0])
+    train = training.read(arguments, paths[0], last=False)
     held_out = [options.read_data(arguments, path, train) for path in paths[1:]]
     for corpus in held_out:
         if not corpus.labels & train.labels:
             raise error_at(corpus.name, None, "it has none of the training labels")
     settings = training.settings(arguments, train)
-    splits, info = training.encode(train, *held_out)
-    if train.multilabel:
-        settings["labels"] = info["names"]
+    splits, _ = training.encode(train, *held_out)
 
     from ..comparison.study import compare
     from ..plotting import plot_comparison

@@ -1,91 +1,11 @@
-"""The entry point: it picks the command, and turns every failure into a line and a status."""
-
-import argparse
-import errno
-import os
-import sys
-import warnings
-from collections.abc import Sequence
-from contextlib import suppress
-from importlib import import_module
-from typing import Any, NoReturn
-
-from .. import __version__
-from .console import PROGRAM, note
-from .signals import stopping_on_signals
-
-# Each is a module here, with SUMMARY, `add_arguments` and `run`. So that --help is quick, such a
-# module imports numpy and all that builds on it inside its functions.
-_COMMANDS = ("train", "predict", "evaluate", "inspect", "compare", "demo")
-_FAILED, _BAD_INPUT = 1, 2
-# As a shell reports death by SIGINT and SIGPIPE.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
-_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
+"""The entry point. It imports nothing before it can catch a Ctrl-C."""
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: list[str] | None = None) -> int:
     """Run the command in `argv`, by default the process's arguments, and return its exit status."""
     try:
-        with stopping_on_signals(own_process=argv is None), warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            arguments = _parser().parse_args(argv)
-            arguments.run(arguments)
-    except SystemExit as stop:
-        return int(stop.code or 0)
+        from .commands import run
+
+        return run(argv)
     except KeyboardInterrupt:
-        return _fail("interrupted", _INTERRUPTED)
-    except BrokenPipeError:
-        _drop_unwritten_output()
-        return _PIPE_CLOSED
-    except MemoryError:
-        return _fail("out of memory", _FAILED)
-    except OSError as error:
-        _drop_unwritten_output()
-        place = "" if error.filename is None else f"{error.filename}: "
-        status = _FAILED if error.errno in _MACHINE_FAULTS else _BAD_INPUT
-        return _fail(f"{place}{error.strerror or error}", status)
-    except (ValueError, ImportError) as error:  # The latter is an extra that is not installed.
-        return _fail(str(error), _BAD_INPUT)
-    return 0
-
-
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        # An abbreviation that works today would break when an option is added.
-        super().__init__(allow_abbrev=False, **options)
-
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message} (see {self.prog} --help)")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog=PROGRAM, description="Train and use taggers and classifiers whose labels are vectors."
-    )
-    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name in _COMMANDS:
-        module = import_module(f".{name}", __package__)
-        command = commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
-        command.set_defaults(run=module.run)
-        module.add_arguments(command)
-    return parser
-
-
-def _fail(cause: str, status: int) -> int:
-    note(f"{PROGRAM}: {cause}")
-    return status
-
-
-def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    note(f"{PROGRAM}: warning: {' '.join(str(message).splitlines())}")
-
-
-def _drop_unwritten_output() -> None:
-    """Keep Python from failing once more, and noisily, when it flushes the streams at exit."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            with suppress(OSError), open(os.devnull, "wb") as nowhere:
-                os.dup2(nowhere.fileno(), stream.fileno())
+        return 130

@@ -1,7 +1,6 @@
 """A saved model, with what the command line must know to feed it files."""
 
 from collections import Counter
-from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
@@ -57,13 +56,6 @@ class Model:
         self.counts: Counter[Any] = Counter()  # Two spellings of a label have one name.
         for name, count in zip(self.names, self.trained.counts.tolist(), strict=True):
             self.counts[name] += count
-
-    @cached_property
-    def estimator(self) -> Any:
-        """The model as `load` gives it, which takes importing scikit-learn."""
-        from .. import load
-
-        return load(self.path)
 
     @property
     def expected(self) -> Expected:

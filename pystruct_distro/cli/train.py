@@ -24,7 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     add("--dev", metavar="DATA", help="held-out data, on which the best round is chosen")
-    add("--compact", action="store_true", help="make a far smaller file, for a little accuracy")
+    add(
+        "--compact",
+        action="store_true",
+        help="make a tagger's file far smaller, for a little accuracy",
+    )
     training.add_arguments(parser)
 
 
@@ -35,6 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = [*chain.from_iterable(map(_inputs, paths)), *training.input_files(arguments)]
     options.check_output("-o", arguments.output, inputs)
     corpus, *dev = _read(arguments)
+    if arguments.compact and not corpus.sequences:
+        raise error_at(corpus.name, None, f"--compact is for taggers, but this holds {corpus.kind}")
     settings = training.settings(arguments, corpus)
     [(X, y), *held_out], info = training.encode(corpus, *dev)
     X_dev, y_dev = held_out[0] if dev else (None, None)
@@ -50,13 +56,13 @@ def run(arguments: argparse.Namespace) -> None:
         with warnings.catch_warnings(), announcing_compilation():
             warnings.filterwarnings("ignore", "interrupted")  # We keep no model, as it claims.
             estimator.fit(X, y, X_dev=X_dev, y_dev=y_dev)
-            history = estimator.trained_.history
-            if arguments.compact and not history.interrupted:
-                estimator.compact(X, y)
     except ValueError as error:
         raise error_at(corpus.name, None, str(error)) from None
-    if estimator.interrupted_:
+    history = estimator.trained_.history
+    if history.interrupted:
         raise KeyboardInterrupt
+    if arguments.compact:
+        estimator.compact(X if corpus.kind == "features" else None)
     seconds = time.perf_counter() - start
     estimator.info_[INFO_KEY] = info
     estimator.save(arguments.output)

@@ -102,6 +102,8 @@ class Grid:
 
 def is_text(cell: str, least_words: int = 2) -> bool:
     """Say whether a cell is running text, and not a word, a date, or a word with its tags."""
+    if len(cell) < 8 and " " not in cell:
+        return False
     # A word may have one odd space inside.
     words = cell.split(maxsplit=5) if " " in cell or len(cell) > 20 else [cell]
     if len(words) < least_words:  # Chinese, Japanese and Thai have no spaces.

@@ -53,6 +53,7 @@ def test_options_reach_the_estimator(train, data, options, settings):
         ("columns", "--loss squared_hinge", "for classifiers"),
         ("columns", "--features absent.txt", "absent.txt"),
         ("columns", "--features basic --extra-columns 2", "read 0 columns beside"),
+        ("svmlight", "--compact", "--compact is for taggers"),
         ("svmlight", "--vectors words.txt", "--vectors is for words"),
         ("folder", "--encoder name", "--encoder is for words"),
     ],
