@@ -44,7 +44,8 @@ class Columns(Table):
         # A full stop is a tag in some sets, but it also ends most lines of text.
         labels = {label for label in request.expected.labels if any(map(str.isalnum, label))}
         gold = most(len(cells) > 1 and cells[-1] in labels for cells in table)
-        if gold or request.word_column or any(line.startswith(DOCSTART) for line in lines):
+        asked = request.word_column or (request.expected.n_extra and regular)
+        if gold or asked or any(line.startswith(DOCSTART) for line in lines):
             return Evidence.LIKELY
         if len(rows) < 2 or not regular:
             return Evidence.POSSIBLE if tabs else Evidence.NONE

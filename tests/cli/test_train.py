@@ -23,7 +23,7 @@ def test_every_format_trains_with_a_dev_set_and_generalises(run, data, tmp_path,
         held_out = save(tmp_path, getattr(cli_samples, format)(12, seed=1))
     result = run("train", data[format], "--dev", held_out, "-o", tmp_path / "m")
     assert result.data == b""
-    assert "dev accuracy 100.00%" in result.err
+    assert f"dev {'span F1' if format == 'columns' else 'accuracy'} 100.00%" in result.err
     assert json.loads(run("evaluate", tmp_path / "m", held_out, "--json").out)["accuracy"] == 1
 
 
