@@ -19,7 +19,7 @@ if __name__ == "__main__":
     for name in options.parts:
         if name == "crfsuite":  # with eu-morph's 845 labels, each fit would take it hours
             task = corpora.treebank("eu-case", options.data)
-            compare("eu-case", crfsuite_systems(), task, options.seeds)
+            compare("eu-case", crfsuite_systems()[:1], task, options.seeds)
             continue
         task = corpora.treebank(name, options.data)
         d = len(attribute_vectors(sorted(set(chain(*task.train.y)))))

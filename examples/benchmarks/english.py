@@ -27,4 +27,4 @@ if __name__ == "__main__":
         ]
         compare("en-xpos, first and second order", systems, task, options.seeds)
     if "crfsuite" in options.parts:
-        compare("en-xpos", crfsuite_systems(), task, options.seeds)
+        compare("en-xpos", crfsuite_systems()[:1], task, options.seeds)

@@ -54,10 +54,10 @@ class CRFsuite:
 
 def crfsuite_systems() -> list[System]:
     """Return CRFsuite's online trainers and its L-BFGS, each with what it may choose on dev."""
-    online = [{**PERCEPTRON, **epochs} for epochs in grid("max_iterations", 10, 20, 40)]
+    online = [{**PERCEPTRON, **epochs} for epochs in grid("max_iterations", 10, 20)]
     online += [{"algorithm": "pa", "max_iterations": 10, **c} for c in grid("c", 0.01, 0.1, 1.0)]
     lbfgs = partial(CRFsuite, "lbfgs", max_iterations=100)
-    penalties = [grid("c2", 0.01, 0.1, 1.0), grid("c1", 0.01, 0.1, 0.5)]
+    penalties = [grid("c2", 0.01, 0.1, 1.0), grid("c1", 0.01, 0.1)]
     return [
         System("CRFsuite, online", CRFsuite, [online]),
         System("CRFsuite, L-BFGS", lbfgs, penalties, seeded=False),

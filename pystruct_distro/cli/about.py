@@ -89,14 +89,14 @@ def _neighbours(
     noun: str, names: Sequence[str], i: int, vectors: Array, first: Array | None, top: int
 ) -> list[Section]:
     """List the nearest of the `vectors` to column `i`, and those whose cosine changed most."""
-    others = np.delete(np.arange(len(names)), i)
+    others = [k for k in range(len(names)) if k != i]
     names, now = [names[k] for k in others], _cosines(vectors, i)[others]
     sections = [_best(f"Nearest {noun}, by cosine", names, now, top)]
     if first is not None:
         then = _cosines(first, i)[others]
         rows = [
             [two_places(then[k]).rjust(7), "to", two_places(now[k]), names[k]]
-            for k in np.argsort(-np.abs(now - then), kind="stable")[:top]
+            for k in np.argsort(-np.abs(now - then), kind="stable")[:top].tolist()
         ]
         sections.append(["Cosines that learning changed most", *table(rows, "><><")])
     return sections

@@ -54,8 +54,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     note(f"Comparing on {train.name}, with {len(train.labels):,} labels.")
     limits = {"seeds": arguments.seeds, "time_limit": arguments.time_limit}
+    dev = splits[2] if arguments.dev is not None else None
     with announcing_compilation():
-        found = compare(*splits, **limits, **{**settings, "verbose": 1})
+        found = compare(splits[0], splits[1], dev, **{**settings, **limits, "verbose": 1})
     # The figures come first: they took long, and a full disk must not lose them.
     text = json.dumps(found.scores, indent=2, allow_nan=False) if arguments.json else str(found)
     report(text.splitlines())

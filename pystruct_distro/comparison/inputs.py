@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
 
 from ..checks import is_sequence, require
 from ..evaluation.targets import Targets
@@ -23,7 +25,7 @@ def as_task(train: Any, test: Any, dev: Any) -> tuple[str, Task, Settings]:
     for name, pair in pairs.items():
         paired = isinstance(pair, tuple | list) and len(pair) == 2
         require(paired, name, pair, "a pair (X, y), such as read(path) gives")
-    kind, rows, splits = _kind(*train), _Rows(), {}
+    kind, rows, splits = _kind(*train), _Classifier(), {}
     for name, (X, y) in pairs.items():
         try:
             splits[name] = _sentences(X, y) if kind == "sentences" else rows.split(X, y, kind)
@@ -34,15 +36,16 @@ def as_task(train: Any, test: Any, dev: Any) -> tuple[str, Task, Settings]:
 
 
 def _kind(X: Any, y: Any) -> str:
-    """Only a classifier has a matrix or texts for ``X``, and only a tagger sequences in ``y``."""
-    matrix = sparse.issparse(X) or (hasattr(X, "shape") and np.ndim(X) == 2 and _is_numeric(X))
-    first = next(iter(y), None) if is_sequence(y) and not hasattr(y, "columns") else None
-    nested = getattr(y, "ndim", 1) == 2 or isinstance(first, list | np.ndarray)
-    if matrix or _are_texts(X):
-        if _is_names(first):
-            return "sets"
-        return "sets" if nested and np.shape(y if first is None else first)[-1] > 1 else "labels"
-    return "sentences" if nested or isinstance(first, tuple) else "labels"
+    """Tell a tagger's data from a classifier's, and one label a sample from several."""
+    rows = sparse.issparse(X) or (getattr(X, "ndim", 0) == 2 and _is_numeric(X)) or _are_texts(X)
+    if getattr(y, "ndim", 1) == 2:
+        return "sentences" if not rows else "sets" if y.shape[1] > 1 else "labels"
+    first = next(iter(y), None) if is_sequence(y) else None
+    if not isinstance(first, list | tuple | np.ndarray):
+        return "labels"
+    if isinstance(first, tuple):
+        return "sentences" if not rows else "sets" if _is_names(first) else "labels"
+    return "sets" if rows and _is_numeric(first) else "sentences"
 
 
 def _is_names(labels: Any) -> bool:
@@ -63,23 +66,20 @@ def _sentences(X: Any, y: Any) -> Split:
     return Split(as_labelled(X, y)[0], y)
 
 
-class _Rows:
+class _Classifier(BaseEstimator):
     """Makes a classifier's sets into matrices. The first set settles their columns."""
 
     def __init__(self) -> None:
-        self.tfidf, self.width = TfidfVectorizer(sublinear_tf=True), 0
+        self.tfidf, self.first = TfidfVectorizer(sublinear_tf=True), True
         self.columns: list[str] = []
 
     def split(self, X: Any, y: Any, kind: str) -> Split:
         if _are_texts(X):
-            X = self.tfidf.transform(X) if self.width else self.tfidf.fit_transform(X)
-        X = check_array(X, accept_sparse="csr")
+            X = self.tfidf.fit_transform(X) if self.first else self.tfidf.transform(X)
+        X, self.first = validate_data(self, X, accept_sparse="csr", reset=self.first), False
         labels = Targets.of(y, "y", kind=kind).samples
         if len(labels) != X.shape[0]:
             raise ValueError(f"got {X.shape[0]} samples but labels for {len(labels)}")
-        self.width = self.width or X.shape[1]
-        if X.shape[1] != self.width:
-            raise ValueError(f"got {X.shape[1]} features, but the train set has {self.width}")
         if kind == "sets" and isinstance(y, list) and all(map(_is_names, y)):
             self.columns = self.columns or sorted(set(chain(*labels)))
             y = [[name in own for name in self.columns] for own in labels]

@@ -42,7 +42,7 @@ def chain_learner(
     learner: Any, model: Any, C: float = _C, random_state: int = 0, **vectors: Any
 ) -> Any:
     """Put a chain model in a learner, and that in `DistroSSVM` if there are `vectors` to learn."""
-    own = {"inference_method": "max-product"}
+    own: dict[str, Any] = {"inference_method": "max-product"}
     if model is not ChainCRF:
         own = {**vectors, "random_state": random_state}
     base = learner(model(**own), C=C, **({"tol": TOLERANCE} if learner is OneSlackSSVM else {}))

@@ -130,7 +130,7 @@ def paired_difference(first: Sequence[Ratio], second: Sequence[Ratio]) -> Differ
     values = [np.array([ratio.value for ratio in runs]) for runs in (first, second)]
     mean = float(values[0].mean() - values[1].mean())
     shares = _shares(first) - _shares(second)
-    n = np.count_nonzero(sum(ratio.possible for ratio in (*first, *second)))
+    n = int(np.count_nonzero(sum(ratio.possible for ratio in (*first, *second))))
     if n < 2:
         return Difference(mean, -1.0, 1.0)
     # As if one more sample had told them apart: a handful that all point one way prove nothing.

@@ -35,7 +35,8 @@ class Split(NamedTuple):
 
     def covering(self, n: int = 0, kind: str = "") -> "Split":
         """Return ``n`` evenly spread samples, and as many more as it takes to have every label."""
-        targets, seen = Targets.of(self.y, "y", kind=kind), set()
+        targets = Targets.of(self.y, "y", kind=kind)
+        seen: set[Any] = set()
         each = [[own] if targets.kind == "labels" else own for own in targets.samples]
         rows = set(np.linspace(0, len(each) - 1, n, dtype=int).tolist())
         for i in [*sorted(rows), *range(len(each))]:

@@ -60,13 +60,14 @@ class Stock:
         deadline = time.perf_counter() + self.seconds
         features, targets = self.featurise(X), Targets.of(y, "y", kind=self.kind)
         self.labels = Labels(dict.fromkeys(targets.labels()))
-        self._check_size(*features.shape, len(self.labels))
+        self._check_size(features.shape[0], features.shape[1], len(self.labels))
 
         def watch(*_: Any) -> None:
             if time.perf_counter() > deadline:
                 raise LimitError(f"it had not converged after {self.seconds:g} s")
 
         inputs: Any = _dense(features)
+        Y: Any
         if self.kind == "sentences":
             model, Y = (
                 ChainCRF(inference_method="max-product"),
@@ -88,7 +89,7 @@ class Stock:
         features, infer, w = self.featurise(X), self.learner.model.inference, self.learner.w
         if self.kind == "sentences":
             bounds = pairwise(offsets_of([s.shape[0] if sparse.issparse(s) else len(s) for s in X]))
-            found = (infer(_dense(features, a, b), w) if b > a else [] for a, b in bounds)
+            found: Any = (infer(_dense(features, a, b), w) if b > a else [] for a, b in bounds)
             return [self.labels.objects[Y].tolist() for Y in found]
         Y = np.array([infer(_dense(features, i, i + 1)[0], w) for i in range(features.shape[0])])
         return Y if self.kind == "sets" else self.labels.objects[Y]
@@ -118,6 +119,6 @@ def warm_up() -> None:
 def _dense(features: Matrix, start: int = 0, stop: int | None = None) -> Array:
     """Return some rows in float64."""
     blocks = (features.dense, features.sparse) if isinstance(features, Mixed) else (features,)
-    rows = [block[start:stop].astype(np.float64) for block in blocks]
+    rows: list[Any] = [block[start:stop].astype(np.float64) for block in blocks]
     dense = [block.toarray() if sparse.issparse(block) else block for block in rows]
     return dense[0] if len(dense) == 1 else np.hstack(dense)

@@ -55,7 +55,7 @@ class Report:
 class Training(NamedTuple):
     """What a report would like to know of a model: its labels' counts, its words, its ``sep``."""
 
-    counts: Mapping[Hashable, int] | None = None
+    counts: Mapping[Any, int] | None = None
     is_known: Callable[[str], bool] | None = None
     sep: str = "auto"
 

@@ -1,6 +1,6 @@
 """Gold or predicted labels, of a tagger or of either kind of classifier, in one form."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -73,6 +73,8 @@ def _kind_of(y: Any) -> str:
 
 def _label(label: Any) -> Hashable:
     hash(label)
+    if label != label:
+        raise ValueError("a label is missing (NaN)")
     label = label.item() if isinstance(label, np.generic) else label
     return normalize("NFC", label) if isinstance(label, str) else label
 
@@ -101,7 +103,11 @@ def _sets(y: Any) -> list[tuple[Hashable, ...]]:
     return list(map(tuple, (rows != 0).tolil().rows))
 
 
-_READERS = {"sentences": _sentences, "labels": _labels, "sets": _sets}
+_READERS: dict[str, Callable[[Any], list[Any]]] = {
+    "sentences": _sentences,
+    "labels": _labels,
+    "sets": _sets,
+}
 
 
 def _check_lengths(targets: Targets, like: Targets, name: str) -> None:

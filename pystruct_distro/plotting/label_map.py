@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -71,10 +71,10 @@ def _scatter(ax: Axes, points: np.ndarray, sizes: np.ndarray, shown: Shown) -> N
 
     palette = [colormaps["tab20"](i) for i in (*range(0, 20, 2), *range(1, 20, 2)) if i // 2 != 7]
     groups = shown.groups()
-    totals: Counter[str] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for group, count in zip(groups, shown.counts, strict=True):
         totals[group] += count
-    common = [group for group, _ in totals.most_common(len(palette))]
+    common = sorted(totals, key=lambda group: -totals[group])[: len(palette)]
     colours = dict(zip(common, palette, strict=False))
     fills = [colours.get(group, (0.6, 0.6, 0.6, 1)) for group in groups]
     ax.scatter(points[:, 0], points[:, 1], s=sizes, color=fills, lw=0)
@@ -105,7 +105,8 @@ def _annotate(ax: Axes, points: np.ndarray, names: list[str], dots: np.ndarray) 
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # Or the leader lines would move them.
     names, style = literal(names)
     texts = allocate(
-        _InWholeFigure(ax), *points.T, names, x_scatter=dots[:, 0], y_scatter=dots[:, 1],
+        _InWholeFigure(ax), points[:, 0], points[:, 1], names,
+        x_scatter=dots[:, 0], y_scatter=dots[:, 1],
         textsize=FONT_SIZE, margin=0.004, min_distance=0.01, max_distance=0.25, nbr_candidates=400,
         draw_all=False, linecolor="0.4", linewidth=0.5, plot_kwargs={"zorder": 2},
         avoid_label_lines_overlap=True, in_layout=False, va="bottom", **style,

@@ -143,7 +143,9 @@ ROWS = np.eye(3), [0, 1, 2]
     [
         (("train.conllu", TEST), {}, r"train must be a pair \(X, y\)"),
         ((TRAIN, (TEST[0], TRAIN[1])), {}, "in the test set, got 21 sentences but labels for 12"),
-        ((ROWS, ROWS, (np.eye(2), [0, 1])), {}, "in the dev set, got 2 features"),
+        ((ROWS, ROWS, (np.eye(2), [0, 1])), {}, "in the dev set, X has 2 features"),
+        ((ROWS, (np.eye(3), [0, 1, np.nan])), {}, "in the test set, a label is missing"),
+        (((["a b"], [["x", "y"]]), TEST), {}, "sentence 0 must be a list of tokens"),
         ((ROWS, (np.eye(3), [0])), {}, "in the test set, got 3 samples but labels for 1"),
         (((np.eye(3), [0, 0, 0]), ROWS), {}, "one class"),
         (
@@ -160,3 +162,9 @@ ROWS = np.eye(3), [0, 1, 2]
 def test_bad_input_is_refused(sets, options, message):
     with pytest.raises(ValueError, match=message):
         compare(*sets, **options)
+
+
+def test_the_columns_of_data_frames_must_match():
+    frame = pytest.importorskip("pandas").DataFrame(ROWS[0], columns=list("abc"))
+    with pytest.raises(ValueError, match="in the test set, The feature names should match"):
+        compare((frame, ROWS[1]), (frame[list("cba")], ROWS[1]))
