@@ -1,16 +1,18 @@
-"""The one scorer of nodes: ``(x @ emission + intercept) @ A + x @ direct`` for each row ``x``."""
+"""The one scorer of nodes: ``(x @ emission + intercept) @ A + bias + x @ direct``."""
 
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..checks import all_finite
 from ..core.corpus import Corpus, owner
 from ..core.mixed import Mixed
+from ..core.quantised import Quantised
 from ..core.types import Array, Matrix
 from ..core.weights import Weights
 from ..errors import SampleError
-from ..kernels.products import sparse_product
+from ..kernels.emissions import Rows, add_direct_scores, add_label_scores, hidden_rows
 
 # OpenBLAS skips its packing of both matrices for products of up to this many multiplications.
 _SMALL_PRODUCT = 10**6
@@ -21,52 +23,93 @@ def overflow(sample: int) -> SampleError:
     return SampleError(sample, ": the scores overflow; scale the features down")
 
 
+def _plain(array: Array, dtype: Any) -> Array:
+    """Return an array in the one form that the kernels are compiled for."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
+
+
+def _unsigned(indices: Array) -> Array:
+    """Spare the kernels a test for negative indices."""
+    return _plain(indices, np.int32).view(np.uint32)
+
+
+def rows_of(X: Matrix, dtype: Any, first: int = 0, last: int | None = None) -> Rows:
+    """Return the rows ``first`` up to ``last`` of dense, CSR or mixed features, for the kernels."""
+    last = X.shape[0] if last is None else last
+    if isinstance(X, np.ndarray):
+        no_entries = (
+            np.zeros(last - first + 1, np.int64),
+            np.empty(0, np.uint32),
+            np.empty(0, dtype),
+        )
+        return Rows(*no_entries, _plain(X[first:last], dtype))
+    X, dense = (X.sparse, _plain(X.dense[first:last], dtype)) if isinstance(X, Mixed) else (X, None)
+    indptr = X.indptr[first : last + 1].astype(np.int64)
+    entries = slice(indptr[0], indptr[-1])
+    indptr -= entries.start
+    return Rows(indptr, _unsigned(X.indices[entries]), _plain(X.data[entries], dtype), dense)
+
+
 class NodeScorer:
     """Scores every label of every node, in the precision ``dtype`` or else that of the weights."""
 
     def __init__(self, weights: Weights, dtype: Any = None) -> None:
         self.emission = weights["emission"]
-        self.dtype = dtype or self.emission.dtype
-        self.A = None if weights.one_hot else np.ascontiguousarray(weights.A, dtype=self.dtype)
-        self.intercept, self.direct = map(weights.blocks.get, ("intercept", "direct"))
+        self.dtype = np.dtype(dtype or self.emission.dtype)
+        self.A = None if weights.one_hot else _plain(weights.A, self.dtype)
+        self.intercept, self.bias, direct = map(weights.blocks.get, ("intercept", "bias", "direct"))
+        self.direct = None if direct is None else rows_of(direct, self.dtype)
 
     def expect(self, X: Matrix) -> None:
         """Lay the weights out row by row, if these features reuse rows enough for that to pay."""
-        if not isinstance(X, np.ndarray | Mixed) and X.nnz > X.shape[1]:
+        reused = not isinstance(X, np.ndarray) and (isinstance(X, Mixed) or X.nnz > X.shape[1])
+        if reused and not isinstance(self.emission, Quantised):
             self.emission = np.ascontiguousarray(self.emission)
 
     def __call__(self, corpus: Corpus, start: int, stop: int) -> Array:
         """Score the nodes of samples ``start`` up to ``stop``, as a fresh (n_nodes, m) array."""
         X, first, last = corpus.features, corpus.offsets[start], corpus.offsets[stop]
-        hidden = self._hidden(X, first, last).astype(self.dtype, copy=False)
-        if self.intercept is not None:
-            hidden += self.intercept
-        scores = np.ascontiguousarray(hidden if self.A is None else hidden @ self.A)
-        if self.direct is not None:
-            scores += (
-                (X.sparse if isinstance(X, Mixed) else X)[first:last] @ self.direct
-            ).toarray()
+        nodes = np.arange(last - first)
+        if isinstance(X, np.ndarray) and self.direct is not None:  # only sparse features reach it
+            rows = rows_of(sparse.csr_matrix(X[first:last]), self.emission.dtype)
+            scores = self.of_rows(rows, nodes)
+        elif isinstance(X, np.ndarray) and not isinstance(self.emission, Quantised):
+            scores = self._by_label(_dense_product(X[first:last], self.emission, self.dtype))
+        else:
+            scores = self.of_rows(rows_of(X, self.emission.dtype, first, last), nodes)
         if not all_finite(scores):
             row = int(np.isfinite(scores).all(axis=1).argmin())
             raise overflow(owner(corpus.offsets, first + row))
         return scores
 
-    def _hidden(self, X: Matrix, first: int, last: int) -> Array:
-        """Return ``X[first:last] @ emission``."""
-        W = self.emission
-        if isinstance(X, np.ndarray):
-            return _dense_product(X[first:last], W, self.dtype)
-        if isinstance(X, Mixed):
-            dense = _dense_product(X.dense[first:last], W[: X.dense.shape[1]], self.dtype)
-            return dense + self._hidden(X.sparse, first, last)
-        indptr = X.indptr[first : last + 1]
-        if W.flags.c_contiguous:
-            return sparse_product(indptr, X.indices, X.data, W)
-        # A few rows of a large w: gathering them beats transposing it.
-        entries = slice(indptr[0], indptr[-1])
-        rows = np.ascontiguousarray(W[X.indices[entries]])
-        indices = np.arange(len(rows), dtype=X.indices.dtype)
-        return sparse_product(indptr - indptr[0], indices, X.data[entries], rows)
+    def of_rows(self, X: Rows, nodes: Array) -> Array:
+        """Score any of the rows ``X``, as a fresh (n_nodes, m) array."""
+        W, used = self.emission, X
+        if isinstance(W, Quantised):
+            dense = None if X.dense is None else X.dense * W.steps[: X.dense.shape[1]]
+            W, used = W.codes, X._replace(values=X.values * W.steps.take(X.indices), dense=dense)
+        elif X.dense is None and not W.flags.c_contiguous:
+            # A few rows of a large w: gathering them beats transposing it.
+            W, used = W[X.indices], X._replace(indices=np.arange(len(X.indices), dtype=np.uint32))
+        hidden = np.empty((len(nodes), W.shape[1]), self.emission.dtype)
+        hidden_rows(used, nodes, np.ascontiguousarray(W), hidden)
+        scores = self._by_label(hidden.astype(self.dtype, copy=False))
+        if self.direct is not None:
+            add_direct_scores(scores, X, nodes, self.direct)
+        return scores
+
+    def _by_label(self, hidden: Array) -> Array:
+        if self.intercept is not None:
+            hidden += self.intercept
+        if self.A is not None and self.dtype == np.float32:
+            scores = np.zeros((len(hidden), self.A.shape[1]), self.dtype)
+            add_label_scores(scores, np.ascontiguousarray(hidden), np.arange(len(hidden)), self.A)
+        else:
+            scores = np.ascontiguousarray(hidden if self.A is None else hidden @ self.A)
+        if self.bias is not None:
+            scores += self.bias
+        return scores
 
 
 def _dense_product(X: Array, W: Array, dtype: Any) -> Array:

@@ -2,21 +2,49 @@
 
 import functools
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from numbers import Integral
 from typing import Any
 
 import numba
 from threadpoolctl import ThreadpoolController
 
+from ..checks import require
+
 # BLAS has one limit for the whole process, so only one caller at a time may lower and restore it.
 _USING_ALL_CORES = threading.Lock()
 # Finding the libraries is too slow to repeat.
 _libraries = functools.cache(ThreadpoolController)
+_ASKED: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def check_jobs(n_jobs: Any) -> int | None:
+    """Return the number of threads that ``n_jobs`` means, as in scikit-learn, or None for None."""
+    if n_jobs is None:
+        return None
+    counts = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool) and n_jobs != 0
+    require(counts, "n_jobs", n_jobs, "None or an integer other than 0")
+    cores = int(numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    return int(n_jobs) if n_jobs > 0 else max(cores + 1 + int(n_jobs), 1)
+
+
+@contextmanager
+def using_threads(n: int | None) -> Iterator[None]:
+    """Have this caller's decoding take ``n`` threads, unless that is None."""
+    token = _ASKED.set(n)
+    try:
+        yield
+    finally:
+        _ASKED.reset(token)
 
 
 def n_threads() -> int:
-    """Return numba's number of threads, without starting its threading layer to ask."""
+    """Return the threads asked for, or numba's number without starting its threading layer."""
+    if asked := _ASKED.get():
+        return asked
     try:
         numba.threading_layer()
     except ValueError:

@@ -1,26 +1,60 @@
 """One pass of dual coordinate ascent for chains of first and second order.
 
-Each token may take the labels that hold mass and a few candidates. Most have just one, which cuts
-a sentence into short spans. In each span, mass moves from the worst path that holds any to the
-best path, separately along each segment where the two differ. This is pairwise Frank-Wolfe on the
-marginals.
+Each token may take the labels that hold mass and a few candidates; most have just one. Mass moves
+from the worst path that holds any to the best path, by an amount of its own along each segment
+where the two differ. This is pairwise Frank-Wolfe on the marginals. Changing the weights shows
+exactly what the dual gained, and a step that went too far is taken back to the best point.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.types import Array
-from .chain_explore import Snapshot, explore_sentence
-from .chain_lattice import Search, find_paths, list_labels
-from .chain_step import Scratch, step_segment
-from .duals import Data, Duals, Weights
+from .chain_lattice import Lattice, find_paths, list_labels, score_tokens
+from .chain_step import plan_moves
+from .duals import MASK, Data, Duals, Moves, move_mass
+from .emissions import Block, Rows, move_emissions, new_block
 from .jit import inner, kernel
-from .simd import prefetch
+from .simd import padded, prefetch
+from .transitions import BATCH, Products, Transitions, move_transitions, order_of
+
+#: A step stands if the dual gains this share of what its slope promised. The best step gains half.
+ENOUGH = 0.25
+
+
+class Scratch(NamedTuple):
+    """The arrays that one thread works in."""
+
+    lattice: Lattice
+    block: Block
+    products: Products
+
+
+def new_scratch(weights: Transitions, tokens: int, places: int) -> Scratch:
+    """Return scratch for stretches of up to ``tokens`` tokens with up to ``places`` labels each."""
+    pairs, triples, V, _ = weights
+    states, n_rows = places if triples is None else places**2, max(places, BATCH + 1)
+    lattice = Lattice(
+        np.empty((tokens + 1, places + 1), np.int64),
+        np.empty(tokens, np.int64),
+        np.empty((tokens, places), np.float32),
+        np.empty((states, places), np.float32),
+        np.empty((tokens + 1, states, 2)),
+        np.empty((tokens, states, 2), np.int32),
+        np.empty((tokens, 2), np.int64),
+        np.empty(tokens + 1),
+    )
+    square = 0 if triples is None or V is None else triples.shape[1]
+    rows, squares = (padded(np.zeros((n_rows, width))) for width in (len(pairs), square))
+    products = Products(np.empty(BATCH, np.int64), rows, squares)
+    return Scratch(lattice, new_block(len(pairs)), products)
 
 
 @inner
-def _prefetch_nodes(data: Data, duals: Duals, i: int) -> None:
-    for node in range(data.offsets[i], data.offsets[i + 1] + 7, 8):
-        prefetch(data.indptr, node)
+def _prefetch_nodes(X: Rows, data: Data, duals: Duals, start: int, stop: int) -> None:
+    for node in range(start, stop + 7, 8):
+        prefetch(X.indptr, node)
         prefetch(data.labels, node)
         prefetch(data.norms, node)
         prefetch(duals.start, node)
@@ -29,117 +63,83 @@ def _prefetch_nodes(data: Data, duals: Duals, i: int) -> None:
 
 
 @inner
-def _prefetch_entries(data: Data, duals: Duals, i: int, explore: bool) -> None:
-    for node in range(data.offsets[i], data.offsets[i + 1]):
+def _prefetch_entries(X: Rows, duals: Duals, start: int, stop: int) -> None:
+    for node in range(start, stop):
         prefetch(duals.keys, duals.start[node])
-        if explore or duals.live[node]:
+        if duals.live[node]:
             prefetch(duals.candidates, node * duals.candidates.shape[1])
             prefetch(duals.mass, duals.start[node])
             prefetch(duals.mass, duals.start[node + 1])
-            for k in (data.indptr[node], data.indptr[node + 1] - 1):
-                prefetch(data.indices, k)
-                prefetch(data.values, k)
-
-
-@inner
-def _solve_span(
-    data: Data,
-    weights: Weights,
-    duals: Duals,
-    C: float,
-    base: int,
-    lattice: Array,
-    width: Array,
-    order: int,
-    search: Search,
-    scratch: Scratch,
-) -> float:
-    hidden, square, _ = scratch
-    lead = find_paths(data, weights, duals, base, lattice, width, order, search, hidden, square)
-    if lead < 0:
-        return 0.0
-    best, worst, n = search.paths[0], search.paths[1], len(width)
-    first, agreed, moved = -1, 0, False
-    for t in range(n):
-        agreed = agreed + 1 if best[t] == worst[t] else 0
-        if first < 0 and agreed == 0:
-            first = t
-        if first >= 0 and (agreed == order or t == n - 1):
-            # The search has already measured the slope of a lone segment.
-            alone = not moved
-            for later in range(t + 1, n if alone else 0):
-                alone &= best[later] == worst[later]
-            slope = search.totals[0] + search.totals[1] if alone else -1.0
-            step_segment(
-                data, weights, duals, C, base, best, worst, first, t, order, slope, scratch
-            )
-            first, moved = -1, True
-    return C * lead
+            prefetch(X.indices, X.indptr[node])
+            prefetch(X.indices, X.indptr[node + 1] - 1)
+            prefetch(X.values, X.indptr[node])
+            prefetch(X.values, X.indptr[node + 1] - 1)
 
 
 @kernel
 def chain_epoch(
-    visit: Array, data: Data, weights: Weights, duals: Duals, snapshot: Snapshot, explore: bool
-) -> float:
-    """Visit sentences once each, first renewing their candidates if ``explore``.
+    stretches: Array,
+    paces: Array,
+    X: Rows,
+    data: Data,
+    W: Array,
+    V: Array | None,
+    transitions: Transitions,
+    duals: Duals,
+    scratch: Scratch,
+    moves: Moves,
+) -> tuple[float, float, int]:
+    """Take one step on each stretch, and note the moves; there is room for one a token.
 
-    Returns the sum of the spans' duality gaps, each as it stood when the span was reached.
+    A row of ``stretches`` is a sample, a first node and an end. Where that cuts the sample, the
+    ``order`` tokens beside the cut have mass on one label only, and keep it. ``W`` and ``V`` are as
+    for `move_emissions`. Returns the sum of the stretches' duality gaps, each as it stood when
+    reached, the rise in the expected loss, and the number of moves.
     """
-    offsets, (m, d) = data.offsets, weights.V.shape
-    order = 2 if len(weights.triples) else 1
-    longest, widest = 1, 1
-    for i in visit:
-        longest = max(longest, offsets[i + 1] - offsets[i])
-        for node in range(offsets[i], offsets[i + 1]):
-            widest = max(widest, duals.count[node])
-    widest = min(widest + duals.candidates.shape[1], m)
-    lattice = np.empty((longest, widest + 1), dtype=np.int64)
-    width = np.empty(longest, dtype=np.int64)
-    search = Search(
-        np.empty(widest),
-        np.empty((widest**order, widest)),
-        np.empty((2, 2, widest**order)),
-        np.empty((2, longest, widest**order), dtype=np.int32),
-        np.empty((2, longest), dtype=np.int64),
-        np.empty(2),
-    )
-    scratch = Scratch(
-        np.empty(d, dtype=np.float32),
-        np.empty(d * d if order == 2 else 0, dtype=np.float32),
-        np.zeros(len(weights.emission), dtype=np.float32),
-    )
-    unary = np.empty((longest if explore else 0, m), dtype=np.float32)
-    best = np.empty((longest if explore and order == 2 else 0, m, m), dtype=np.float32)
-    row = np.empty(m, dtype=np.float32)
+    lattice, block, products = scratch
+    order, gap, loss, end = order_of(transitions.triples), 0.0, 0.0, np.int64(0)
+    for place in range(len(stretches)):
+        if place + 2 < len(stretches):
+            _prefetch_nodes(X, data, duals, stretches[place + 2, 1], stretches[place + 2, 2])
+            _prefetch_entries(X, duals, stretches[place + 1, 1], stretches[place + 1, 2])
+        i, base, stop = stretches[place, 0], stretches[place, 1], stretches[place, 2]
+        n, C, origin = stop - base, data.C[i], data.offsets[i]
+        first_free = order if base > origin else 0
+        last_free = n - order if stop < data.offsets[i + 1] else n
+        widest = 1
+        for t in range(n):
+            pinned = t < first_free or t >= last_free
+            lattice.width[t] = list_labels(duals, base + t, pinned, lattice.labels[t])
+            widest = max(widest, lattice.width[t])
+        if widest == 1 or C == 0:
+            continue
+        score_tokens(X, W, V, data, base, n, lattice, block)
+        lead = find_paths(transitions, duals, base, n, lattice, products)
+        if lead < 0:
+            continue
+        gap += C * lead
+        first = end
+        end, slope = plan_moves(
+            data, transitions, duals, base, n, lattice, C, paces[place], moves, first
+        )
+        if end == first:
+            continue
 
-    gap = 0.0
-    for place, i in enumerate(visit):
-        if place + 2 < len(visit):
-            _prefetch_nodes(data, duals, visit[place + 2])
-            _prefetch_entries(data, duals, visit[place + 1], explore)
-        base, n = offsets[i], offsets[i + 1] - offsets[i]
-        if explore:
-            explore_sentence(i, data, weights, duals, snapshot, unary, best, scratch.hidden, row)
-        for t in range(n):
-            width[t] = list_labels(data, weights, duals, base + t, lattice[t])
-        first, settled = -1, 0
-        for t in range(n):
-            settled = settled + 1 if width[t] == 1 else 0
-            if first < 0 and settled == 0:
-                first = max(t - order, 0)
-            if first >= 0 and (settled == order or t == n - 1):
-                labels, widths = lattice[first : t + 1], width[first : t + 1]
-                gap += _solve_span(
-                    data,
-                    weights,
-                    duals,
-                    data.C[i],
-                    base + first,
-                    labels,
-                    widths,
-                    order,
-                    search,
-                    scratch,
-                )
-                first = -1
-    return gap
+        rise = 0.0
+        for e in range(first, end):
+            cost = data.costs[data.labels[moves.nodes[e]]]
+            to, away = np.float64(cost[moves.targets[e] & MASK]), cost[moves.sources[e] & MASK]
+            rise += moves.amounts[e] * (to - away)
+        gain, share, scale = rise, 1.0, 1.0
+        while scale != 0:  # a loop, so that these two are compiled once
+            gain -= move_emissions(X, W, V, moves, first, end, scale, block)
+            gain -= move_transitions(transitions, origin, moves, first, end, scale, products)
+            if scale > 0 and gain < ENOUGH * slope:
+                share = slope / (2 * (slope - gain))
+            scale = share - 1 if scale > 0 else 0.0
+        loss += share * rise
+        for e in range(first, end):
+            moves.amounts[e] *= share
+            amount = moves.amounts[e] / C
+            move_mass(duals, moves.nodes[e], moves.sources[e], moves.targets[e], amount, data.dust)
+    return gap, loss, end  # type: ignore[return-value]

@@ -1,38 +1,26 @@
-"""The choice of each token's candidate labels, by Viterbi over all labels.
+"""The choice of each token's candidate labels, from a Viterbi search over all labels.
 
-Emission scores are current, but transitions come from a recent snapshot, and pruning is by a beam.
-That only affects which labels are tried: every step is sized with the current weights.
+The search may use slightly old weights and a beam. That only affects which labels are tried:
+every step is sized with the current weights.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from ..core.types import Array
-from .duals import MASK, Data, Duals, Weights
-from .jit import inner
-from .products import argmax, prefetch_rows, score_labels, set_sum
+from .duals import MASK, Data, Duals
+from .jit import inner, kernel
+from .products import set_sum
 from .simd import at_least, lanes, load, lowest_bit, maximum, multiply_add, splat
-from .viterbi import forward_pass, second_order_pass
 
 #: A label is a candidate if it scores within this share of the loss of the top one with mass.
 MARGIN = 0.1
 
 
-class Snapshot(NamedTuple):
-    """Transition tables as ``viterbi`` takes them; ``bounds`` is (1, m + 2, m) at first order."""
-
-    pairs: Array
-    into: Array
-    triples: Array
-    bounds: Array
-
-
 @inner
-def _pick_candidates(scores: Array, cost: Array, duals: Duals, node: int) -> int:
-    """Note the best label at a node, and others that rival those with mass; return the best."""
+def _pick(scores: Array, best: int, cost: Array, duals: Duals, node: int) -> None:
+    """Note the best label at a node, and others that rival those with mass."""
     start, count, keys, _, candidates, live = duals
-    best, top = argmax(scores), keys[start[node]] & MASK
+    top = keys[start[node]] & MASK
     for e in range(start[node], start[node] + count[node]):
         if scores[keys[e] & MASK] > scores[top]:
             top = keys[e] & MASK
@@ -59,43 +47,24 @@ def _pick_candidates(scores: Array, cost: Array, duals: Duals, node: int) -> int
                     place -= 1
                 out[place] = q
     live[node] = n > 0 or best != top or count[node] > 1
-    return best
 
 
-@inner
-def explore_sentence(
-    i: int,
-    data: Data,
-    weights: Weights,
-    duals: Duals,
-    snapshot: Snapshot,
-    unary: Array,
+@kernel
+def pick_candidates(
+    nodes: Array,
+    scores: Array,
     best: Array,
-    hidden: Array,
-    row: Array,
+    following: Array,
+    into: Array,
+    data: Data,
+    duals: Duals,
 ) -> None:
-    """Renew a sentence's candidates; ``unary``, ``best``, ``hidden`` and ``row`` are scratch."""
-    indptr, indices, _, _, offsets, labels, costs, _ = data
-    pairs, into, triples, bounds = snapshot
-    base, n, m = offsets[i], offsets[i + 1] - offsets[i], len(row)
-    for t in range(n):
-        if t + 2 < n:
-            prefetch_rows(indices, indptr[base + t + 2], indptr[base + t + 3], weights.emission)
-        score_labels(data, weights, base + t, hidden, unary[t])
-    second_order = len(triples) > 0 and n > 1
-    if second_order:
-        second_order_pass(unary[:n], pairs, triples, bounds, best, row)
-    elif n > 1:
-        forward_pass(unary[:n], pairs, bounds[0], row)
-    p, q = -1, -1  # the labels chosen for the two tokens after this one
-    for t in range(n - 1, -1, -1):
-        scores = unary[t]
-        if second_order:
-            for o in range(m):
-                if p < 0:
-                    scores[o] = best[t - 1, o, argmax(best[t - 1, o])]
-                else:
-                    scores[o] = best[t, p, o] + (triples[p, o, q] if q >= 0 else 0.0)
-        elif p >= 0:
-            set_sum(scores, scores, into[p])
-        p, q = _pick_candidates(scores, costs[labels[base + t]], duals, base + t), p
+    """Renew the nodes' candidates, destroying their ``scores`` (n, m).
+
+    ``best`` are the labels that the search found. Where ``following`` is not -1, that row of
+    ``into`` is first added to the node's scores.
+    """
+    for t in range(len(nodes)):
+        if following[t] >= 0:
+            set_sum(scores[t], scores[t], into[following[t]])
+        _pick(scores[t], best[t], data.costs[data.labels[nodes[t]]], duals, nodes[t])

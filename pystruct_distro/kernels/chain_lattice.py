@@ -1,167 +1,151 @@
-"""The best and the worst path through the few labels that each token of a span may take.
+"""The best and the worst path through the few labels that each token of a stretch may take.
 
-A span is a stretch of a sentence that starts at node ``base`` of the corpus. Unless the sentence
-ends there, its first and last ``order`` tokens have one label only, so it can be solved alone.
+A stretch is a sentence, or part of a long one, and starts at node ``base`` of the corpus.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.types import Array
-from .chain_step import transition_row
-from .duals import BITS, MASK, Data, Duals, Weights
+from .duals import BITS, MASK, Data, Duals, find
+from .emissions import BLOCK, Block, Rows, set_hidden
 from .jit import inner
-from .products import dot, prefetch_rows, set_sparse_row
+from .products import dot
 from .simd import keep_scalar, prefetch
+from .transitions import Products, Transitions, add_triples, order_of, score_pairs
 
 
-class Search(NamedTuple):
-    """Scratch arrays. Where the first axis has length 2, it is the best path, then the worst.
+class Lattice(NamedTuple):
+    """Scratch. Where an axis has length 2, it is for the best path, then the worst.
 
-    A state is a place in a token's list of labels, or at second order two such places.
+    Token ``t`` may take the first ``width[t]`` of ``labels[t]``. A state is a place in that list,
+    or at second order a place in the list before it too.
     """
 
-    unary: Array  # (places,)
+    labels: Array  # (tokens, places)
+    width: Array  # (tokens,)
+    unary: Array  # (tokens, places)
     edge: Array  # (states, places)
-    reach: Array  # (2, 2, states): scores before and after this token; the worst's are negated
-    back: Array  # (2, tokens, states)
-    paths: Array  # (2, tokens)
-    totals: Array  # (2,)
+    reach: Array  # (tokens + 1, states, 2): scores before each token; the worst's are negated
+    back: Array  # (tokens, states, 2)
+    paths: Array  # (tokens, 2)
+    lead: Array  # (tokens + 1,): by how much the best path leads before each token
 
 
 @inner
-def _find(row: Array, k: int, label: int) -> int:
-    for j in range(k):
-        if row[j] == label:
-            return j
-    return k
-
-
-@inner
-def list_labels(data: Data, weights: Weights, duals: Duals, node: int, row: Array) -> int:
+def list_labels(duals: Duals, node: int, pinned: bool, row: Array) -> int:
     """Put a node's labels with mass, then its candidates, in ``row``; return how many."""
     start, count, keys, _, candidates, live = duals
-    row[0], k = keys[start[node]] & MASK, 1
-    if not live[node]:
-        return 1
-    for e in range(start[node] + 1, start[node] + count[node]):
-        row[k] = keys[e] & MASK
-        k += _find(row, k, row[k]) == k
-    for c in range(candidates.shape[1]):
-        if candidates[node, c] >= 0:
-            row[k] = candidates[node, c]
-            k += _find(row, k, row[k]) == k
-    live[node] = k > 1
-    W, first, last = weights.emission, data.indptr[node], data.indptr[node + 1]
-    if k > 1 and weights.one_hot:
-        for e in range(first, last):
-            at = np.int64(data.indices[e]) * W.shape[1]
-            prefetch(W, at + row[0])
-            prefetch(W, at + row[1])
-            prefetch(W, at + row[k - 1])
-    elif k > 1:
-        prefetch_rows(data.indices, first, last, W)
-    return k
+    row[0], k = keys[start[node]] & MASK, np.int64(1)
+    if live[node] and not pinned:
+        for e in range(1, count[node] + candidates.shape[1]):
+            held = e < count[node]
+            row[k] = keys[start[node] + e] & MASK if held else candidates[node, e - count[node]]
+            k += row[k] >= 0 and find(row, np.int64(0), k, row[k]) == k
+        live[node] = k > 1
+    return k  # type: ignore[return-value]
 
 
 @inner
-def _score_token(
-    data: Data, weights: Weights, node: int, labels: Array, hidden: Array, out: Array
+def score_tokens(
+    X: Rows, W: Array, V: Any, data: Data, base: int, n: int, lattice: Lattice, block: Block
 ) -> None:
-    indptr, indices, values, W = data.indptr, data.indices, data.values, weights.emission
-    cost, k = data.costs[data.labels[node]], len(labels)
-    if k == 1:
-        out[0] = 0.0  # the same on every path
-    elif weights.one_hot:
-        for j in range(0, k, 2):
-            p, q = labels[j], labels[min(j + 1, k - 1)]
-            first, second = cost[p], cost[q]
-            for e in range(indptr[node], indptr[node + 1]):
-                first += values[e] * W[indices[e], p]
-                second += values[e] * W[indices[e], q]
-                keep_scalar()
-            out[j], out[min(j + 1, k - 1)] = first, second
-    else:
-        set_sparse_row(indices, values, indptr[node], indptr[node + 1], W, hidden)
-        for j in range(k):
-            out[j] = cost[labels[j]] + dot(hidden, weights.V[labels[j]])
+    """Fill ``lattice.unary`` with loss-augmented scores, for the tokens that have a choice."""
+    indptr, indices, values, _ = X
+    labels, width, unary = lattice.labels, lattice.width, lattice.unary
+    nodes, hidden = block
+    waiting = 0
+    for t in range(n):
+        unary[t, 0] = 0.0
+        if width[t] > 1:
+            nodes[waiting] = base + t
+            waiting += 1
+            if V is None:
+                for k in range(indptr[base + t], indptr[base + t + 1]):
+                    at = np.int64(indices[k]) * W.shape[1]
+                    prefetch(W, at + labels[t, 0])
+                    prefetch(W, at + labels[t, 1])
+                    prefetch(W, at + labels[t, width[t] - 1])
+        if waiting < BLOCK and t < n - 1:
+            continue
+        if V is not None:
+            set_hidden(X, nodes[:waiting], W, hidden)
+        for i in range(waiting):
+            node = nodes[i]
+            s, cost = node - base, data.costs[data.labels[node]]
+            for j in range(width[s]):
+                q = np.uint64(labels[s, j])
+                score = cost[q]
+                if V is None:
+                    for k in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+                        score += values[k] * W[indices[k], q]
+                        keep_scalar()
+                else:
+                    score += dot(hidden[i], V[q])
+                unary[s, j] = score
+        waiting = 0
 
 
 @inner
 def find_paths(
-    data: Data,
-    weights: Weights,
-    duals: Duals,
-    base: int,
-    lattice: Array,
-    width: Array,
-    order: int,
-    search: Search,
-    hidden: Array,
-    square: Array,
+    weights: Transitions, duals: Duals, base: int, n: int, lattice: Lattice, work: Products
 ) -> float:
     """Find the best path and the worst that has mass; return the best one's lead over the mean.
 
-    Token ``t`` may take the first ``width[t]`` labels of ``lattice[t]``. The result is negative
-    if rounding has left no whole path with mass.
+    The result is negative if rounding has left no whole path with mass.
     """
     start, count, keys, mass, _, _ = duals
-    unary, edge, reach, back, paths, totals = search
-    V, pairs, triples, d, n = weights.V, weights.pairs, weights.triples, len(hidden), len(width)
-    reach[0, 0, 0], reach[1, 0, 0] = 0.0, 0.0
+    labels, width, unary, edge, reach, back, paths, lead = lattice
+    pairs, triples, V, _ = weights
+    order, zero = order_of(triples), np.int64(0)
+    reach[0, 0, 0], reach[0, 0, 1] = 0.0, 0.0
     mean, n_states = 0.0, 1
     for t in range(n):
-        old, new, k = t & 1, 1 - (t & 1), width[t]
+        old, new, k = reach[t], reach[t + 1], width[t]
         n_prev = width[t - 1] if t > 0 else 1
-        n_before = width[t - 2] if order == 2 and t > 1 else 1
-        if k * n_prev * n_before == 1:  # every path scores the same here
-            for side in range(2):
-                reach[side, new, 0], back[side, t, 0] = reach[side, old, 0], 0
+        n_first = width[t - 2] if order == 2 and t > 1 else 1
+        if k * n_prev * n_first == 1:  # every path scores the same here
+            new[0, 0], new[0, 1], back[t, 0, 0], back[t, 0, 1] = old[0, 0], old[0, 1], 0, 0
             n_states = 1
             continue
-        _score_token(data, weights, base + t, lattice[t, :k], hidden, unary)
-        stride, n_states = (k, n_prev * k) if order == 2 else (0, k)
-        for state in range(n_states):
-            reach[0, new, state], reach[1, new, state], back[0, t, state] = -np.inf, -np.inf, 0
-            keep_scalar()
-        for h in range(n_before):
-            before = lattice[t - 2, h] if order == 2 and t > 1 else -1
-            for j in range(n_prev):
-                source, p = h * n_prev + j, lattice[t - 1, j] if t > 0 else -1
-                if p >= 0 and not weights.one_hot:
-                    transition_row(weights, before, p, hidden, square)
-                for place in range(k):
-                    q, score = lattice[t, place], unary[place]
-                    if p >= 0 and not weights.one_hot:
-                        score += dot(hidden, V[q])
-                    elif p >= 0:
-                        score += pairs[p, q] + (triples[before, p * d + q] if before >= 0 else 0.0)
-                    edge[source, place] = score
-                    state = j * stride + place
-                    if reach[0, old, source] + score > reach[0, new, state]:
-                        reach[0, new, state] = reach[0, old, source] + score
-                        back[0, t, state] = source
+        now, before, first = labels[t, :k], labels[t - 1, :n_prev], labels[t - 2, :n_first]
+        if t > 0:
+            score_pairs(pairs, V, before, now, work, edge)
+        if t > 1:
+            add_triples(triples, V, first, before, now, work, edge)
+        n_states = n_prev * k if order == 2 else k
+        for j in range(n_prev if order == 2 else 1):
+            for place in range(k):
+                top, best = -np.inf, 0
+                for source in range(j, n_first * n_prev, n_prev if order == 2 else 1):
+                    edge[source, place] = unary[t, place] + (edge[source, place] if t else 0)
+                    score = old[source, 0] + edge[source, place]
+                    best, top = source if score > top else best, max(score, top)
                     keep_scalar()
+                state = j * k + place
+                new[state, 0], new[state, 1], back[t, state, 0] = top, -np.inf, best
         for e in range(start[base + t], start[base + t] + count[base + t]):
-            j = _find(lattice[t - 1], n_prev, (keys[e] >> BITS) & MASK) if t > 0 else 0
-            h = _find(lattice[t - 2], n_before, keys[e] >> 2 * BITS) if order == 2 and t > 1 else 0
-            place = _find(lattice[t], k, keys[e] & MASK)
-            if j < n_prev and h < n_before and place < k:  # else it is a leftover of rounding
-                source, state = h * n_prev + j, j * stride + place
+            place = find(now, zero, k, keys[e] & MASK)
+            j = find(before, zero, n_prev, keys[e] >> BITS & MASK) if t > 0 else 0
+            h = find(first, zero, n_first, keys[e] >> 2 * BITS) if order == 2 and t > 1 else 0
+            if place < k and j < n_prev and h < n_first:  # else it is a leftover of rounding
+                source, state = h * n_prev + j, j * k + place if order == 2 else place
                 mean += mass[e] * edge[source, place]
-                if reach[1, old, source] - edge[source, place] > reach[1, new, state]:
-                    reach[1, new, state] = reach[1, old, source] - edge[source, place]
-                    back[1, t, state] = source
+                if old[source, 1] - edge[source, place] > new[state, 1]:
+                    new[state, 1], back[t, state, 1] = old[source, 1] - edge[source, place], source
 
-    for side in range(2):
-        state, final = 0, reach[side, n & 1]
+    top = 0.0
+    for side in range(1, -1, -1):
+        state = 0
         for other in range(1, n_states):
-            state = other if final[other] > final[state] else state
-        totals[side] = final[state]
-        if not totals[side] > -np.inf:
+            state = other if reach[n, other, side] > reach[n, state, side] else state
+        top = reach[n, state, side]
+        if not top > -np.inf:
             return -1.0
         for t in range(n - 1, -1, -1):
-            paths[side, t] = lattice[t, state % width[t] if order == 2 else state]
-            state = back[side, t, state]
-    return max(totals[0] - mean, 0.0)
+            paths[t, side] = labels[t, state % width[t] if order == 2 else state]
+            lead[t + 1] = reach[t + 1, state, side] + (0.0 if side else lead[t + 1])
+            state = back[t, state, side]
+    lead[0] = 0.0
+    return max(top - mean, 0.0)

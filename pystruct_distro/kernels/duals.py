@@ -1,4 +1,4 @@
-"""The dual variables of the compiled epochs, and the arrays that the epochs work on.
+"""The dual variables of the compiled epochs, and the training set that they belong to.
 
 The dual of the structured SVM gives each sample a distribution over labellings. Only its
 marginals matter, so each node keeps a short list of entries: a key, naming the node's label and
@@ -8,16 +8,12 @@ nodes agree on the labels they share. Memory follows the support, whatever the n
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..core.types import Array
-from .jit import inner, kernel
+from .jit import inner
 
 #: A key holds labels in fields of this many bits, the node's own label lowest.
 BITS = 16
 MASK = (1 << BITS) - 1
-#: A mass below this is rounding error, and its entry is dropped.
-DUST = 1e-11
 
 
 class Duals(NamedTuple):
@@ -36,104 +32,52 @@ class Duals(NamedTuple):
 
 
 class Data(NamedTuple):
-    """The training set: CSR features, their squared row norms, labels, and C for each sample."""
+    """The training set but for its features: their squared row norms, labels, and each C.
 
-    indptr: Array
-    indices: Array
-    values: Array
+    A mass below ``dust`` is rounding error, and its entry is dropped.
+    """
+
     norms: Array
     offsets: Array
     labels: Array
     costs: Array
     C: Array
+    dust: float
 
 
-class Weights(NamedTuple):
-    """The primal weights in float32, and the label vectors as ``A``, ``V = A.T`` and ``A.T @ A``.
+class Moves(NamedTuple):
+    """Mass, times C, that goes from one key to another, in order of node.
 
-    ``emission`` is (F, d), ``pairs`` (d, d) and ``triples`` (d, d * d); absent blocks are empty.
-    ``pairs``, ``triples`` and ``A`` have their rows `padded` with zeros.
+    Each move adds to the weights its amount times the source's features less the target's.
     """
 
-    emission: Array
-    pairs: Array
-    triples: Array
-    A: Array
-    V: Array
-    gram: Array
-    one_hot: bool
-    undirected: bool
+    nodes: Array
+    sources: Array
+    targets: Array
+    amounts: Array
 
 
 @inner
-def find_entry(keys: Array, first: int, count: int, key: int) -> int:
-    """Return where ``key`` stands among a node's entries, or the place after them."""
-    for e in range(first, first + count):
-        if keys[e] == key:
-            return e
-    return first + count
+def find(values: Array, first: int, count: int, wanted: int) -> int:
+    """Return where ``wanted`` stands among ``count`` values from ``first`` on, or else the end."""
+    end = first + count
+    while first < end and values[first] != wanted:
+        first += 1
+    return first
 
 
 @inner
-def move_mass(duals: Duals, t: int, source: int, target: int, amount: float) -> None:
+def move_mass(duals: Duals, t: int, source: int, target: int, amount: float, dust: float) -> None:
     """Move mass at node ``t`` from the key ``source`` to the key ``target``; there is room."""
     start, count, keys, mass, _, _ = duals
-    to = find_entry(keys, start[t], count[t], target)
-    if to == start[t] + count[t]:
+    first, n = start[t], count[t]
+    out, to = find(keys, first, n, source), find(keys, first, n, target)
+    if to == first + n:
         keys[to], mass[to] = target, 0.0
-        count[t] += 1
+        n += 1
     mass[to] += amount
-    out = find_entry(keys, start[t], count[t], source)
     mass[out] -= amount
-    if mass[out] < DUST:
-        count[t] -= 1
-        last = start[t] + count[t]
-        keys[out], mass[out] = keys[last], mass[last]
-
-
-@kernel
-def repack(duals: Duals, new_start: Array) -> tuple[Array, Array]:
-    """Return the keys and masses laid out by ``new_start``."""
-    start, count, keys, mass, _, _ = duals
-    new_keys = np.zeros(new_start[-1], dtype=np.int64)
-    new_mass = np.zeros(new_start[-1])
-    for t in range(len(count)):
-        for e in range(count[t]):
-            new_keys[new_start[t] + e] = keys[start[t] + e]
-            new_mass[new_start[t] + e] = mass[start[t] + e]
-    return new_keys, new_mass
-
-
-@kernel
-def expected_loss(data: Data, duals: Duals) -> float:
-    """Return the linear term of the dual objective."""
-    start, count, keys, mass, _, _ = duals
-    offsets, labels, costs, C = data.offsets, data.labels, data.costs, data.C
-    total = 0.0
-    for i in range(len(C)):
-        for t in range(offsets[i], offsets[i + 1]):
-            for e in range(start[t], start[t] + count[t]):
-                total += C[i] * mass[e] * costs[labels[t], keys[e] & MASK]
-    return total
-
-
-@kernel
-def row_norms(indptr: Array, values: Array) -> Array:
-    """Return the squared norm of each row of a CSR matrix that has no repeated entries."""
-    norms = np.zeros(len(indptr) - 1)
-    for t in range(len(norms)):
-        for k in range(indptr[t], indptr[t + 1]):
-            norms[t] += np.float64(values[k]) ** 2
-    return norms
-
-
-@kernel
-def has_repeats(indptr: Array, indices: Array, n_columns: int) -> bool:
-    """Tell whether a row of a CSR matrix names a column twice; its indices may be unsorted."""
-    last_row = np.full(n_columns, -1, dtype=np.int64)
-    for t in range(len(indptr) - 1):
-        for k in range(indptr[t], indptr[t + 1]):
-            if last_row[indices[k]] == t:
-                return True
-            last_row[indices[k]] = t
-    return False
+    if mass[out] < dust:
+        n -= 1
+        keys[out], mass[out] = keys[first + n], mass[first + n]
+    count[t] = n

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from types import SimpleNamespace
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 
 from .cache import KernelCache
 
@@ -23,14 +24,35 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return dispatcher
 
 
+class _Piece(codegen.JITCodeLibrary):
+    """Code that is only ever linked into a kernel.
+
+    numba would optimise it and make machine code of it at each level of inlining, which is half of
+    the time of compiling.
+    """
+
+    codegen: Any = SimpleNamespace(set_env=lambda *_: None)  # it is never loaded
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PieceCompiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _Piece(self.state.targetctx.codegen(), self.state.func_id.func_name)
+        return super().define_pipelines()
+
+
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a piece of a kernel, to be inlined. It cannot allocate, and Python cannot call it.
 
     Reference counting is off: on rows of a few dozen floats it costs more than the arithmetic.
     """
-    return numba.njit(
-        _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )(function)
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, **_OPTIONS}
+    return numba.njit(forceinline=True, pipeline_class=_PieceCompiler, **options)(function)
 
 
 class _FirstCompile(event.Listener):

@@ -1,18 +1,14 @@
 """One pass of dual coordinate ascent for multiclass models."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from ..core.types import Array
-from .duals import DUST, Data, Duals, Weights, move_mass
+from .duals import Data, Duals, move_mass
+from .emissions import Block, Rows, add_changes, set_hidden
 from .jit import inner, kernel
-from .products import (
-    add_outer,
-    add_scaled,
-    argmax,
-    fill,
-    prefetch_rows,
-    score_labels,
-)
+from .products import add_scaled, argmax, fill, prefetch_rows, set_dense_row, set_sum
 from .simd import prefetch
 
 #: Steps on one sample in one visit. They reuse its scores, so they are nearly free.
@@ -23,18 +19,43 @@ ENOUGH = 0.05
 MARGIN = 0.15
 
 
+class Labels(NamedTuple):
+    """The vectors as ``V`` (m, d), ``gram = V @ V.T``, and `padded` ``V.T`` unless one-hot."""
+
+    V: Array
+    gram: Array
+    A: Array | None
+
+
+@inner
+def _score_labels(hidden: Array, A: Any, cost: Array, out: Array) -> None:
+    if A is None:
+        set_sum(out, hidden, cost)
+    else:
+        set_dense_row(hidden, A, out)
+        set_sum(out, out, cost)
+
+
 @inner
 def _visit(
-    i: int, data: Data, weights: Weights, duals: Duals, scores: Array, hidden: Array
+    i: int,
+    pace: float,
+    X: Rows,
+    data: Data,
+    W: Array,
+    labels: Labels,
+    duals: Duals,
+    block: Block,
+    scores: Array,
 ) -> float:
-    indptr, indices, values, norms, _, labels, costs, C = data
-    W, V, gram = weights.emission, weights.V, weights.gram
+    norms, C, V, gram = data.norms, data.C, labels.V, labels.gram
     start, count, keys, mass, _, live = duals
-    cost = costs[labels[i]]
-    score_labels(data, weights, i, hidden, scores)
+    nodes, rows = block
+    nodes[0], cost, change = i, data.costs[data.labels[i]], rows[0]
+    set_hidden(X, nodes[:1], W, rows)
+    _score_labels(rows[0], labels.A, cost, scores)
 
-    change = hidden
-    fill(change, 0)
+    fill(change, 0.0)
     moved, first_slope, gap = False, 0.0, 0.0
     for step in range(STEPS):
         best, away, known = argmax(scores), start[i], False
@@ -50,22 +71,22 @@ def _visit(
             first_slope = slope
         if slope <= ENOUGH * first_slope or (not known and start[i] + count[i] == start[i + 1]):
             break
-        curvature = C[i] * norms[i] * (2.0 - 2.0 * gram[best, worst])
+        curvature = C[i] * norms[i] * (2.0 - 2.0 * gram[best, worst]) / pace
         levelled = slope < curvature * mass[away]
         amount = slope / curvature if levelled else mass[away]
-        if amount < DUST:
+        if amount < data.dust:
             break
-        move_mass(duals, i, worst, best, amount)
+        move_mass(duals, i, worst, best, amount, data.dust)
         add_scaled(change, C[i] * amount, V[worst])
         add_scaled(change, -C[i] * amount, V[best])
-        shift = C[i] * amount * norms[i]
+        shift = C[i] * amount * norms[i] / pace
         for q in range(len(scores)):
             scores[q] += shift * (gram[worst, q] - gram[best, q])
         if levelled:  # the two now tie, and the lower label must win, not the processor's rounding
             scores[worst] = scores[best]
         moved = True
     if moved:
-        add_outer(indices, values, indptr[i], indptr[i + 1], change, W)
+        add_changes(X, nodes[:1], rows, W)
 
     held = keys[start[i]]
     bar, scores[held] = scores[held], -np.inf
@@ -76,36 +97,51 @@ def _visit(
 
 
 @inner
-def _prefetch_sample(data: Data, weights: Weights, duals: Duals, near: int, far: int) -> None:
+def _prefetch_sample(X: Rows, W: Array, duals: Duals, near: int, far: int) -> None:
     """Ask for one sample's features, and for the weights of the sample before it."""
+    indptr, indices, values, _ = X
     if duals.live[far]:
         prefetch(duals.keys, duals.start[far])
         prefetch(duals.mass, duals.start[far])
-        for k in range(data.indptr[far], min(data.indptr[far + 1], data.indptr[far] + 256), 16):
-            prefetch(data.indices, k)
-            prefetch(data.values, k)
+        for k in range(indptr[far], min(indptr[far + 1], indptr[far] + 256), 16):
+            prefetch(indices, k)
+            prefetch(values, k)
     if duals.live[near]:
-        first = data.indptr[near]
-        prefetch_rows(
-            data.indices, first, min(data.indptr[near + 1], first + 256), weights.emission
-        )
+        prefetch_rows(indices, indptr[near], min(indptr[near + 1], indptr[near] + 256), W)
 
 
 @kernel
 def multiclass_epoch(
-    visit: Array, data: Data, weights: Weights, duals: Duals, explore: bool
+    visit: Array,
+    paces: Array,
+    X: Rows,
+    data: Data,
+    W: Array,
+    labels: Labels,
+    duals: Duals,
+    block: Block,
+    explore: bool,
 ) -> float:
-    """Move mass from each sample's worst supported label to its best, with exact line search.
+    """Move mass from each sample's worst supported label to its best, by line searches.
 
-    Unless ``explore``, samples that were settled at their last visit are skipped. Returns the
-    sum of the samples' duality gaps, each as it stood when the sample was reached.
+    They are exact at a pace of 1. Unless ``explore``, samples that were settled at their last
+    visit are skipped. Returns the sum of the samples' duality gaps, each as it stood when reached.
     """
-    m, d = weights.V.shape
-    hidden, scores = np.empty(d, dtype=np.float32), np.empty(m, dtype=np.float32)
-    gap = 0.0
-    for place, i in enumerate(visit):
+    gap, scores = 0.0, np.empty(len(labels.V), np.float32)
+    for place in range(len(visit)):
         if place + 2 < len(visit):
-            _prefetch_sample(data, weights, duals, visit[place + 1], visit[place + 2])
-        if explore or duals.live[i]:
-            gap += _visit(i, data, weights, duals, scores, hidden)
+            _prefetch_sample(X, W, duals, visit[place + 1], visit[place + 2])
+        if explore or duals.live[visit[place]]:
+            gap += _visit(visit[place], paces[place], X, data, W, labels, duals, block, scores)
     return gap
+
+
+@kernel
+def has_repeats(indptr: Array, indices: Array, last_row: Array) -> bool:
+    """Tell whether a row of a CSR matrix names a column twice; ``last_row`` (F,) starts at -1."""
+    for t in range(len(indptr) - 1):
+        for k in range(indptr[t], indptr[t + 1]):
+            if last_row[indices[k]] == t:
+                return True
+            last_row[indices[k]] = t
+    return False

@@ -1,9 +1,14 @@
-"""Operations on short rows, and the sums of rows that scoring sparse features comes down to."""
+"""Operations on short rows, and the sums of rows that scoring sparse features comes down to.
+
+`add_outer` and `add_product` return the *growth* of what they add to: the rise in half its squared
+norm. That is what a step costs the dual objective, and it is free to callers that ignore it.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from ..core.types import Array
-from .duals import Data, Weights
 from .jit import inner, kernel
 from .simd import (
     add,
@@ -47,14 +52,60 @@ def prefetch_rows(indices: Array, start: int, stop: int, W: Array) -> None:
 
 
 @inner
-def add_outer(indices: Array, data: Array, start: int, stop: int, change: Array, W: Array) -> None:
+def add_outer(indices: Array, data: Array, start: int, stop: int, change: Array, W: Array) -> float:
     """Add to ``W`` (F, d) the outer product of a stretch of a CSR matrix and ``change`` (d,)."""
-    d = W.shape[1]
+    d, growth = W.shape[1], splat(W, 0)
     for j in range(0, d, lanes(W)):
-        part = load(change, j, d - j, 0)
+        part, sums = load(change, j, d - j, 0), splat(W, 0)
         for k in range(start, stop):
-            at = np.int64(indices[k]) * d + j
-            store(W, at, d - j, multiply_add(splat(W, data[k]), part, load(W, at, d - j, 0)))
+            x, at = splat(W, data[k]), np.int64(indices[k]) * d + j
+            old = load(W, at, d - j, 0)
+            new = multiply_add(x, part, old)
+            store(W, at, d - j, new)
+            sums = multiply_add(x, add(old, new), sums)
+        growth = multiply_add(part, sums, growth)
+    return total(growth) / 2  # type: ignore[no-any-return]
+
+
+@inner
+def _grow(out: Array, at: int, count: int, change: Any, growth: Any) -> Any:
+    old = load(out, at, count, 0)
+    new = add(old, change)
+    store(out, at, count, new)
+    return multiply_add(change, add(old, new), growth)
+
+
+@inner
+def add_product(out: Array, L: Array, picks: Array, R: Array, transposed: bool) -> float:
+    """Add ``L[picks] @ R`` to ``out``, or ``L[picks].T @ R`` if ``transposed``.
+
+    Where two sizes that should agree do not, the smaller counts, so any of the three may have
+    spare rows or columns. Three rows by two vectors of sums stay in registers.
+    """
+    width, step, growth = min(out.shape[1], R.shape[1]), lanes(R), splat(R, 0)
+    n_rows = min(L.shape[1], len(out)) if transposed else len(picks)
+    n_terms = len(picks) if transposed else min(L.shape[1], len(R))
+    for j in range(0, width, 2 * step):
+        left, right = width - j, width - j - step
+        for a in range(0, n_rows, 3):
+            b, c = min(a + 1, n_rows - 1), min(a + 2, n_rows - 1)
+            a0 = a1 = b0 = b1 = c0 = c1 = splat(R, 0)
+            for e in range(n_terms):
+                if transposed:
+                    row = np.uint64(picks[e])
+                    x, y, z = L[row, np.uint64(a)], L[row, np.uint64(b)], L[row, np.uint64(c)]
+                else:
+                    x, y, z = L[picks[a], e], L[picks[b], e], L[picks[c], e]
+                at = e * R.shape[1] + j
+                low, high = load(R, at, left, 0), load(R, at + step, right, 0)
+                a0, a1 = multiply_add(splat(R, x), low, a0), multiply_add(splat(R, x), high, a1)
+                b0, b1 = multiply_add(splat(R, y), low, b0), multiply_add(splat(R, y), high, b1)
+                c0, c1 = multiply_add(splat(R, z), low, c0), multiply_add(splat(R, z), high, c1)
+            for done in range(a, c + 1):
+                at = done * out.shape[1] + j
+                growth = _grow(out, at + step, right, a1, _grow(out, at, left, a0, growth))
+                a0, a1, b0, b1 = b0, b1, c0, c1
+    return total(growth) / 2  # type: ignore[no-any-return]
 
 
 @inner
@@ -130,29 +181,6 @@ def argmax(a: Array) -> int:
         if bits:
             return min(j + lowest_bit(bits), n - 1)  # type: ignore[no-any-return]
     return 0
-
-
-@inner
-def score_labels(data: Data, weights: Weights, node: int, hidden: Array, out: Array) -> None:
-    """Set ``out`` (m,) to a node's loss-augmented scores; ``hidden`` (d,) is scratch."""
-    first, last, cost = data.indptr[node], data.indptr[node + 1], data.costs[data.labels[node]]
-    set_sparse_row(data.indices, data.values, first, last, weights.emission, hidden)
-    if weights.one_hot:
-        set_sum(out, hidden, cost)
-    else:
-        set_dense_row(hidden, weights.A, out)
-        set_sum(out, out, cost)
-
-
-@kernel
-def sparse_product(indptr: Array, indices: Array, data: Array, W: Array) -> Array:
-    """Return ``X @ W`` for the CSR rows that ``indptr`` spans; ``W`` is C-contiguous."""
-    out = np.empty((len(indptr) - 1, W.shape[1]), dtype=W.dtype)
-    for i in range(len(out)):
-        if i + 2 < len(out):
-            prefetch_rows(indices, indptr[i + 2], min(indptr[i + 3], indptr[i + 2] + 32), W)
-        set_sparse_row(indices, data, indptr[i], indptr[i + 1], W, out[i])
-    return out
 
 
 @kernel

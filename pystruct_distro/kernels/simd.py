@@ -4,7 +4,8 @@ Our inner loops run over one row of d or m floats, often 20 or 49. LLVM vectoris
 rows and leaves most of a short one to its scalar remainder. These intrinsics instead work on 64
 bytes at a time with a mask for the tail. They are plain LLVM vectors, valid on any processor.
 
-Positions are flat offsets into C-contiguous arrays, and nothing is bounds-checked.
+Positions are flat offsets into C-contiguous arrays, and nothing is bounds-checked. An array of
+int8 can be read, as float32.
 """
 
 from typing import Any
@@ -35,7 +36,7 @@ def padded(table: Array) -> Array:
 
 class _Vector(types.Type):
     def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
+        self.dtype = dtype = types.float32 if dtype == types.int8 else dtype
         self.lanes = _BITS // dtype.bitwidth
         self.suffix = f"v{self.lanes}f{dtype.bitwidth}"
         super().__init__(f"Vector({dtype})")
@@ -71,7 +72,8 @@ def _masked(context: Any, builder: Any, signature: Any, args: Any, vector: _Vect
         builder, context.cast(builder, args[2], signature.args[2], types.int32), vector.lanes
     )
     mask = builder.icmp_signed("<", ir.Constant(count.type, list(range(vector.lanes))), count)
-    pointer = context.get_value_type(vector).as_pointer()
+    element = context.get_value_type(signature.args[0].dtype)
+    pointer = ir.VectorType(element, vector.lanes).as_pointer()
     return [builder.bitcast(_address(context, builder, signature, args), pointer), _INT(1), mask]
 
 
@@ -111,7 +113,7 @@ def splat(typing: Any, array: Any, value: Any) -> Any:
     vector = _Vector(array.dtype)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _spread(builder, context.cast(builder, args[1], value, array.dtype), vector.lanes)
+        return _spread(builder, context.cast(builder, args[1], value, vector.dtype), vector.lanes)
 
     return vector(array, value), build
 
@@ -126,14 +128,16 @@ def load(typing: Any, array: Any, position: Any, count: Any, fill: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         rest = _spread(builder, context.cast(builder, args[3], fill, array.dtype), vector.lanes)
         where = _masked(context, builder, signature, args, vector)
-        name = f"llvm.masked.load.{vector.suffix}.p0"
+        is_bytes = array.dtype == types.int8
+        name = f"llvm.masked.load.{f'v{vector.lanes}i8' if is_bytes else vector.suffix}.p0"
         result = cgutils.alloca_once_value(builder, rest)
         _by_count(
             *(context, builder, signature, args, vector.lanes),
             lambda: builder.store(builder.load(where[0], align=1), result),
             lambda: builder.store(_call(builder, name, rest.type, [*where, rest]), result),
         )
-        return builder.load(result)
+        found = builder.load(result)
+        return builder.sitofp(found, context.get_value_type(vector)) if is_bytes else found
 
     return vector(array, position, count, fill), build
 

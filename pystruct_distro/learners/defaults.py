@@ -18,19 +18,25 @@ MAX_RANK = 100
 
 
 class Gaps(NamedTuple):
-    """Relative duality gaps: with ``A`` fixed, before the first step of ``A``, after the last."""
+    """Relative duality gaps: with ``A`` fixed, and at the first and last of its rounds."""
 
     fixed: float
-    first: float
-    last: float
+    learning: float
 
 
-def default_gaps(n_nodes: int, d: int, m: int) -> Gaps:
-    """Return where the dual solver stops.
+#: Where the dual solver stops.
+GAPS = Gaps(0.01, 0.01)
+#: On a large problem, closing the gap takes most of the time and dev accuracy ignores it. A chain
+#: is as accurate after a settling epoch at these gaps as at any smaller one.
+LARGE_GAPS, LARGE_CHAIN_GAPS = Gaps(0.03, 0.15), Gaps(0.1, 0.2)
+#: Between the first and the last round of a large problem an epoch or two a round is enough, but
+#: so rough a solve has an objective this much above that of a finished one.
+ROUGHNESS = 0.6
 
-    On a large problem, closing the gap takes most of the time and dev accuracy ignores it.
-    """
-    return Gaps(0.03, 0.6, 0.15) if n_nodes * d * m > 5e7 else Gaps(0.01, 0.01, 0.01)
+
+def is_large(n_nodes: int, d: int, m: int) -> bool:
+    """Tell whether a pass of inference is too slow to make in every round."""
+    return n_nodes * d * m > 5e7
 
 
 def tagger_C(from_attributes: bool) -> float:

@@ -67,6 +67,13 @@ class Solver(abc.ABC):
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
         """Solve under ``A``; it may stop once it has beaten ``to_beat``, or cannot."""
 
+    def hurry(self) -> float:
+        """Learn that only the first and the last solution will be looked at.
+
+        Returns by what share of the objective the first step of ``A`` may then seem to lose.
+        """
+        return 0.0
+
     def finish(self, best: Solution, learned: bool) -> Solution:
         """Make up for a hasty `solve`; ``learned`` tells whether ``A`` has moved."""
         return best

@@ -61,7 +61,7 @@ def train(
         try:
             for t, solution in _descend(solver, step, A, rounds, out_of_patience, bool(judge)):
                 score = judge(solution.weights) if judge else 0.0
-                curve[t:] = [float(step.total(solution))]
+                curve[t:] = [min([float(step.total(solution)), *curve[t - 1 : t]])]
                 history.timestamps[t:] = [time.perf_counter() - started]
                 if score >= max(scores, default=0.0):
                     kept = solution.weights
@@ -89,13 +89,12 @@ def _descend(
     """Yield each round's number and solution, then the last number again if finishing helps."""
 
     def attempt(A: Array) -> Solution | None:
-        to_beat = step.total(best) - step.cost(A)
+        to_beat = step.total(best) * (1 + (slack if t == 0 else 0)) - step.cost(A)
         trial = solver.solve(A, to_beat) if to_beat > 0 else None
         return trial if trial and trial.objective < to_beat else None
 
     best, t = solver.solve(A), 0
-    if judged and rounds.n_rounds:  # a hasty start would flatter every later round
-        best = solver.finish(best, learned=False)
+    start, slack = step.total(best), 0.0 if judged else solver.hurry()
     yield t, best
     length = rounds.step_size or step.first_length(best, rounds.is_random)
     while t < rounds.n_rounds and not stop():
@@ -117,5 +116,8 @@ def _descend(
         best, t = better, t + 1
         yield t, best
     finished = solver.finish(best, learned=t > 0)
+    if slack and t > 0 and step.total(finished) > start:  # the rough rounds led nowhere
+        best = finished = None  # type: ignore[assignment]
+        finished = solver.finish(solver.solve(A), learned=True)
     if finished is not best:
         yield t, finished

@@ -6,9 +6,11 @@ from scipy import sparse
 
 import twins
 from pystruct_distro import DistroChainCRF
-from pystruct_distro.kernels import multiclass_epoch
+from pystruct_distro.kernels import chain_epoch, multiclass_epoch
 from pystruct_distro.kernels.duals import BITS, MASK
-from pystruct_distro.learners.dual.compiled import CompiledDual
+from pystruct_distro.learners.dual.chain import ChainDual
+from pystruct_distro.learners.dual.compiled import paces_for
+from pystruct_distro.learners.dual.multiclass import MulticlassDual
 from pystruct_distro.learners.problem import Problem
 from structures import BY_NAME, each
 
@@ -55,7 +57,7 @@ def chain_data(m, lengths, seed=0):
 def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
     case = BY_NAME["multiclass"]
     model, (X, Y) = case.model(rank=rank), case.data(30)
-    state = CompiledDual(Problem.read(model, X, Y), model.A, C, None)
+    state = MulticlassDual(Problem.read(model, X, Y), model.A, C, None)
     visit = np.random.default_rng(seed).permutation(30)
     state.epoch(visit, explore=True)
     w, masses, before = weights_of(state, model), masses_of(state), weights_of(state, model)
@@ -72,9 +74,10 @@ def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
 
 @each(CHAINS)
 @pytest.mark.parametrize("rank", [None, 3])
-def test_chain_epoch_equals_its_twin(case, rank):
+@pytest.mark.parametrize("settle", [False, True])
+def test_chain_epoch_equals_its_twin(case, rank, settle):
     model, (X, Y) = case.model(rank=rank), chain_data(4, [1, 2, 7, 6, 3, 7, 5, 6, 4, 7])
-    state = CompiledDual(Problem.read(model, X, Y), model.A, C, None)
+    state = ChainDual(Problem.read(model, X, Y), model.A, C, None)
     visit = np.arange(len(X))
     for _ in range(2):
         state.epoch(visit, explore=True)
@@ -84,8 +87,9 @@ def test_chain_epoch_equals_its_twin(case, rank):
         for row, live in zip(state.duals.candidates, state.duals.live, strict=True)
     ]
 
-    state.epoch(visit, explore=False)
-    twins.chain_epoch(case, model.A, X, Y, w, C, masses, candidates, visit, state.order)
+    state.epoch(visit, explore=False, settle=settle)
+    settings = state.order, paces_for(len(visit), settle), chain_epoch.ENOUGH
+    twins.chain_epoch(case, model.A, X, Y, w, C, masses, candidates, visit, *settings)
 
     assert np.abs(w - before).max() > 0.01
     np.testing.assert_allclose(weights_of(state, model), w, atol=1e-4)
@@ -103,12 +107,12 @@ def test_chain_epoch_equals_its_twin(case, rank):
     ],
 )
 def test_epochs_raise_the_dual_and_keep_it_feasible(m, arguments):
-    # The long sentence has segments of several windows; the row widths straddle the vectors'.
-    X, Y = chain_data(m, [0, 150, 1, 2, 9, 0, 30, 12])
+    # The long sentence is cut in some epochs; the row widths straddle the vectors'.
+    X, Y = chain_data(m, [0, 400, 1, 2, 9, 0, 30, 12])
     X = [sparse.csr_matrix(x * (x > 0.5)) for x in X]
     model = DistroChainCRF(n_states=m, **arguments)
     problem = Problem.read(model, X, Y)
-    state = CompiledDual(problem, model.A, C, None)
+    state = ChainDual(problem, model.A, C, None)
     duals = [0.0]
     for epoch in range(8):
         state.epoch(np.arange(len(X)), explore=epoch % 2 == 0)

@@ -1,89 +1,73 @@
-"""The dual state of multiclass and chain models, advanced by the compiled epochs."""
+"""What the compiled dual states share: masses by node, and the float32 weights that they imply."""
 
-from typing import Any
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ...core.contraction import Tally, feature_tensor, label_gradient
-from ...core.corpus import Corpus, offsets_of, owner
+from ...core.corpus import offsets_of, owner
 from ...core.label_vectors import is_identity
-from ...core.layout import UndirectedBlock
 from ...core.mixed import Mixed
 from ...core.types import Array, Labellings, Matrix
 from ...core.weights import Weights
 from ...errors import SampleError
-from ...inference.chain import ChainDecoder
-from ...kernels.chain_epoch import chain_epoch
-from ...kernels.chain_explore import Snapshot
-from ...kernels.duals import (
-    BITS,
-    MASK,
-    Data,
-    Duals,
-    expected_loss,
-    has_repeats,
-    repack,
-    row_norms,
-)
-from ...kernels.duals import Weights as KernelWeights
-from ...kernels.multiclass_epoch import multiclass_epoch
-from ...kernels.residuals import Residuals, add_emissions, emission_gradient, list_residuals
+from ...inference.scores import rows_of
+from ...kernels.duals import BITS, MASK, Data, Duals, Moves
+from ...kernels.emissions import Rows, hidden_rows
 from ...kernels.simd import padded
 from ..problem import Problem
 
-# Places for candidate labels at each token of a chain. The last is the exact pass's.
-_CANDIDATES = 5
-# Tokens x labels in one call of a kernel. Ctrl-C is heard between calls.
-_WORK_PER_CALL = 1 << 24
-# Exploring prunes labels this far behind, in units of the mean loss: exact bounds cost m^3.
-_BEAM = 0.7
-# Tokens explored under one snapshot of the transition table.
-_TOKENS_PER_SNAPSHOT = 8192
-_NO_SNAPSHOT = Snapshot(*(np.empty((0,) * n, dtype=np.float32) for n in (2, 2, 3, 3)))
 # Weights are float32, and squares of features must not overflow it.
 _LARGEST_FEATURE = 1e15
+# Nodes in one piece of the gradient.
+_CHUNK = 4096
+_LAST_PACE = 0.02
 
 
-class CompiledDual:
+class _Residuals(NamedTuple):
+    """The moves from the true keys to the present masses, and their parts beyond single nodes."""
+
+    moves: Moves
+    tallies: list[Tally]
+
+
+class CompiledDual(abc.ABC):
     """Dual variables as marginals, and the float32 weights that they imply under some ``A``."""
 
     #: Candidates stay useful for many epochs, so most epochs need not look for new ones.
     always_explores = False
+    #: Places at each node for candidate labels, and for entries beyond those that it has.
+    n_candidates, spare_entries = 0, 6
 
     def __init__(self, problem: Problem, A: Array, C: float, variables: Any) -> None:
         self.layout, self.order = problem.structure.layout, problem.structure.chain_order or 0
-        features = _single_precision_csr(problem.corpus)
-        self.beam = _BEAM * float(problem.structure.costs.mean())
-        self.n_features = features.shape[1]
-        indptr = features.indptr.astype(np.int64)
-        # Unsigned indices spare the kernels a test for negative ones.
-        indices = features.indices.astype(np.int32, copy=False).view(np.uint32)
-        self.data = Data(
-            indptr,
-            np.require(indices, requirements=["C", "W"]),
-            np.require(features.data, requirements=["C", "W"]),
-            row_norms(indptr, features.data),
-            np.array(problem.corpus.offsets),
-            np.array(problem.labels),
-            problem.structure.costs.astype(np.float32),
-            C * problem.weights,
-        )
         offsets, n_nodes = problem.corpus.offsets, len(problem.labels)
+        self.n_features = problem.corpus.features.shape[1]
+        _check_scale(problem.corpus.features, offsets)
+        self.X = self._rows(problem.corpus.features)
+        norms, scales = _squared_norms(self.X), C * problem.weights
+        # Long features make do with tiny masses.
+        dust = 1e-11 / max(1.0, 0.01 * scales.max() * norms.max(initial=0))
+        costs = problem.structure.costs.astype(np.float32)
+        self.data = Data(norms, np.array(offsets), np.array(problem.labels), costs, scales, dust)
+        self.node_scales = C * problem.node_weights
         self.position = np.arange(n_nodes) - offsets[:-1].repeat(np.diff(offsets))
         self.true_keys = np.array(problem.labels)
         for back in range(1, self.order + 1):
-            reaching = np.flatnonzero(self.position >= back)
-            self.true_keys[reaching] |= problem.labels[reaching - back] << (BITS * back)
+            earlier = problem.labels[:-back] * (self.position[back:] >= back)
+            self.true_keys[back:] |= earlier << (BITS * back)
         self.duals = variables or Duals(
             np.arange(n_nodes + 1),
             np.ones(n_nodes, dtype=np.int64),
             self.true_keys.copy(),
             np.ones(n_nodes),
-            np.full((n_nodes, _CANDIDATES if self.order else 0), -1, dtype=np.int16),
+            np.full((n_nodes, self.n_candidates), -1, dtype=np.int16),
             np.ones(n_nodes, dtype=bool),
         )
-        self.combination: list[Any] | None = None
+        self._cached: _Residuals | None = None
         self.rebase(A)
 
     @property
@@ -91,104 +75,139 @@ class CompiledDual:
         """What a later fit on the same labels can start from."""
         return self.duals
 
+    @abc.abstractmethod
     def rebase(self, A: Array) -> None:
         """Rebuild the weights from the dual variables, under this ``A``, in new arrays."""
-        (d, m), one_hot = A.shape, is_identity(A)
-        residuals, *tallies = self._combination()
-        blocks = {"emission": np.zeros((self.n_features, d), dtype=np.float32)}
-        tables = [np.empty((0, 0), dtype=np.float32)] * 2
-        for k, (name, block) in enumerate(list(self.layout.items())[1:]):
-            packed = block.pack(feature_tensor(tallies[k], None if one_hot else A, m))
-            tables[k] = padded(block.unpack(packed, d).reshape(d, -1))
-            blocks[name] = tables[k][:, : d ** (k + 1)].reshape(block.shape(d))
-        #: Views of the arrays that the epochs change.
-        self.weights = Weights(A, blocks, one_hot)
-        self.arrays = KernelWeights(
-            blocks["emission"],
-            tables[0],
-            tables[1],
-            padded(A),
-            np.array(A.T, dtype=np.float32, order="C"),
-            A.T @ A,
-            one_hot,
-            isinstance(self.layout.get("pairs"), UndirectedBlock),
-        )
-        add_emissions(self.data, self.arrays, residuals)
+
+    @abc.abstractmethod
+    def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
+        """Visit the samples in this order; return a running estimate of the duality gap.
+
+        To ``explore`` is to look among all labels for those worth trying. To ``settle`` is to take
+        ever shorter steps, which calms the weights of common features as averaging would.
+        """
 
     def gradient(self) -> Array:
         """Return the gradient in ``A`` of the objective's minimum over ``w``, of shape (d, m)."""
-        residuals, *tallies = self._combination()
-        total = emission_gradient(self.data, self.arrays, residuals).T
+        moves, tallies = self._residuals()
+        total = np.sum(self._map(self._emission_gradient, _cut(moves, _CHUNK)), axis=0).T
         for tally, tensor in zip(tallies, self.weights.tensors[1:], strict=True):
             total += label_gradient(tally, tensor, self.weights.A)
         return -total
 
-    def epoch(self, visit: Array, explore: bool) -> float:
-        """Visit the samples in this order; return a running estimate of the duality gap."""
-        self._make_room()
-        self.combination = None
-        m, weights = len(self.data.costs), self.arrays
-        per_call = _WORK_PER_CALL // m
-        if self.order and explore:  # as often as a new snapshot is worth its cost
-            per_call = max(_TOKENS_PER_SNAPSHOT, m * m // 32)
-        gap = 0.0
-        for piece in np.array_split(visit, 1 + len(self.position) // per_call):
-            if self.order:
-                snapshot = self._snapshot() if explore else _NO_SNAPSHOT
-                gap += chain_epoch(piece, self.data, weights, self.duals, snapshot, explore)
-            else:
-                gap += multiclass_epoch(piece, self.data, weights, self.duals, explore)
-        return gap
-
-    def _snapshot(self) -> Snapshot:
-        tables = ChainDecoder(self.weights).transitions
-        m = len(tables.pairs)
-        bounds = tables.bounds.reshape(-1, m + 2, m)
-        bounds[:, :m] = self.beam
-        return Snapshot(tables.pairs, tables.into, tables.triples, bounds)
-
     def expected_loss(self) -> float:
         """Return the linear term of the dual objective."""
-        return float(expected_loss(self.data, self.duals))
+        _, sources, targets, amounts = self._moves() if self._cached is None else self._cached[0]
+        return float((amounts * self.data.costs[sources & MASK, targets & MASK]).sum())
 
     def offer(self, labellings: Labellings) -> None:
         """Have the next epochs consider the labels that exact inference found."""
-        if self.order:
-            self.duals.candidates[:, -1] = labellings
+        self.duals.candidates[:, -1:] = np.asarray(labellings)[:, None]
         self.duals.live[labellings != self.duals.keys[self.duals.start[:-1]] & MASK] = True
 
-    def _combination(self) -> list[Any]:
-        """Return the true parts less the expected ones: for nodes, then a tally per other kind."""
-        if self.combination is not None:
-            return self.combination
-        nodes, keys, weights = list_residuals(self.data, self.duals, self.true_keys)
-        self.combination = [Residuals(nodes, keys & MASK, weights)]
-        for reach in range(1, self.order + 1):
-            inside = self.position[nodes] >= reach
-            labels = (keys[inside, None] >> (BITS * np.arange(reach, -1, -1))) & MASK
-            self.combination.append(Tally(labels, weights[inside], None))
-        return self.combination
+    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return list(map(function, items))
 
-    def _make_room(self) -> None:
-        start, count = self.duals.start, self.duals.count
-        if (start[1:] - start[:-1] - count).min() < 1:
-            start = offsets_of(count + (3 if self.order else 6))
-            keys, mass = repack(self.duals, start)
-            self.duals = self.duals._replace(start=start, keys=keys, mass=mass)
+    def _rows(self, X: Matrix) -> Rows:
+        return rows_of(X, np.float32)
+
+    def _clear(self, A: Array) -> None:
+        """Make the weights under this ``A``: those of the nodes at zero, the rest in full."""
+        (d, m), one_hot = A.shape, is_identity(A)
+        blocks: dict[str, Any] = {"emission": np.zeros((self.n_features, d), dtype=np.float32)}
+        #: The blocks beyond the nodes', with padded rows.
+        self.tables = []
+        later = list(self.layout.items())[1:]
+        for (name, block), tally in zip(later, self._residuals().tallies, strict=True):
+            packed = block.pack(feature_tensor(tally, None if one_hot else A, m))
+            self.tables.append(padded(block.unpack(packed, d).reshape(d, -1)))
+            blocks[name] = self.tables[-1][:, : d ** len(self.tables)].reshape(block.shape(d))
+        #: Views of the arrays that the epochs change.
+        self.weights = Weights(A, blocks, one_hot)
+        self.V = np.array(A.T, dtype=np.float32, order="C")
+        #: What the kernels take for ``V`` at the nodes.
+        self.node_vectors = None if one_hot and self.X.dense is None else self.V
+
+    def _emission_gradient(self, moves: Moves) -> Array:
+        """Differentiate the moves' emission score in ``A.T``, of shape (m, d)."""
+        firsts = np.flatnonzero(np.diff(moves.nodes, prepend=-1))
+        hidden = np.empty((len(firsts), self.V.shape[1]), np.float32)
+        hidden_rows(self.X, moves.nodes[firsts], self.weights["emission"], hidden)
+        labels = np.stack([moves.sources, moves.targets], axis=1).ravel() & MASK
+        amounts = np.stack([moves.amounts, -moves.amounts], axis=1, dtype=np.float32).ravel()
+        indptr = 2 * np.append(firsts, len(moves.nodes))
+        mixing = sparse.csc_matrix((amounts, labels, indptr), (len(self.V), len(firsts)))
+        return np.asarray(mixing @ hidden, np.float64)
+
+    def _entries(self) -> Array:
+        """Return the places of all the entries that are in use."""
+        return runs(self.duals.start[:-1], self.duals.count)
+
+    def _moves(self) -> Moves:
+        """Return the moves that lead from the true keys to the present masses."""
+        entries, nodes = self._entries(), np.arange(len(self.position)).repeat(self.duals.count)
+        keys, true_keys = self.duals.keys[entries], self.true_keys[nodes]
+        wrong = np.flatnonzero(keys != true_keys)
+        nodes = nodes[wrong]
+        amounts = self.duals.mass[entries[wrong]] * self.node_scales[nodes]
+        return Moves(nodes, true_keys[wrong], keys[wrong], amounts)
+
+    def _residuals(self) -> _Residuals:
+        if self._cached is None:
+            nodes, sources, targets, amounts = moves = self._moves()
+            tallies = []
+            for reach in range(1, self.order + 1):
+                inside = np.flatnonzero(self.position[nodes] >= reach)
+                keys = np.concatenate([sources[inside], targets[inside]])
+                labels = keys >> (BITS * np.arange(reach, -1, -1))[:, None] & MASK
+                tallies.append(Tally(labels.T, np.r_[amounts[inside], -amounts[inside]], None))
+            self._cached = _Residuals(moves, tallies)
+        return self._cached
+
+    def _prepare_epoch(self) -> None:
+        """See that every node has room for one more entry."""
+        self._cached, old = None, self.duals
+        if (np.diff(old.start) <= old.count).any():
+            start, entries = offsets_of(old.count + self.spare_entries), self._entries()
+            self.duals = old._replace(
+                start=start, keys=np.zeros(start[-1], np.int64), mass=np.zeros(start[-1])
+            )
+            places = self._entries()
+            self.duals.keys[places], self.duals.mass[places] = old.keys[entries], old.mass[entries]
 
 
-def _single_precision_csr(corpus: Corpus) -> Matrix:
-    X = corpus.features
-    X = sparse.csr_matrix(X.tocsr() if isinstance(X, Mixed) else X)
-    if max(X.data.max(initial=0), -X.data.min(initial=0)) > _LARGEST_FEATURE:
-        entry = int(np.abs(X.data).argmax())
-        raise SampleError(
-            owner(corpus.offsets, owner(X.indptr, entry)),
-            f": a feature is "
-            f"{X.data[entry]:g}, beyond {_LARGEST_FEATURE:g}; scale the features down",
-        )
-    X = sparse.csr_matrix((X.data.astype(np.float32, copy=False), X.indices, X.indptr), X.shape)
-    if has_repeats(X.indptr, X.indices, X.shape[1]):
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+def paces_for(n: int, settle: bool) -> Array:
+    """Return the share of a full step that each of an epoch's ``n`` visits takes."""
+    return np.linspace(1, _LAST_PACE, n) if settle else np.ones(n)
+
+
+def runs(starts: Array, lengths: Array) -> Array:
+    """Join the ranges of these starts and lengths."""
+    offsets = offsets_of(lengths)
+    return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
+
+
+def _cut(moves: Moves, size: int) -> list[Moves]:
+    starts = range(0, max(len(moves.nodes), 1), size)
+    return [Moves(*(column[start : start + size] for column in moves)) for start in starts]
+
+
+def _check_scale(X: Matrix, offsets: Array) -> None:
+    for part in (X.dense, X.sparse) if isinstance(X, Mixed) else (X,):
+        values = part if isinstance(part, np.ndarray) else part.data
+        if max(values.max(initial=0), -values.min(initial=0)) > _LARGEST_FEATURE:
+            entry = int(np.abs(values).argmax())
+            row = entry // part.shape[1] if values is part else owner(part.indptr, entry)
+            cause = f"a feature is {values.flat[entry]:g}, beyond {_LARGEST_FEATURE:g}"
+            raise SampleError(owner(offsets, row), f": {cause}; scale the features down")
+
+
+def _squared_norms(X: Rows) -> Array:
+    norms, filled = np.zeros(len(X.indptr) - 1), np.flatnonzero(np.diff(X.indptr))
+    for rows in np.array_split(filled, 1 + len(X.values) // 2**16):  # no temporary is large
+        if len(rows):
+            squares = np.square(X.values[X.indptr[rows[0]] : X.indptr[rows[-1] + 1]], dtype=float)
+            norms[rows] = np.add.reduceat(squares, X.indptr[rows] - X.indptr[rows[0]])
+    return (
+        norms if X.dense is None else norms + np.einsum("ij,ij->i", X.dense, X.dense, dtype=float)
+    )

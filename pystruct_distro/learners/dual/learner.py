@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+from ...checks import require
 from ...core.progress import Progress
 from ...models.base import DistroModel
 from ..base import Learner, check_model
@@ -32,7 +33,8 @@ class DualCoordinateSSVM(Learner):
     tol : float, optional
         Stop once the duality gap is at most this share of the objective. The gap comes from a
         full pass of the model's inference, so it is a true bound if that is exact. By default
-        0.01. If nodes x d x m exceeds 5e7 it is 0.03, or 0.15 once `DistroSSVM` has learned ``A``.
+        0.01. If nodes x d x m exceeds 5e7 it is 0.03, or 0.15 once `DistroSSVM` has learned ``A``;
+        for a chain, 0.1 and 0.2.
     verbose : int, default=0
         Show progress on standard error.
     logger : callable, optional
@@ -40,6 +42,10 @@ class DualCoordinateSSVM(Learner):
         end, as pystruct's ``SaveLogger`` expects.
     random_state : int, RandomState or None, default=0
         Seeds the order in which samples are visited.
+    n_jobs : int, optional
+        Threads; -1 is one for each core. Two of them share the epochs of a large chain, each with a
+        copy of the weights, and all of them its exact passes. The result depends on whether there
+        are several, but not on timing. By default epochs take one thread and passes every core.
 
     Attributes
     ----------
@@ -53,7 +59,7 @@ class DualCoordinateSSVM(Learner):
     """
 
     solver_class = DualSolver
-    n_jobs = 1
+    n_jobs: int | None = None  # for pickles from before it was a setting
 
     def __init__(
         self,
@@ -65,6 +71,7 @@ class DualCoordinateSSVM(Learner):
         verbose: int = 0,
         logger: Any = None,
         random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.model = model
         self.C = C
@@ -73,6 +80,7 @@ class DualCoordinateSSVM(Learner):
         self.verbose = verbose
         self.logger = logger
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(
         self,
@@ -82,6 +90,7 @@ class DualCoordinateSSVM(Learner):
         sample_weight: Any = None,
         warm_start: bool = False,
         initialize: bool = True,
+        constraints: None = None,
     ) -> "DualCoordinateSSVM":
         """Learn ``w``.
 
@@ -94,11 +103,14 @@ class DualCoordinateSSVM(Learner):
             features may differ. Pickles leave these variables out.
         initialize : bool, default=True
             For pystruct's interface. The data is always checked, and known sizes always kept.
+        constraints : None
+            For pystruct's interface: there are no cutting planes to start from.
 
         Returns
         -------
         self
         """
+        require(constraints is None, "constraints", constraints, "None")
         model = check_model(self.model, self)
         problem = Problem.read(model, X, Y, sample_weight)
         saved = self.__dict__.get("_saved") if warm_start else None

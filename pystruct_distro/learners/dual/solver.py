@@ -11,15 +11,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from ...checks import check_count, check_number
-from ...core.structure import Structure
-from ...core.types import Array
+from ...core.types import Array, Labellings
 from ...core.weights import Weights
-from ..defaults import Gaps, default_gaps
+from ...inference.threads import check_jobs, using_threads
+from .. import defaults
 from ..problem import Problem
 from ..solver import Solution, Solver
-from .compiled import CompiledDual
+from .chain import ChainDual
 from .label_sets import LabelSetDual
+from .multiclass import MulticlassDual
 from .oracle import OracleDual
+
+# What a settling epoch's estimate of the gap comes to, as a share of the epoch's before it.
+_SETTLED_SHARE = 0.8
+_OVERFLOW = "the weights overflowed: lower C or scale the features down"
 
 
 class SavedDuals(NamedTuple):
@@ -29,69 +34,76 @@ class SavedDuals(NamedTuple):
     variables: Any
 
 
-def _state_class(structure: Structure) -> Any:
-    """Choose the compiled epochs where the structure has any."""
-    if structure.n_labels and len(structure.layout) == 1:
-        return LabelSetDual
-    return OracleDual if structure.chain_order is None else CompiledDual
-
-
 class DualSolver(Solver):
     """Runs epochs until an exact pass of inference shows the duality gap to be small enough.
 
-    The learner's ``max_iter`` bounds the epochs under any one ``A``, finishing included.
+    On a large problem with no ``tol``, only `finish` makes such a pass: `solve` trusts the epochs'
+    own estimate. The learner's ``max_iter`` bounds the epochs under any one ``A``, finishing
+    included.
     """
 
     def __init__(
         self, learner: Any, problem: Problem, A: Array, seed: int = 0, saved: Any = None
     ) -> None:
         super().__init__(learner, problem, A, seed)
-        self.gaps = default_gaps(len(problem.labels), *A.shape)
-        if learner.tol is not None:
-            self.gaps = Gaps(*[check_number(learner.tol, "tol", zero=True)] * 3)
-        self.max_iter = check_count(learner.max_iter, "max_iter")
-        self.random = check_random_state(copy.deepcopy(learner.random_state))
         order = problem.structure.chain_order
-        self.key: Any = (
-            problem.labels,
-            problem.corpus.offsets,
-            order,
-            problem.structure.n_states,
-            len(problem.structure.layout),
-        )
+        large = defaults.is_large(len(problem.labels), *A.shape)
+        self.gaps = defaults.GAPS
+        if learner.tol is not None:
+            self.gaps = defaults.Gaps(*[check_number(learner.tol, "tol", zero=True)] * 2)
+        elif large:
+            self.gaps = defaults.LARGE_CHAIN_GAPS if order else defaults.LARGE_GAPS
+        self.max_iter = check_count(learner.max_iter, "max_iter")
+        self.n_jobs = check_jobs(learner.n_jobs)
+        self.random = check_random_state(copy.deepcopy(learner.random_state))
+        sizes = problem.structure.n_states, len(problem.structure.layout)
+        self.key: Any = (problem.labels, problem.corpus.offsets, order, sizes)
         fits = isinstance(saved, SavedDuals) and all(map(np.array_equal, saved.key, self.key))
-        start = copy.deepcopy(saved.variables) if fits else None
-        self.state = _state_class(problem.structure)(problem, A, self.C, start)
+        self.state = self._new_state(A, copy.deepcopy(saved.variables) if fits else None)
+        self.estimates = large and learner.tol is None and not self.state.always_explores
+        self.hurried = False
         self.n_epochs = self.last_search = 0
+        #: The relative gap of the weights as they stand, if an exact pass has measured it.
         self.gap = math.inf
         #: The epochs spent under the present ``A``, and under that of the best solution.
         self.spent = self.spent_on_best = 0
         self.started = time.perf_counter()
         #: The objective, its dual bound and the seconds elapsed, at each exact pass.
         self.checks: list[tuple[float, float, float]] = []
+        #: The same, as the last epoch estimated them.
+        self.latest = (math.inf, 0.0, 0.0)
 
     @property
     def variables(self) -> SavedDuals:
         return SavedDuals(self.key, self.state.variables)
 
+    def hurry(self) -> float:
+        self.hurried = self.estimates
+        return defaults.ROUGHNESS if self.hurried else 0.0
+
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
         if self.n_epochs:
             self.state.rebase(A)
-        self.spent = 0
-        solution = self.run(self.gaps.fixed if to_beat < math.inf else self.gaps.first, to_beat)
+        self.spent, tol = 0, self.gaps.fixed if to_beat < math.inf else self.gaps.learning
+        solution = self.run(tol, to_beat, exact=not self.estimates)
         self.spent_on_best = self.spent if solution.objective < to_beat else self.spent_on_best
         return solution
 
     def finish(self, best: Solution, learned: bool) -> Solution:
-        tol = self.gaps.last if learned else self.gaps.fixed
+        tol = self.gaps.learning if learned else self.gaps.fixed
         if best.weights.A is self.state.weights.A and self.gap <= tol:
             return best
-        last, self.spent = best, self.spent_on_best
-        if self.spent < self.max_iter:
-            self.state.rebase(best.weights.A)  # in new arrays, so that best keeps its own
+        self.spent, exact = self.spent_on_best, not self.estimates
+        if self.spent == self.max_iter:
+            last = best if exact else Solution(best.weights, self._evaluate(best.weights)[0])
+        else:
+            if exact or best.weights.A is not self.state.weights.A:
+                self.state.rebase(best.weights.A)  # in new arrays, so that best keeps its own
+            if learned and not exact:
+                self.last_search = 0
             last, self.spent_on_best = self.run(tol), self.spent
         self.warn_unless_converged(tol)
-        return last if last.objective < best.objective else best
+        return best if exact and best.objective <= last.objective else last
 
     def close(self, kept: Weights) -> None:
         self._log(kept, "final")
@@ -102,37 +114,33 @@ class DualSolver(Solver):
     def partial(self, A: Array) -> Weights:
         return self.state.weights
 
-    def run(self, tol: float, to_beat: float = math.inf) -> Solution:
+    def run(self, tol: float, to_beat: float = math.inf, exact: bool = True) -> Solution:
         """Run to a relative gap of ``tol``, or until it is clear whether ``to_beat`` is beaten."""
-        on_trial, dual, next_check = to_beat < math.inf, 0.0, 0
+        on_trial, settle, next_check = to_beat < math.inf, False, 0
+        # Where a pass is cheap, or nobody looks at the weights, a trial need not end settled.
+        must_settle = not self.state.always_explores and not (on_trial and (exact or self.hurried))
         for epoch in range(self.max_iter - self.spent):
-            self.n_epochs, self.spent = self.n_epochs + 1, self.spent + 1
-            # New candidate labels turn up ever more rarely, and each exact pass finds some too.
-            explore = self.state.always_explores or self.n_epochs >= 2 * self.last_search
-            self.last_search = self.n_epochs if explore else self.last_search
-            estimate = self.state.epoch(self.random.permutation(len(self.problem.corpus)), explore)
-            # The dual only rises, so an old value serves while the end is far off.
-            if on_trial or explore or epoch == 0 or estimate <= 2 * tol * dual:
-                dual = self._dual()
-            upper = max(dual + estimate, 1e-300)
-            self.report(f"epoch {self.n_epochs}, gap about {estimate / upper:.2%}")
-            self._log(self.state.weights, self.n_epochs - 1)
-            if on_trial and dual >= to_beat:
-                self.gap = math.inf
+            settle = settle or (must_settle and self.spent + 1 == self.max_iter > 2)
+            upper, dual = self._epoch(settle)
+            if dual >= to_beat:
                 return Solution(self.state.weights, math.inf)
-            promising = estimate <= tol * upper or (on_trial and upper < to_beat)
-            if (promising and epoch >= next_check) or self.spent == self.max_iter:
-                primal = self._check()
-                if self.gap <= tol or (on_trial and primal < to_beat):
+            may_stop = (settle or not must_settle) and epoch >= next_check
+            promising = upper - dual <= tol * upper or (on_trial and upper < to_beat)
+            if (may_stop and promising) or self.spent == self.max_iter:
+                objective = self._check() if exact else upper
+                if not exact or self.gap <= tol or (on_trial and objective < to_beat):
                     break
                 next_check = epoch + 2 + epoch // 16
-        return Solution(self.state.weights, primal)
+            expected = _SETTLED_SHARE * (upper - dual)
+            near = expected <= tol * (dual + expected) or (on_trial and dual + expected < to_beat)
+            settle = must_settle and near and epoch + 1 >= next_check
+        return Solution(self.state.weights, objective)
 
     def record(self, learner: Any, weights: Weights) -> None:
         """Give a learner the attributes of a fitted one."""
         learner.w = self.problem.structure.layout.flatten(weights)
         learner.n_iter_, learner.duality_gap_ = self.n_epochs, self.gap
-        curves = np.reshape(self.checks, (-1, 3)).T.tolist()
+        curves = np.reshape(self.checks or self.latest, (-1, 3)).T.tolist()
         learner.primal_objective_curve_, learner.objective_curve_, learner.timestamps_ = curves
 
     def warn_unless_converged(self, tol: float) -> None:
@@ -155,16 +163,46 @@ class DualSolver(Solver):
             self.record(shown, weights)
             shown.logger(shown, iteration)
 
-    def _dual(self) -> float:
-        return self.state.expected_loss() - self.problem.regulariser(self.state.weights)
+    def _new_state(self, A: Array, variables: Any) -> Any:
+        structure, arguments = self.problem.structure, (self.problem, A, self.C, variables)
+        if structure.n_labels and len(structure.layout) == 1:
+            return LabelSetDual(*arguments)
+        if (order := structure.chain_order) is None:
+            return OracleDual(*arguments)
+        return ChainDual(*arguments, self.n_jobs or 1) if order else MulticlassDual(*arguments)
+
+    def _epoch(self, settle: bool) -> tuple[float, float]:
+        """Run an epoch; return its estimate of the objective, and the dual objective."""
+        self.n_epochs, self.spent, self.gap = self.n_epochs + 1, self.spent + 1, math.inf
+        visit = self.random.permutation(len(self.problem.corpus))
+        if settle:
+            estimate = self.state.epoch(visit, False, settle)
+        else:
+            # New candidate labels turn up ever more rarely, and each exact pass finds some too.
+            explore = self.state.always_explores or self.n_epochs >= 2 * self.last_search
+            self.last_search = self.n_epochs if explore else self.last_search
+            estimate = self.state.epoch(visit, explore)
+        dual = self.state.expected_loss() - self.problem.regulariser(self.state.weights)
+        if not math.isfinite(dual):
+            raise ValueError(_OVERFLOW)
+        self.latest = dual + estimate, dual, time.perf_counter() - self.started
+        share = estimate / max(dual + estimate, estimate, 1e-300)
+        self.report(f"epoch {self.n_epochs}, gap about {share:.2%}")
+        self._log(self.state.weights, self.n_epochs - 1)
+        return self.latest[:2]
+
+    def _evaluate(self, weights: Weights) -> tuple[float, Labellings]:
+        with using_threads(self.n_jobs):
+            primal, labellings = self.problem.evaluate(weights, self.C)
+        if not math.isfinite(primal):
+            raise ValueError(_OVERFLOW)
+        return primal, labellings
 
     def _check(self) -> float:
-        primal, labellings = self.problem.evaluate(self.state.weights, self.C)
-        if not math.isfinite(primal):
-            raise ValueError("the weights overflowed: lower C or scale the features down")
+        """Measure the gap by an exact pass, and return the objective."""
+        (primal, labellings), dual = self._evaluate(self.state.weights), self.latest[1]
         self.state.offer(labellings)
         self.last_search = self.n_epochs
-        dual = self._dual()
         self.gap = max(primal - dual, 0.0) / primal if primal else 0.0
         self.checks.append((primal, dual, time.perf_counter() - self.started))
         return primal

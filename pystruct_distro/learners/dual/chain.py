@@ -1,0 +1,116 @@
+"""The dual state of chains, and the cutting of an epoch into stretches and pieces."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core.layout import UndirectedBlock
+from ...core.types import Array
+from ...kernels.simd import padded
+from ...kernels.transitions import Transitions
+from ..problem import Problem
+from .compiled import CompiledDual, paces_for
+from .explore import snapshot
+from .lanes import Helper, Lane, Piece
+
+# Tokens in one call of the kernel. Ctrl-C is heard between calls.
+_TOKENS_PER_CALL = 1 << 14
+# Tokens x labels that are explored at once: few enough to stay in the processor's cache.
+_EXPLORED = 1 << 17
+# Tokens explored under one snapshot of the transitions, unless those are very many.
+_TOKENS_PER_SNAPSHOT = 8192
+# A sentence of more than _LONG tokens is cut about every _STRETCH, and its parts are shuffled as
+# sentences are. But it stays whole in one epoch of _WHOLE, so that a long run can change at once.
+_LONG, _STRETCH, _WHOLE = 256, 32, 4
+# Two threads meet this often in an epoch, and share none with fewer tokens than this.
+_MEETINGS, _WORTH_SHARING = 24, 10**12
+
+
+class ChainDual(CompiledDual):
+    """Each token keeps a mass for a few pairs or triples of labels, and a few candidate labels."""
+
+    # The last candidate is the exact pass's.
+    n_candidates, spare_entries = 5, 3
+
+    def __init__(
+        self, problem: Problem, A: Array, C: float, variables: Any, n_threads: int = 1
+    ) -> None:
+        shares = n_threads > 1 and len(problem.labels) >= _WORTH_SHARING
+        self.helper, self.n_epochs = Helper() if shares else None, 0
+        super().__init__(problem, A, C, variables)
+        self.loss = super().expected_loss()
+
+    def rebase(self, A: Array) -> None:
+        self.lanes: list[Lane] = []
+        self._clear(A)
+        self.lanes.append(self._lane(self.weights, self.tables))
+        if self.helper:
+            twin = self.weights.replaced(emission=np.zeros(self.lanes[0].W.shape, np.float32))
+            self.lanes.append(self._lane(twin, list(map(padded, self.tables))))
+        self._map(lambda lane: lane.apply(self._residuals().moves), self.lanes)
+
+    def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
+        self._prepare_epoch()
+        self.n_epochs += 1
+        stretches, (m, _), n_nodes = self._stretches(visit), self.V.shape, len(self.position)
+        places = min(int(self.duals.count.max()) + self.n_candidates, m)
+        for lane in self.lanes:
+            lane.prepare(self.duals, int((stretches[:, 2] - stretches[:, 1]).max()), places)
+        size = min(_TOKENS_PER_CALL, n_nodes // (2 * _MEETINGS) if self.helper else n_nodes)
+        if explore:
+            size = min(size, max(_EXPLORED // m, 256), max(n_nodes // 16, 64))
+        pieces = _pieces(stretches, paces_for(len(stretches), settle), size)
+        per_snapshot = len(pieces)
+        if explore:
+            per_snapshot = -(-max(_TOKENS_PER_SNAPSHOT, m * m // 32) // (2 * size)) * 2
+
+        totals = np.zeros(2)
+        for first in range(0, len(pieces), per_snapshot):
+            tables = snapshot(self.weights, self.data.costs) if explore else None
+            group = pieces[first : first + per_snapshot]
+            if self.helper:
+                totals += self.helper.step(self.lanes, group, tables)
+            else:
+                totals += np.sum([self.lanes[0].step(piece, tables)[:2] for piece in group], axis=0)
+        self.loss += totals[1]
+        return float(totals[0])
+
+    def expected_loss(self) -> float:
+        return float(self.loss)
+
+    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return self.helper.map(function, items) if self.helper else super()._map(function, items)
+
+    def _lane(self, weights: Any, tables: list[Array]) -> Lane:
+        transitions = Transitions(
+            tables[0],
+            tables[1] if self.order == 2 else None,
+            None if weights.one_hot else self.V,
+            isinstance(self.layout["pairs"], UndirectedBlock) or None,
+        )
+        return Lane(self.X, self.data, weights, self.node_vectors, transitions)
+
+    def _stretches(self, visit: Array) -> Array:
+        """Return the sample, the first node and the end of each stretch, in the order of visits."""
+        offsets, lengths = self.data.offsets, np.diff(self.data.offsets)
+        filled = visit[lengths[visit] > 0]
+        if lengths.max() <= _LONG or self.n_epochs % _WHOLE == _WHOLE - 1:
+            return np.stack([filled, offsets[filled], offsets[filled + 1]], axis=1)
+        # A cut needs ``order`` tokens on each side with mass on one label only.
+        whole, single = lengths.repeat(lengths), self.duals.count == 1
+        inside = (self.position >= self.order) & (self.position <= whole - self.order)
+        cuts = np.flatnonzero(single & np.roll(single, 1 - self.order) & inside & (whole > _LONG))
+        random = np.random.default_rng([self.n_epochs, *visit[:4]])
+        bins = (cuts + random.integers(_STRETCH)) // _STRETCH
+        starts = np.union1d(offsets[filled], cuts[np.diff(bins, prepend=-1) > 0])
+        samples = np.searchsorted(offsets, starts, side="right") - 1
+        stops = np.append(starts[1:], offsets[-1])
+        return random.permutation(np.stack([samples, starts, stops], axis=1))
+
+
+def _pieces(stretches: Array, paces: Array, size: int) -> list[Piece]:
+    """Group stretches into pieces of about ``size`` tokens."""
+    ends = np.cumsum(stretches[:, 2] - stretches[:, 1])
+    cuts = np.unique(np.r_[np.searchsorted(ends, np.arange(0, ends[-1], size)), len(ends)])
+    return [Piece(stretches[a:b], paces[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)]
