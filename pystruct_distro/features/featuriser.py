@@ -159,7 +159,7 @@ class Featuriser:
         vocabulary = self.vocabulary.copy()
         if self.engine is None:
             X = named_features(sentences, vocabulary, add=True)
-            self.vocabulary = vocabulary
+            self.vocabulary = vocabulary.copy()  # without its room to grow
             return X
 
         tokens, folds = Tokens(sentences, self.engine.columns), None
@@ -179,9 +179,8 @@ class Featuriser:
         counts = np.bincount((X if learned.all() else X[learned]).indices, minlength=X.shape[1])
         common = counts >= self.engine.least[vocabulary.column_kinds()]
         common[: len(self.vocabulary)] = True
-        if not common.all():
-            kept = np.flatnonzero(common)
-            X, vocabulary = X[:, kept], vocabulary.select(kept)
+        kept = np.flatnonzero(common)
+        X, vocabulary = X[:, kept], vocabulary.select(kept)
         if self.dense:
             X = mixed(self.dense.fit_transform(tokens.sentences_of_words()), X)
         self.vocabulary, self.lexicon = vocabulary, lexicon

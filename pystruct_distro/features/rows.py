@@ -16,13 +16,13 @@ _FEW_ROWS = 256
 
 
 def as_csr(rows: Rows, width: int) -> Matrix:
-    """Wrap arrays that are known to be sound."""
-    data, indices, indptr = rows
+    """Wrap arrays, with indices of int32, that are known to be sound."""
+    indptr = rows[2]
     if len(indptr) > _FEW_ROWS:
         return sparse.csr_matrix(rows, (len(indptr) - 1, width))
     # For one sentence, SciPy's constructor would take as long as making the features did.
     X = copy.copy(_empty(len(indptr) - 1, width))
-    X.data, X.indices, X.indptr = data, indices, indptr.astype(np.int32)
+    X.data, X.indices, X.indptr = rows
     return X
 
 

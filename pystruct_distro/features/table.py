@@ -1,17 +1,14 @@
 """Distinct keys, numbered in plain arrays: no Python object is made for a key."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.types import Array
-from ..kernels.interning import ABSENT, HEAD, TABLE_FULL, number_pieces
+from ..kernels.interning import ABSENT, look_up
 
-#: As the length of a cut, it leaves any string whole.
-WHOLE = 2**31 - 1
-
-_WHOLE_KEYS = np.array([[0, HEAD, WHOLE, 0, 0]], dtype=np.int32)
+_FIRST_KEYS = 4096
 
 
 class RepeatedKeyError(ValueError):
@@ -42,44 +39,58 @@ class Table:
         data, bounds, _, size = self._arrays
         return data[: bounds[size[0]]], bounds[: size[0] + 1]
 
-    def number(self, data: Array, bounds: Array, add: bool) -> Array:
-        """Return the numbers of some keys. One that is new is added, or else gets -1."""
-        n = len(bounds) - 1
-        firsts, cells, values = (np.empty(size, np.int32) for size in (2, n + 3, n + 1))
-        groups = np.array([0, n], dtype=np.int64)
-        self.run(number_pieces, add, data, bounds, groups, _WHOLE_KEYS, firsts, cells, values)
-        return np.where(cells[2:-1] < cells[3:], values[cells[2:-1]], ABSENT)
+    def number(self, source: Array, starts: Array, stops: Array, add: bool) -> Array:
+        """Return the number of each ``source[start:stop]``. A new one is added, or else gets -1.
 
-    def run(self, kernel: Callable[..., int], add: bool, *arguments: Any) -> int:
-        """Call a kernel on this table, making room whenever it asks for more."""
-        while (result := kernel(self._arrays, add, *arguments)) == TABLE_FULL:
-            data, bounds = self._arrays[:2]
-            full = len(self) + 1 == len(bounds)
-            n_keys = max(4 * len(self), 4096) if full else len(bounds) - 1
-            self._fill(*self.contents(), n_keys, max(4 * len(data), 8 * n_keys))
-        return result
+        All three arrays are of int32.
+        """
+        numbers = np.empty(len(starts) + 1, np.int32)
+        done = look_up(*self._arrays, add, source, starts, stops, numbers)
+        while done < len(starts):
+            data, bounds = self.contents()
+            room = 2 * (len(data) + int(stops[done] - starts[done])) + 4 * _FIRST_KEYS
+            self._fill(data, bounds, 2 * len(self) + _FIRST_KEYS, room)
+            done += look_up(*self._arrays, add, source, starts[done:], stops[done:], numbers[done:])
+        return numbers[:-1]
 
-    def _fill(self, data: Array, bounds: Array, n_keys: int, length: int) -> None:
+    def number_all(self, source: Array, bounds: Array, add: bool) -> Array:
+        """Do `number` for keys that lie end to end."""
+        return self.number(source, bounds[:-1], bounds[1:], add)
+
+    def _fill(self, data: Array, bounds: Array, n_keys: int, room: int) -> None:
+        check_size(max(room, 4 * n_keys))
         self._arrays = (
-            np.empty(length, np.int32),
-            np.zeros(n_keys + 1, np.int64),
+            np.empty(room + 1, np.int32),
+            np.zeros(n_keys + 1, np.int32),
             np.full(2 << n_keys.bit_length(), ABSENT, np.int32),
-            np.zeros(1, np.int64),
+            np.zeros(1, np.int32),
         )
-        if len(bounds) == 1:  # A tagger of matrices never needs the kernel.
+        if len(bounds) == 1:
             return
-        # The kernel is compiled once, for arrays of these types that can be written to.
-        data, bounds = np.require(data, np.int32, "CW"), np.require(bounds, np.int64, "CW")
-        numbers = self.number(data, bounds, add=True)
+        # The kernel is compiled once, for arrays of this type that can be written to.
+        data, bounds = (np.require(array, np.int32, "CW") for array in (data, bounds))
+        numbers = self.number_all(data, bounds, add=True)
         if len(self) < len(numbers):
             raise RepeatedKeyError(int(np.argmax(numbers != np.arange(len(numbers)))))
 
 
+def check_size(n: int) -> int:
+    """Refuse an array that int32 cannot index."""
+    if n >= 2**31 - 1:
+        raise ValueError(
+            f"the features need an array of {n:,} entries, but the limit is {2**31 - 2:,}: "
+            "use fewer templates, or train on batches of sentences with partial_fit"
+        )
+    return n
+
+
 def encoded(strings: Sequence[str]) -> tuple[Array, Array]:
     """Return strings as keys: their code points end to end, and their bounds."""
-    bounds = np.zeros(len(strings) + 1, np.int64)
-    np.add.accumulate(np.fromiter(map(len, strings), np.int64, len(strings)), out=bounds[1:])
-    return code_points("".join(strings)), bounds
+    text, bounds = "".join(strings), np.zeros(len(strings) + 1, np.int32)
+    check_size(len(text))
+    lengths = np.fromiter(map(len, strings), np.int32, len(strings))
+    np.add.accumulate(lengths, dtype=np.int32, out=bounds[1:])
+    return code_points(text), bounds
 
 
 def code_points(text: str) -> Array:

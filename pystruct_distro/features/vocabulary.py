@@ -7,12 +7,13 @@ numbers the strings. A second numbers the features by their kind's and their str
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from ..core.corpus import offsets_of
 from ..core.types import Array
-from ..kernels.interning import END, START
+from ..kernels.templates import END, MARKERS, START
 from .stored import read_text, split, text_arrays, text_dtypes, within
 from .table import RepeatedKeyError, Table, as_text, code_points, encoded, taken
 
@@ -20,8 +21,7 @@ from .table import RepeatedKeyError, Table, as_text, code_points, encoded, taken
 NAMED = ""
 
 _OUTSIDE = {START: "<start>", END: "<end>"}
-# No character has a negative code, so no word is taken for a place outside the sentence.
-_OUTSIDE_KEYS = np.array([-1, -2], dtype=np.int32)
+_OUTSIDE_KEYS = np.array([MARKERS[START], MARKERS[END]], dtype=np.int32)
 
 
 class Vocabulary:
@@ -42,22 +42,30 @@ class Vocabulary:
         self, kinds: Sequence[str], strings: Table | None = None, features: Table | None = None
     ) -> None:
         self.kinds = list(kinds)
-        self.strings = strings or _string_table(*encoded([]))
-        self.features = features or Table(*encoded([]))
+        self.features = Table(*encoded([])) if features is None else features
+        if strings is not None:
+            self.strings = strings
+
+    @cached_property
+    def strings(self) -> Table:
+        """Made on first use, so that a tagger of matrices compiles nothing for it."""
+        return _string_table(*encoded([]))
 
     def __len__(self) -> int:
         return len(self.features)
 
-    def __reduce__(self) -> tuple[type, tuple[list[str], Table, Table]]:
-        return type(self), (self.kinds, self.strings, self.features)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.kinds, *((self.strings, self.features) if len(self) else ()))
 
     @classmethod
     def of_names(cls, kinds: Sequence[str], names: Sequence[str]) -> "Vocabulary":
         """Invert `names`, where the kinds are `NAMED` alone or have one part each."""
         self = cls(kinds)
+        if not names:
+            return self
         if len(kinds) == 1:
             numbers = np.zeros((len(names), 2), dtype=np.int32)
-            numbers[:, 1] = self.strings.number(*encoded(names), add=True)
+            numbers[:, 1] = self.strings.number_all(*encoded(names), add=True)
         else:
             numbers = self._read_names(names)
         try:
@@ -73,7 +81,7 @@ class Vocabulary:
         parts = [name.partition("=") for name in names]
         numbers = np.empty((len(names), 2), dtype=np.int32)
         numbers[:, 0] = [kinds.get(kind + equals, -1) for kind, equals, _ in parts]
-        numbers[:, 1] = self.strings.number(*encoded([part[2] for part in parts]), add=True)
+        numbers[:, 1] = self.strings.number_all(*encoded([part[2] for part in parts]), add=True)
         for j in np.flatnonzero(numbers[:, 0] < 0):
             if names[j] not in outside:
                 raise ValueError(f"feature name {j}, {names[j]!r:.60}, is not a token feature")
@@ -101,8 +109,8 @@ class Vocabulary:
     def number_named(self, names: Sequence[str], add: bool) -> Array:
         """Return the columns of `NAMED` features. One that is new is added, or else gets -1."""
         keys = np.zeros(2 * len(names), dtype=np.int32)
-        keys[1::2] = self.strings.number(*encoded(names), add)
-        return self.features.number(keys, np.arange(0, len(keys) + 1, 2, dtype=np.int64), add)
+        keys[1::2] = self.strings.number_all(*encoded(names), add)
+        return self.features.number_all(keys, np.arange(0, len(keys) + 1, 2, dtype=np.int32), add)
 
     def copy(self) -> "Vocabulary":
         """Return a vocabulary that can grow without changing this one."""

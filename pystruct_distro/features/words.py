@@ -1,12 +1,11 @@
 """The template engine: sentences of words, or of tuples of columns, as a sparse matrix.
 
-Python makes each reading once for each distinct word of a batch. Two kernels do the rest: one cuts
-the readings into pieces and numbers them, and one gathers each token's features from its
-neighbours' pieces.
+Python makes each reading once for each distinct word of a batch. Kernels do the rest: they cut
+the readings into pieces, number the pieces and the features made of them, and gather each token's.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, count
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from ..core.corpus import offsets_of
 from ..core.types import Array, Matrix
-from ..kernels import interning
+from ..kernels import templates as kernels
 from . import lexicon as lexical
 from . import spelling
 from .dicts import named_features
@@ -22,18 +21,18 @@ from .lexicon import Lexicon
 from .lists import MARKS, Phrases, word_reading
 from .rows import Rows, as_csr, joined
 from .setting import FeatureSet
-from .table import WHOLE, encoded
+from .table import check_size, encoded
 from .templates import Part
 from .tokens import Tokens
 from .vocabulary import NAMED, Vocabulary
 
-# Room for this many features a token from a template that gives several, at the first try.
-_PLURAL_ROOM = 6
-_MEMOS = 1 << 22
+_MARKERS = np.array(kernels.MARKERS, np.int32)
+_FOR_MARKERS = " " * len(_MARKERS)
+_WHOLE = 2**31 - 1  # As the length of a cut, it leaves any string whole.
 
 
 class Engine:
-    """The templates of a `FeatureSet`, laid out for `kernels.interning`.
+    """The templates of a `FeatureSet`, laid out for `kernels.templates`.
 
     Attributes
     ----------
@@ -65,10 +64,11 @@ class Engine:
         views: dict[tuple[int, ...], int] = defaultdict(count().__next__)
         rows, values = [], []
         for kind, template in enumerate(templates, 1):
+            own = list(map(self._view, template.parts))
+            plural = [view[1] >= kernels.GRAMS for view in own]
             for step in range(max(len(part.offsets) for part in template.parts)):
-                row = [kind, len(template.parts)]
-                for part in template.parts:
-                    view = self._view(part)
+                row = [kind, len(own), any(plural), plural.index(max(plural))]
+                for part, view in zip(template.parts, own, strict=True):
                     row += [views[view], view[0], part.offsets[step % len(part.offsets)]]
                 rows.append(row)
                 values.append(template.value)
@@ -76,8 +76,9 @@ class Engine:
         self._plan = np.array([row + [0] * (width - len(row)) for row in rows], np.int32)
         self._values = np.array(values, dtype=np.float32)
         self._views = np.array(list(views), dtype=np.int32)
-        self._n_plural = sum(view[1] >= interning.GRAMS for view in views)
-        self._room = len(rows) + _PLURAL_ROOM * self._n_plural
+        self._n_plural = sum(view[1] >= kernels.GRAMS for view in views)
+        self._n_conjunctions = sum(row[1] > 1 for row in rows)
+        self._longest_key = 1 + max((row[1] for row in rows), default=0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.features,)
@@ -115,34 +116,40 @@ class Engine:
         folds: Array | None,
     ) -> Rows:
         n_tokens = len(tokens.types[0])
-        indptr = np.zeros(n_tokens + 1, dtype=np.int64)
+        indptr = np.zeros(n_tokens + 1, np.int32)
         if not self._groups:
             return np.zeros(0, np.float32), np.zeros(0, np.int32), indptr
         held_out = {} if folds is None else self._read_held_out(tokens, lexicon, folds)
-        read = [
-            held_out.get(name) or self._read(c, name, tokens, lexicon) for c, name in self._groups
-        ]
-        pieces = self._pieces([strings for strings, _ in read], vocabulary, add)
-        types = np.array([numbers for _, numbers in read], dtype=np.int32)
-        n_memos = min(max(len(strings) for strings, _ in read) + 2, _MEMOS // len(self._plan))
-        memos = np.full((n_memos, len(self._plan)), interning.NOT_ASKED, np.int32)
-        inputs = (self._plan, self._values, types, tokens.offsets, *pieces, memos)
-        room, size = (n_tokens + 1) * self._room, interning.OUTPUT_FULL
-        while size == interning.OUTPUT_FULL:
-            indices, data, room = np.empty(room, np.int32), np.empty(room, np.float32), 2 * room
-            kernel = interning.number_features
-            size = vocabulary.features.run(kernel, add, *inputs, indptr, indices, data)
+        read = [held_out.get(r) or self._read(c, r, tokens, lexicon) for c, r in self._groups]
+        groups, types = zip(*read, strict=True)
+        firsts, cells, *spans = self._cut(groups)
+        pieces = vocabulary.strings.number(*spans, add=add)
+
+        batch = (self._plan, np.array(types, np.int32), tokens.offsets, firsts, cells)
+        bases = np.empty(len(self._plan), np.int64)
+        # A guess, which seldom falls short.
+        room, n_keys = -1, 2 * len(pieces) + n_tokens * self._n_conjunctions
+        while n_keys > room:
+            room = n_keys
+            keys = np.empty(check_size(room * self._longest_key), np.int32)
+            bounds = np.empty(room + 1, np.int32)
+            n_keys, n_entries = kernels.list_keys(*batch, pieces, bases, keys, bounds)
+        columns = vocabulary.features.number_all(keys, bounds[: n_keys + 1], add)
+        del keys, bounds  # before the matrix is made, to keep the peak of memory low
+
+        data, indices = np.empty(check_size(n_entries), np.float32), np.empty(n_entries, np.int32)
+        size = kernels.gather_rows(*batch, bases, columns, self._values, data, indices, indptr)
         return data[:size], indices[:size], indptr
 
     def _view(self, part: Part) -> tuple[int, ...]:
         """Return a part's row of ``views``: (group, cut, n, shortest, padded)."""
         cut, n, shortest = {
-            "": (interning.SPLIT if part.reading == "tags" else interning.HEAD, WHOLE, 0),
-            "first": (interning.HEAD, part.n, 0),
-            "last": (interning.TAIL, part.n, 0),
-            "pre": (interning.HEAD, part.n, part.n),
-            "suf": (interning.TAIL, part.n, part.n),
-            "gram": (interning.GRAMS, part.n, part.n + 2),
+            "": (kernels.SPLIT if part.reading == "tags" else kernels.HEAD, _WHOLE, 0),
+            "first": (kernels.HEAD, part.n, 0),
+            "last": (kernels.TAIL, part.n, 0),
+            "pre": (kernels.HEAD, part.n, part.n),
+            "suf": (kernels.TAIL, part.n, part.n),
+            "gram": (kernels.GRAMS, part.n, part.n + 2),
         }[part.cut]
         padded = not shortest and len(part.offsets) == 1
         if part.reading not in spelling.READINGS:  # The others give "" for nothing.
@@ -177,21 +184,18 @@ class Engine:
                 strings += lexical.READINGS[name](others, words)
         return {name: (strings, types) for name, strings in read.items()}
 
-    def _pieces(self, groups: list[list[str]], vocabulary: Vocabulary, add: bool) -> Rows:
-        """Return the ``firsts``, ``cells`` and ``values`` of `interning.number_pieces`."""
-        text, bounds = encoded(list(chain.from_iterable(groups)))
+    def _cut(self, groups: Sequence[list[str]]) -> tuple[Array, Array, Array, Array, Array]:
+        """Return ``firsts``, ``cells``, ``text``, ``starts`` and ``stops``, as in the kernels."""
+        text, bounds = encoded([_FOR_MARKERS, *chain.from_iterable(groups)])
+        text[: len(_MARKERS)] = _MARKERS
         sizes = list(map(len, groups))
-        n_cells = len(self._views) * (max(sizes) + 2) + 1
-        pieces = (
-            np.empty(len(self._views) + 1, np.int32),
-            np.empty(n_cells, np.int32),
-            np.empty(n_cells + self._n_plural * len(text), np.int32),
-        )
-        ends = np.array([0, *accumulate(sizes)], dtype=np.int64)
-        vocabulary.strings.run(
-            interning.number_pieces, add, text, bounds, ends, self._views, *pieces
-        )
-        return pieces
+        n_cells = len(self._views) * (max(sizes) + 2)
+        room = check_size(n_cells + self._n_plural * len(text))
+        firsts, cells = np.empty(len(self._views) + 1, np.int32), np.empty(n_cells + 1, np.int32)
+        starts, stops = np.empty(room, np.int32), np.empty(room, np.int32)
+        ends = np.array([*accumulate(sizes, initial=1)], np.int32)
+        n = kernels.cut_strings(text, bounds, ends, self._views, firsts, cells, starts, stops)
+        return firsts, cells, text, starts[:n], stops[:n]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,6 @@ import pytest
 
 from literal_features import named_rows, released_features, tag_counts, template_features
 from pystruct_distro.errors import SampleError
-from pystruct_distro.features import words as engine
 from pystruct_distro.features.featuriser import Featuriser
 from pystruct_distro.features.presets import DEFAULT
 from pystruct_distro.features.sentences import as_sentences
@@ -96,12 +95,9 @@ def test_the_basic_features_are_the_released_ones(seed):
         assert set(each.names) == names_in(first + second)
 
 
-@pytest.mark.parametrize("templates", [DEFAULT, VARIED])
+@pytest.mark.parametrize("templates", [DEFAULT, VARIED, ["gram1&w+1"]])
 @pytest.mark.parametrize("seed", range(3))
-def test_templates_equal_their_definition(templates, seed, monkeypatch):
-    if seed == 2:  # Too little room for the output, and for most types' memos.
-        monkeypatch.setattr(engine, "_PLURAL_ROOM", -1)
-        monkeypatch.setattr(engine, "_MEMOS", 300)
+def test_templates_equal_their_definition(templates, seed):
     rng = random.Random(seed)
     odd = [word for word in ODD if "<" not in word]  # Their names would look like the padding's.
     both = [[(w, rng.choice(["P", "Qr", ""])) for w in s] for s in corpus(seed, odd) * 2]
@@ -142,6 +138,7 @@ def test_a_word_is_never_taken_for_the_edge_or_for_two_words():
 
 def test_the_matrix_of_one_sentence_is_an_ordinary_one():
     featuriser = Featuriser("words")
+    featuriser.fit_transform([["cat"]])
     whole = featuriser.fit_transform(SENTENCES * 100)
     for _ in range(2):
         X = featuriser.transform([["Yes", "the", "cat"]])
