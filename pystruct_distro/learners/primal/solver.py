@@ -148,9 +148,14 @@ class PrimalSolver(Solver):
         self.report(f"pass {self.n_passes}, objective {value:.6g}")
 
 
-def likelihood_C(from_attributes: bool) -> float:
-    """Return a tagger's ``C`` for the log loss: the most accurate on dev, and well calibrated."""
-    return 4.0 if from_attributes else 1.5
+def likelihood_C(from_attributes: bool, X: Any = None) -> float:
+    """Return a tagger's ``C`` for the log loss, given its features: accurate, and well calibrated.
+
+    It was chosen on dev for the 16 basic features a token. More make the model too sure of itself.
+    """
+    sparse = X.sparse if isinstance(X, Mixed) else X
+    per_token = getattr(sparse, "nnz", 0) / max(sparse.shape[0], 1) if X is not None else 0
+    return round((4.0 if from_attributes else 1.4) * 16 / min(max(per_token, 16), 32), 1)
 
 
 def _work(problem: Problem, d: int) -> float:
