@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from itertools import chain, pairwise
+from statistics import mode
 
 from .base import Expected, most
 from .source import PADDING
@@ -16,6 +17,7 @@ from .source import PADDING
 TAG = re.compile(r"[A-Z][A-Z0-9$_]*(?:[-|+].+)?")
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})")
+_NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9](?:e[-+]?[0-9]+)?")
 _MEASURE = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e[-+]?[0-9]+)?|[\W_]*")
 
 
@@ -119,6 +121,9 @@ def doubt_words(grid: Grid, column: int, label: int | None) -> str:
         numbers = grid.mostly(column, str.isdecimal) and grid.others(column, label)
         if numbers or any(grid.mostly(c, _is_word) for c in rivals):
             return "counts up"
+    numeric = [c for c in grid.others(label) if grid.mostly(c, _NUMBER.fullmatch, 0.9)]
+    if column in numeric and numeric[1:] and not grid.grouped:
+        return "holds measurements (which svmlight rows can hold)"
     if varied and grid.repeats(column):
         return "repeats through a sentence"
     if grid.others(column) and grid.holds_spans(column):
@@ -151,10 +156,15 @@ def doubt_labels(grid: Grid, column: int, word: int) -> str:
         return "counts up"
     if rivals and grid.mostly(column, _MEASURE.fullmatch, 0.8):
         return "holds only marks or fractions"
-    pairs_ = grid.neighbours(column)
-    if rivals and len(pairs_) > 10 and not spans and all(a == b for a, b in pairs_):
+    if not rivals or spans:
+        return ""
+    if n_labels == 2 and _marks_spacing(grid, column, word):
+        return "says where spaces go"
+    below = grid.neighbours(column)
+    if len(below) > 10 and all(a == b for a, b in below):
         return "never changes within a sentence"
-    return "names the sentences" if rivals and not spans and _is_key(grid, column) else ""
+    numbered = grid.mostly(column, _NUMBERED.fullmatch)
+    return "names the sentences" if numbered and grid.names_sentences(column) else ""
 
 
 def doubt_classes(grid: Grid, column: int, text: int) -> str:
@@ -163,7 +173,7 @@ def doubt_classes(grid: Grid, column: int, text: int) -> str:
     pairs = zip(grid.columns[text], grid.columns[column], strict=True)
     parallel = most((len(a.split()) == len(b.split()) > 1 for a, b in pairs), 0.7)
     if parallel and (n_classes > n_rows / 2 or n_classes > 50):
-        return "has a tag for each word of the text"
+        return "has a tag for each word of the text (for a tagger, give a word a row)"
     if n_classes > max(20, 0.8 * n_rows) or (n_classes == n_rows > 3 and grid.counts_up(column)):
         return "is different in nearly every row"
     return "holds fractions" if grid.mostly(column, _MEASURE.fullmatch) and n_classes > 20 else ""
@@ -191,8 +201,15 @@ def known_words(grid: Grid, column: int, expected: Expected) -> int:
     return sum(map(expected.is_known, words)) if expected.is_known else 0
 
 
-def _is_key(grid: Grid, column: int) -> bool:
-    return grid.names_sentences(column) and grid.mostly(column, _NUMBERED.fullmatch)
+def _marks_spacing(grid: Grid, column: int, word: int) -> bool:
+    """Say whether one value stands before commas and full stops, and the other between words."""
+    cells = list(zip(grid.neighbours(column), grid.neighbours(word), strict=True))
+    tight = [mark for (mark, _), (_, following) in cells if following in (",", ".")]
+    loose = [mark for (mark, _), (a, b) in cells if a.isalpha() and b.isalpha()]
+    if len(tight) < 5:
+        return False
+    value = mode(tight)
+    return most(map(value.__eq__, tight), 0.85) and most(map(value.__ne__, loose), 0.9)
 
 
 def _is_word(cell: str) -> bool:

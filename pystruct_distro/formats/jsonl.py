@@ -6,6 +6,7 @@ An object is a document, a word, or a whole sentence with a list for each column
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 from .base import MAX_SENTENCE_LINES, MISSING, Evidence, Request, Sample, contents, most
@@ -93,14 +94,14 @@ class JsonLines(Table):
             return False
         if request.word_column or request.expected.kind == "sentences":
             return True
+        lengths = {key: [len(_items(record.get(key))) for record in objects] for key in lists}
+        # Beside a text, two short lists of one length may be the labels' names and numbers.
+        least = 4 if usual("text", [key for key in self._keys if key not in lists]) else 1
         parallel = (
-            most(len(_items(r.get(a))) == len(_items(r.get(b))) for r in objects)
-            for a in lists[:20]
-            for b in lists[:20]
-            if a < b
+            most(i == j >= least for i, j in zip(lengths[a], lengths[b], strict=True))
+            for a, b in combinations(lists[:20], 2)
         )
-        texts = usual("text", [key for key in self._keys if key not in lists])
-        return len(lists) > 1 and bool(usual("word", lists) or (not texts and any(parallel)))
+        return len(lists) > 1 and (bool(usual("word", lists)) or any(parallel))
 
     def _records(self, lines: Iterable[str]) -> Iterator[tuple[int, str, dict[str, Any] | None]]:
         for number, line in enumerate(lines, 1):

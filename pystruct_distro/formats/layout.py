@@ -6,7 +6,7 @@ on, a usual name in the header, the usual place. All but the option must then pa
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..core.tables import counted
 from .base import Layout, Request
@@ -66,7 +66,7 @@ class Chooser:
         self._documents, self._by_place = documents, by_place
         self._role = "text" if documents else "word"
         self._trained = request.expected.layout
-        self._word: int | None = None
+        self._word: int | None = None  # For advice: the column of the words, unless in doubt.
 
     def choose(self) -> Layout:
         """Give the layout, or raise the `DataError` that shows the columns."""
@@ -111,6 +111,24 @@ class Chooser:
             cause = f"{'several columns have' if found else 'no column has'} that name"
         raise self.refusal(f"{option} is {quote(asked)}, but {cause}")
 
+    def extra(self, *taken: int | None) -> list[int]:
+        """Give the columns to read beside the words.
+
+        If the user names none, feature templates get the first that are not `taken`, as in CRF++.
+        """
+        request, trained = self._request, self._trained
+        needed = request.expected.n_extra
+        extra = [self.index("--extra-columns", asked) for asked in request.extra_columns]
+        if trained and not extra:
+            extra = [c for c in map(self._as_trained, trained.extra) if c is not None]
+        elif taken and not extra:
+            extra = self._grid.others(*taken)[: needed or 0]
+        if needed not in (None, len(extra)):
+            cause = f"the features read {counted(needed or 0, 'column')} beside the words"
+            found = f"but there are {len(extra)}, not counting the labels"
+            raise self._source.error(None, f"{cause}, {found}; say which with --extra-columns")
+        return extra
+
     def _asked(self, role: str) -> int | None:
         asked = getattr(self._request, f"{role}_column")
         return None if asked is None else self.index(f"--{role}-column", asked)
@@ -134,7 +152,7 @@ class Chooser:
         free = grid.others(*taken)
         if trained and (found := self._as_trained(trained.word)) is not None:
             return found
-        by_name = [c for c in usual(self._role, grid.names) if c not in taken]
+        by_name = [c for c in usual(self._role, grid.names) if c in free]
         if len(grid.names) == 1:
             return 0
         if trained and trained.vouched:
@@ -179,24 +197,6 @@ class Chooser:
             raise self.refusal("several columns could be the labels")
         return free[-1]
 
-    def extra(self, *taken: int | None) -> list[int]:
-        """Give the columns to read beside the words.
-
-        If the user names none, feature templates get the first that are not `taken`, as in CRF++.
-        """
-        request, trained = self._request, self._trained
-        needed = request.expected.n_extra
-        extra = [self.index("--extra-columns", asked) for asked in request.extra_columns]
-        if trained and not extra:
-            extra = [c for c in map(self._as_trained, trained.extra) if c is not None]
-        elif taken and not extra:
-            extra = self._grid.others(*taken)[: needed or 0]
-        if needed not in (None, len(extra)):
-            cause = f"the features read {counted(needed or 0, 'column')} beside the words"
-            found = f"but there are {len(extra)}, not counting the labels"
-            raise self._source.error(None, f"{cause}, {found}; say which with --extra-columns")
-        return extra
-
     def _check_word(self, word: int, label: int | None) -> None:
         if self._asked(self._role) is not None:
             return
@@ -227,6 +227,8 @@ class Chooser:
             doubt = "is one of several with the model's labels" if wider and known[1:] else ""
         elif known:
             doubt = f"lacks the model's labels, which column {grid.title(known[0])} has"
+        elif trained and self._as_trained(trained.label) == label:
+            doubt = ""
         else:
             doubt = self._doubt_label(label, word)
         if doubt:
@@ -236,32 +238,36 @@ class Chooser:
     def _doubt_label(self, label: int, word: int) -> str:
         return (doubt_classes if self._documents else doubt_labels)(self._grid, label, word)
 
-    def _advice(self) -> str:
+    def _likeliest_word(self) -> int:
         grid, expected = self._grid, self._request.expected
 
-        def promise(c: int) -> tuple[object, ...]:
-            words = sum(any(map(str.isalpha, value)) for value in grid.values(c))
-            doubted = (
-                doubt_words(grid, c, None) or grid.holds_labels(c, expected) or grid.repeats(c)
-            )
-            return (
-                c in grid.texts[: self._documents],
-                not doubted,
-                known_words(grid, c, expected),
-                words,
-            )
+        def promise(c: int) -> tuple[bool, bool, int, int]:
+            doubted = doubt_words(grid, c, None) or grid.repeats(c)
+            spelt = sum(any(map(str.isalpha, value)) for value in grid.values(c))
+            text = self._documents and c in grid.texts[:1]
+            return text, not doubted, known_words(grid, c, expected), spelt
 
-        word = max(grid.filled or [0], key=promise) if self._word is None else self._word
-        options = {self._role: [word]}
+        return max(grid.filled or [0], key=promise)
+
+    def _likely_labels(self, word: int, free: list[int]) -> list[int]:
+        grid = self._grid
+        tests: list[Callable[[int], bool]] = [
+            lambda c: grid.holds_labels(c, self._request.expected),
+            lambda c: not (self._doubt_label(c, word) or grid.counts_up(c, 0.7)),
+            lambda c: not grid.names_sentences(c),
+            lambda c: len(grid.values(c)) > 1,
+        ]
+        for test in tests:
+            free = list(filter(test, free)) or free
+        return free[:4]
+
+    def _advice(self) -> str:
+        grid = self._grid
+        word = self._likeliest_word() if self._word is None else self._word
         keys = [] if grid.grouped or self._documents else grid.others(word)
-        options["sentence"] = list(filter(grid.names_sentences, keys))[:1]
+        options = {self._role: [word], "sentence": list(filter(grid.names_sentences, keys))[:1]}
         if self._request.labelled:
-            free = [c for c in grid.others(word, *options["sentence"]) if grid.values(c) != {""}]
-            free = [c for c in free if grid.holds_labels(c, expected)] or free
-            free = [
-                c for c in free if not (self._doubt_label(c, word) or grid.counts_up(c))
-            ] or free
-            options["label"] = [c for c in free if not grid.names_sentences(c)][:4] or free[:4]
+            options["label"] = self._likely_labels(word, grid.others(word, *options["sentence"]))
         typed = []
         for role, columns in options.items():
             if titles := [shlex.quote(grid.title(column)) for column in columns]:

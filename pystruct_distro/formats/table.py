@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, pairwise
+from itertools import count, dropwhile, pairwise
 from statistics import mode
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ DOCSTART = "-DOCSTART-"
 # Only such lines are sure to be comments, because `#` is also a word.
 COMMENT = re.compile(r"# ?[A-Za-z][\w.-]*(?: id)? =(?: |$)|# [A-Za-z][\w-]+: ")
 # So many words in a row are no sentence.
-_UNBROKEN_ROWS = 200
+_UNBROKEN_ROWS = 70
 
 
 class Row(NamedTuple):
@@ -42,6 +42,7 @@ class Table(Format):
         super().__init__(source, request)
         self._first_line = 0  # Of the header, or else of the data.
         self._header: list[str] | None = None
+        self._assumptions: list[str] = []
         grid = self.grid()
         documents = holds_documents(grid, request)
         self.kind = request.expected.kind or self.kinds[documents]
@@ -49,13 +50,15 @@ class Table(Format):
         self.columns = self.layout = chooser.choose()
         if self.columns.label is not None:
             self.label_place = f"column {grid.title(self.columns.label)}"
-        if self.kind == "sentences" and self.columns.sentence is None and len(grid.groups) == 1:
+        if self.kind == "sentences" and self.columns.sentence is None and not grid.grouped:
             self._check_breaks(grid)
+        for assumption in self._assumptions:
+            warn_about(source.name, assumption)
         self.added = [_unused(name, grid.names) for name in ("prediction", "probability")]
 
     @abstractmethod
     def split(self, lines: Iterable[str], whole: bool) -> Iterator[Row]:
-        """Yield the rows of `lines`. Unless they are `whole`, pass over what cannot be parsed."""
+        """Yield the rows of `lines`. Unless they are the `whole` file, the last may be cut off."""
 
     @abstractmethod
     def append(self, line: str, number: int, cells: list[str]) -> str:
@@ -73,50 +76,24 @@ class Table(Format):
         return not fits and (row.cells[0] == "#" or (len(row.cells) == 1 and " " in content))
 
     def grid(self) -> Grid:
-        """Give the rows of the head, and note where the header is."""
+        """Give the rows of the head, and note their width and where the header is."""
         rows = list(self.split(self.source.head, whole=False))
-        firsts = [
-            b.cells[0] for a, b in pairwise([Row(0, [], []), *rows]) if b.cells and not a.cells
-        ]
-        rest = [row.cells for row in rows if row.cells and not row.cells[0].startswith("#")]
-        # A `#` is no word where rows are numbered, or where it starts every sentence.
-        self._hashes_are_comments = most(_next_number(a[0], b[0]) for a, b in pairwise(rest)) or (
-            len(firsts) > 4 and most((first.partition(" ")[0] == "#" for first in firsts), 0.9)
-        )
-        rest = [cells for cells in rest if not cells[0].startswith(DOCSTART)]
-        self.width = width = mode(
-            map(len, rest or [row.cells for row in rows if row.cells][-1:] or [[""]])
-        )
+        self._measure(rows)
         rows = [row for row in self._marked(rows) if row.cells is not None]
-        filled = [row for row in rows if row.cells]
-        cells = [[cell.strip() for cell in row.cells] for row in filled]
-        if not cells and self.request.labelled:
+        rows = list(dropwhile(lambda row: not row.cells, rows))
+        if rows:
+            self._find_start(rows)
+        elif self.request.labelled:
             raise self.empty()
-        first = find_header(cells, width, self.request, self.headed)
-        if first is not None:
-            self._header = cells[first]
-            if not (
-                is_usual_header(self._header)
-                or self.request.column_names
-                or self.request.expected.kind
-            ):
-                warn_about(self.source.name, f"line {filled[first].start} is taken as a header")
-        elif cells:
-            title = next((i for i, r in enumerate(rows[rows.index(filled[0]) :]) if not r.cells), 0)
-            first = title if is_title(cells[:title], cells[title:], width) else 0
-        if first:
-            skipped = f"{counted(first, 'row')} above line {filled[first].start}"
-            warn_about(self.source.name, f"skipped {skipped}, as a title")
-        self._first_line = filled[first or 0].start if filled else 0
         groups: list[list[list[str]]] = [[]]
-        for row in rows:
+        for row in dropwhile(lambda row: row.start < self._first_line, rows):
             if not row.cells:
                 groups.append([])
-            elif row.start >= self._first_line and len(row.cells) == width:
+            elif len(row.cells) == self.width:
                 groups[-1] += [] if self._is_header(row) else [row.cells]
-            elif row.start >= self._first_line and not (self.headed and row is rows[-1]):
-                raise self._ragged(row)  # But a quoted cell may run on past the head.
-        return Grid(self._header or [""] * width, groups)
+            elif not (self.headed and row is rows[-1]):  # A quoted cell may run on past the head.
+                raise self._ragged(row)
+        return Grid(self._header or [""] * self.width, groups)
 
     def __iter__(self) -> Iterator[Sample]:
         rows = map(self._checked, self._marked(self.split(self.source, whole=True)))
@@ -129,6 +106,34 @@ class Table(Format):
         for end, cells in zip(sample.ends, self.cells(labels, probabilities), strict=True):
             lines[end - sample.start] = self.append(lines[end - sample.start], end, cells)
         return lines
+
+    def _measure(self, rows: list[Row]) -> None:
+        """Note the usual width, and whether a `#` at the start of a sentence can be a word."""
+        table = [row.cells for row in rows]
+        firsts = [cells[0] for above, cells in pairwise([[], *table]) if cells and not above]
+        filled = list(filter(None, table))
+        words = [cells for cells in filled if not cells[0].startswith(("#", DOCSTART))]
+        self.width = mode(map(len, words or filled[-1:] or [[""]]))
+        numbered = most(_next_number(a[0], b[0]) for a, b in pairwise(words))
+        always = len(firsts) > 4 and most((cell.split(" ")[0] == "#" for cell in firsts), 0.9)
+        self._hashes_are_comments = numbered or always
+
+    def _find_start(self, rows: list[Row]) -> None:
+        """Note the header, or else the first row of data. What stands above it is a title."""
+        request, filled = self.request, [row for row in rows if row.cells]
+        table = [[cell.strip() for cell in row.cells] for row in filled]
+        first = find_header(table, self.width, request, self.headed)
+        if first is None:
+            top = next((i for i, row in enumerate(rows) if not row.cells), 0)
+            first = top if is_title(table[:top], table[top:], self.width) else 0
+        else:
+            self._header = table[first]
+            if not (is_usual_header(table[first]) or request.column_names or request.expected.kind):
+                self._assumptions.append(f"line {filled[first].start} is taken as a header")
+        self._first_line = filled[first].start
+        if first:
+            skipped = f"{counted(first, 'row')} above line {self._first_line}"
+            self._assumptions.append(f"skipped {skipped}, as a title")
 
     def _marked(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Mark comments, and make -DOCSTART- a blank row."""
@@ -143,8 +148,9 @@ class Table(Format):
 
     def _is_header(self, row: Row) -> bool:
         """Say whether `row` is the header, which comes again where files were joined."""
-        header = self._header
-        return header is not None and all(map(str.__eq__, map(str.strip, row.cells), header))
+        if self._header is None or (self.width == 1 and row.start > self._first_line):
+            return False
+        return all(map(str.__eq__, map(str.strip, row.cells), self._header))
 
     def _checked(self, row: Row) -> Row:
         if not row.cells:
@@ -218,15 +224,21 @@ class Table(Format):
         return label if isinstance(label, tuple) else label.strip(" ") or MISSING
 
     def _check_breaks(self, grid: Grid) -> None:
-        """Refuse rows without a blank one among them, if they should not be one sentence."""
-        rivals = grid.others(self.columns.word, self.columns.label, *self.columns.extra)
-        keys = [c for c in rivals if grid.names_sentences(c) and len(grid.groups[0]) > 10]
-        if keys or (self.headed and len(grid.groups[0]) > _UNBROKEN_ROWS):
+        """Refuse rows that blank ones do not part, if they should not be one sentence."""
+        longest = max(map(len, grid.groups), default=0)
+        keys = [
+            column
+            for column in grid.others(self.columns.word, self.columns.label, *self.columns.extra)
+            if grid.names_sentences(column)
+            and any(b not in ("", a) for a, b in grid.neighbours(column))
+            and not grid.holds_labels(column, self.request.expected)
+        ]
+        if longest > (10 if keys else _UNBROKEN_ROWS) and (keys or self.headed):
             cause = "no blank row ends a sentence; give --sentence-column"
             cause += f" {grid.title(keys[0])!r}" if keys else ", or --text-column for documents"
-            if not self.columns.vouched:
+            if not self.columns.vouched and (keys or self.request.labelled):
                 raise self.source.error(None, cause)
-            warn_about(self.source.name, cause)
+            self._assumptions.append(cause)
 
 
 def _next_number(a: str, b: str) -> bool:

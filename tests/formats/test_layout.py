@@ -79,6 +79,9 @@ def test_columns_by_number_name_and_custom(tmp_path, content, options, y):
         (table("{word} {pos}"), {"word_column": 1, "text_column": 1}, "for documents"),
         (table("{i} {word} {span} {span}"), {"word_column": 2}, "several columns could be"),
         (table("{word},d{s},{span}", gap=""), {}, "--sentence-column '2'"),
+        ("a,b,kind\n" + "5.1,3,x\n4.9,3.5,y\n" * 9, {}, "holds measurements"),
+        ("name,kind\n" + "Ada,f\nBo,m\n" * 40, {}, "no blank row ends a sentence"),
+        ("It PRP yes\nrains VBZ no\n. . yes\n\n" * 5, {}, "says where spaces go"),
         ("1 1:1\n2 2:1\n", {"label_column": 1}, "does not apply to the format svmlight"),
         ("text,label\n" + "".join(f"a b,c{i}\n" for i in range(30)), {}, "nearly every row"),
         ("tokens,tags\nAda ran,B-PER O\nIt rains here,O O O\n", {}, "for each word|not the words"),
@@ -96,7 +99,7 @@ def test_columns_by_number_name_and_custom(tmp_path, content, options, y):
         ("__label__a x\ny\n", {}, "line 2: the row has no label"),
         ("O\tw=a\tn:1\nO\tw=b\tn:x\nO\tw=c\tn:1\n", {}, "line 2: the value of 'n:x'"),
     ],
-    ids=range(24),
+    ids=lambda value: str(value)[:20],
 )
 def test_a_wrong_choice_or_row_is_named(tmp_path, content, options, cause):
     with pytest.raises(DataError, match=cause):
@@ -200,3 +203,13 @@ def test_documents_and_words_are_not_taken_for_each_other():
     for name in ("clean.txt", "sentence-once.csv", "quoted.tsv"):
         with pytest.raises(DataError, match="texts|documents"):
             words_for(classifier, LAYOUTS / name)
+
+
+def test_labels_that_the_user_vouched_for_are_found_again(tmp_path):
+    path = save(tmp_path, "Ada NNP +\nran VBD -\n")
+    assert read_corpus(path, like=read_corpus(path, label_column=3)).y == [["+", "-"]]
+
+
+def test_a_word_that_equals_the_header_of_one_column(tmp_path):
+    trained = read_corpus(LAYOUTS / "sentence-once.csv")
+    assert words_for(trained, save(tmp_path, "Word\nA\nWord\n", "a.csv")) == [["A", "Word"]]
