@@ -1,0 +1,166 @@
+"""Every stock learner with every stock model, and again with our one-hot model in its place.
+
+Both sides get the same dense data and the same settings. Graph models use max-product, their
+default without ad3. A last column is our model with "trws", which is other work.
+"""
+
+import harness  # isort: skip
+
+import contextlib
+import io
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import namesakes
+import numpy as np
+from pystruct import learners, models
+from sklearn.datasets import load_digits
+
+import pystruct_distro as distro
+
+
+class Pair(NamedTuple):
+    """A stock model, ours, their data, and the passes over it that a learner may make."""
+
+    stock: type
+    ours: type
+    data: str
+    load: Callable[[], namesakes.Data]
+    passes: int
+    arguments: dict[str, Any]
+
+
+def first(n: int, data: namesakes.Data) -> namesakes.Data:
+    return data[0][:n], data[1][:n]
+
+
+def digits() -> namesakes.Data:
+    X, y = load_digits(return_X_y=True)
+    return X / 16, y
+
+
+def letter_trees() -> namesakes.Data:
+    """Return words in which every letter is linked to the one at half its position."""
+    X, Y = namesakes.letters()
+    children = [np.arange(1, len(x)) for x in X]
+    return [(x, np.c_[c // 2, c]) for x, c in zip(X, children, strict=True)], Y
+
+
+def cross_grids() -> namesakes.Data:
+    return namesakes.crosses(2, seed=0)
+
+
+def cross_graphs() -> namesakes.Data:
+    return namesakes.as_graphs(*cross_grids())
+
+
+def snakes() -> namesakes.Data:
+    return first(1, namesakes.snake_graphs("train"))
+
+
+def scene(n: int) -> namesakes.Data:
+    return first(n, namesakes.scene("train"))
+
+
+GRAPH = {"inference_method": "max-product"}
+FULL = {**GRAPH, "edges": np.column_stack(np.triu_indices(6, 1))}
+PAIRS = {
+    "multiclass": Pair(models.MultiClassClf, distro.DistroMultiClass, "digits", digits, 4, {}),
+    "chain": Pair(models.ChainCRF, distro.DistroChainCRF, "letters", namesakes.letters, 3, {}),
+    "trees": Pair(
+        models.GraphCRF, distro.DistroGraphCRF, "letters, as trees", letter_trees, 1, GRAPH
+    ),
+    "graph": Pair(models.GraphCRF, distro.DistroGraphCRF, "crosses", cross_graphs, 2, GRAPH),
+    "edges": Pair(
+        models.EdgeFeatureGraphCRF, distro.DistroEdgeFeatureGraphCRF, "snakes", snakes, 2, GRAPH
+    ),
+    "grid": Pair(models.GridCRF, distro.DistroGridCRF, "crosses", cross_grids, 2, GRAPH),
+    "directional": Pair(
+        models.DirectionalGridCRF, distro.DistroDirectionalGridCRF, "crosses", cross_grids, 2, GRAPH
+    ),
+    "labels": Pair(
+        models.MultiLabelClf, distro.DistroMultiLabel, "scene", partial(scene, 600), 2, GRAPH
+    ),
+    "labels-full": Pair(
+        models.MultiLabelClf,
+        distro.DistroMultiLabel,
+        "scene, all edges",
+        partial(scene, 12),
+        2,
+        FULL,
+    ),
+    "latent": Pair(
+        models.LatentGraphCRF, distro.DistroLatentGraphCRF, "crosses", cross_graphs, 1, GRAPH
+    ),
+}
+# NSlackSSVM solves a quadratic program with a variable for each sample, again and again.
+N_SLACK_SAMPLES = 150
+
+
+def learners_for(name: str, passes: int) -> dict[str, Callable[[Any], Any]]:
+    short = {"C": 0.1, "max_iter": passes}
+    if name == "latent":
+        return {
+            "LatentSSVM": lambda m: learners.LatentSSVM(learners.OneSlackSSVM(m, **short), 2),
+            "SubgradientLatentSSVM": partial(learners.SubgradientLatentSSVM, **short),
+        }
+    # On the letters it runs until it converges.
+    one_slack = (
+        {"tol": 0.1}
+        if name == "chain"
+        else {"max_iter": 40 if name == "multiclass" else 2 * passes}
+    )
+    return {
+        "OneSlackSSVM": partial(learners.OneSlackSSVM, C=0.1, **one_slack),
+        "NSlackSSVM": partial(learners.NSlackSSVM, **short),
+        "FrankWolfeSSVM": partial(learners.FrankWolfeSSVM, random_state=0, **short),
+        "SubgradientSSVM": partial(learners.SubgradientSSVM, **short),
+        "StructuredPerceptron": partial(learners.StructuredPerceptron, max_iter=passes),
+    }
+
+
+def fit(learner: Callable[[Any], Any], model: Callable[[], Any], data: namesakes.Data) -> Any:
+    np.random.seed(0)  # noqa: NPY002 (the latent learners take no seed)
+    fitted = learner(model())
+    with contextlib.redirect_stdout(io.StringIO()):
+        fitted.fit(*data)
+    return fitted
+
+
+def rows(name: str, runs: int) -> list[list[str]]:
+    pair, table = PAIRS[name], []
+    whole, sides = pair.load(), [partial(cls, **pair.arguments) for cls in (pair.stock, pair.ours)]
+    if pair.arguments:
+        sides.append(partial(sides[1], inference_method="trws"))
+    for title, learner in learners_for(name, pair.passes).items():
+        data = first(N_SLACK_SAMPLES, whole) if title == "NSlackSSVM" else whole
+        long = (name, title) == ("chain", "OneSlackSSVM")
+        for side in sides[0 if len(whole[0]) > 50 else 1 :]:  # compiles
+            fit(partial(learner, max_iter=1) if long else learner, side, first(150, data))
+        timed = harness.race(1 if long else runs, *(partial(fit, learner, s, data) for s in sides))
+        (theirs, stock), (ours, seconds), *trws = timed
+        distance = np.linalg.norm(ours.w - theirs.w) / np.linalg.norm(theirs.w)
+        table.append(
+            [
+                f"`{pair.stock.__name__}`",
+                pair.data,
+                f"`{title}`",
+                f"{stock:.3g}",
+                f"{seconds:.3g}",
+                f"{stock / seconds:.2f}",
+                f"{distance:.0e}",
+                "".join(f"{stock / s:.1f}" for _, s in trws),
+            ]
+        )
+        harness.note(" | ".join(table[-1]))
+    return table
+
+
+if __name__ == "__main__":
+    options = harness.arguments(__doc__, PAIRS)
+    header = ["Model", "Data", "Learner", "Stock (s)", "Ours (s)", "Times faster"]
+    header += ["Relative distance of `w`", 'With `"trws"`']
+    harness.table(
+        "swap", header, [row for name in options.parts for row in rows(name, options.seeds)]
+    )
