@@ -41,6 +41,21 @@ FIXES = (
     Fix(
         "utils/graph_functions.py", r"np\.max\(edges\)", "(np.max(edges) if len(edges) else -1)", 1
     ),
+    # plot_learning took any wrapper's curves from the learner inside it, and needed more
+    # timestamps than points. Our driver has its own curves, and our learners one for each.
+    Fix(
+        "plot_learning.py",
+        r"hasattr\(ssvm, 'base_ssvm'\)",
+        r"\g<0> and not hasattr(ssvm, 'objective_curve_')",
+        1,
+    ),
+    Fix(
+        "plot_learning.py",
+        r"( +)(inds = inds\[2:.*\n)( +inds = np\.hstack.*\n)",
+        r"\1if len(inds) == len(ssvm.objective_curve_):\n\1    inds = inds / 60.\n"
+        r"\1else:\n\1    \2    \3",
+        1,
+    ),
     # numpy warns about the way that the datasets' pickles spell a dtype.
     Fix(
         "datasets/dataset_loaders.py",

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import namesakes
+import bundled
 import numpy as np
 from pystruct import learners, models
 from sklearn.datasets import load_digits
@@ -26,48 +26,48 @@ class Pair(NamedTuple):
     stock: type
     ours: type
     data: str
-    load: Callable[[], namesakes.Data]
+    load: Callable[[], bundled.Data]
     passes: int
     arguments: dict[str, Any]
 
 
-def first(n: int, data: namesakes.Data) -> namesakes.Data:
+def first(n: int, data: bundled.Data) -> bundled.Data:
     return data[0][:n], data[1][:n]
 
 
-def digits() -> namesakes.Data:
+def digits() -> bundled.Data:
     X, y = load_digits(return_X_y=True)
     return X / 16, y
 
 
-def letter_trees() -> namesakes.Data:
+def letter_trees() -> bundled.Data:
     """Return words in which every letter is linked to the one at half its position."""
-    X, Y = namesakes.letters()
+    X, Y = bundled.letters()
     children = [np.arange(1, len(x)) for x in X]
     return [(x, np.c_[c // 2, c]) for x, c in zip(X, children, strict=True)], Y
 
 
-def cross_grids() -> namesakes.Data:
-    return namesakes.crosses(2, seed=0)
+def cross_grids() -> bundled.Data:
+    return bundled.crosses(2, seed=0)
 
 
-def cross_graphs() -> namesakes.Data:
-    return namesakes.as_graphs(*cross_grids())
+def cross_graphs() -> bundled.Data:
+    return bundled.as_graphs(*cross_grids())
 
 
-def snakes() -> namesakes.Data:
-    return first(1, namesakes.snake_graphs("train"))
+def snakes() -> bundled.Data:
+    return first(1, bundled.snake_graphs("train"))
 
 
-def scene(n: int) -> namesakes.Data:
-    return first(n, namesakes.scene("train"))
+def scene(n: int) -> bundled.Data:
+    return first(n, bundled.scene("train"))
 
 
 GRAPH = {"inference_method": "max-product"}
 FULL = {**GRAPH, "edges": np.column_stack(np.triu_indices(6, 1))}
 PAIRS = {
     "multiclass": Pair(models.MultiClassClf, distro.DistroMultiClass, "digits", digits, 4, {}),
-    "chain": Pair(models.ChainCRF, distro.DistroChainCRF, "letters", namesakes.letters, 3, {}),
+    "chain": Pair(models.ChainCRF, distro.DistroChainCRF, "letters", bundled.letters, 3, {}),
     "trees": Pair(
         models.GraphCRF, distro.DistroGraphCRF, "letters, as trees", letter_trees, 1, GRAPH
     ),
@@ -120,7 +120,7 @@ def learners_for(name: str, passes: int) -> dict[str, Callable[[Any], Any]]:
     }
 
 
-def fit(learner: Callable[[Any], Any], model: Callable[[], Any], data: namesakes.Data) -> Any:
+def fit(learner: Callable[[Any], Any], model: Callable[[], Any], data: bundled.Data) -> Any:
     np.random.seed(0)  # noqa: NPY002 (the latent learners take no seed)
     fitted = learner(model())
     with contextlib.redirect_stdout(io.StringIO()):

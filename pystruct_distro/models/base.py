@@ -20,7 +20,7 @@ from ..inference.tables import TableDecoder, check_marginals
 from .definition import Definition
 from .labellings import any_relaxed, check_aligned
 from .parts import stack_parts
-from .shortcuts import NoShortcut, Unusual
+from .shortcuts.base import NoShortcut, Unusual
 
 
 class DistroModel(Definition, StructuredModel):

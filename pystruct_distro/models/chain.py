@@ -22,7 +22,8 @@ from ..inference.chain import ChainDecoder, Transitions, check_second_order
 from ..inference.constraints import Constraints
 from ..inference.decoder import Decoder
 from .pairwise import PairwiseModel
-from .shortcuts import ChainShortcut, NoShortcut, Unusual
+from .shortcuts.base import NoShortcut, Unusual
+from .shortcuts.chains import ChainShortcut
 
 
 @lru_cache(maxsize=256)

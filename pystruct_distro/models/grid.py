@@ -14,7 +14,8 @@ from ..core.matrices import as_matrix
 from ..core.types import Array, Labellings
 from ..errors import SampleError
 from .pairwise import PairwiseModel, default_method
-from .shortcuts import GridShortcut, NoShortcut
+from .shortcuts.base import NoShortcut
+from .shortcuts.graphs import GridShortcut
 
 
 @lru_cache(maxsize=32)

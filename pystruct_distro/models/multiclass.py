@@ -15,7 +15,8 @@ from ..inference.decoder import Decoder
 from .base import DistroModel
 from .labellings import check_labels, unmasked
 from .samples import as_samples, read_rows
-from .shortcuts import ClassShortcut, NoShortcut
+from .shortcuts.base import NoShortcut
+from .shortcuts.classes import ClassShortcut
 
 
 class _Guesses(np.ndarray):

@@ -22,7 +22,8 @@ from .labellings import stack_labels
 from .loss import Loss
 from .pairwise import PairwiseModel, default_method
 from .samples import as_samples, read_rows
-from .shortcuts import LabelSetShortcut, NoShortcut
+from .shortcuts.base import NoShortcut
+from .shortcuts.label_sets import LabelSetShortcut
 
 
 class DistroMultiLabel(PairwiseModel):

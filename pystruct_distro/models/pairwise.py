@@ -16,7 +16,8 @@ from ..inference.graph import GraphDecoder, Search
 from ..inference.scores import overflow
 from ..inference.tables import TableDecoder
 from .base import DistroModel
-from .shortcuts import GraphShortcut, NoShortcut, Unusual
+from .shortcuts.base import NoShortcut, Unusual
+from .shortcuts.graphs import GraphShortcut
 
 
 def default_method(inference_method: Any) -> Any:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pystruct_distro import DistroGraphCRF
-from pystruct_distro.models.shortcuts import NoShortcut
+from pystruct_distro import DistroChainCRF, DistroGraphCRF
+from pystruct_distro.models.shortcuts.base import NoShortcut
 from structures import CASES, MORE_CASES, each, random_weights
 
 QUICK = [case for case in CASES + MORE_CASES if case.name not in ("chain-order2", "triples")]
@@ -82,6 +82,40 @@ def test_bad_input_has_the_same_outcome_both_ways(case):
             else:
                 assert_allclose(found, expected, atol=1e-5)
     assert refused > len(trials)
+
+
+@each(["chain", "chain-undirected"])
+@pytest.mark.parametrize("rank", [None, 2])
+@pytest.mark.parametrize("dtype", [np.uint8, bool, np.float32, ">f8"])
+def test_a_batch_that_is_passed_again_shows_every_change(case, rank, dtype):
+    (quick, general), (X, Y) = both_ways(case, rank=rank, class_weight=[1, 2, 3]), case.data()
+    X, w = [(3 * x).clip(0).round().astype(dtype) for x in X], random_weights(quick)
+    X[2], Y[2] = X[2][:0], Y[2][:0]
+    vars(quick)["_infer"] = None
+    for change in range(4):
+        Z, expected = (m.batch_loss_augmented_inference(X, Y, w) for m in (quick, general))
+        assert_array_equal(np.hstack(Z), np.hstack(expected))
+        Z[0][0] = expected[0][0] = change % 3
+        if change == 3:
+            Z[1] = expected[1] = Y[1]
+        assert_allclose(quick.batch_joint_feature(X, Z), general.batch_joint_feature(X, expected))
+        assert_array_equal(quick.batch_loss(Y, Z), general.batch_loss(Y, expected))
+        X[change][:], Y[1][:], X[-1] = 1, change % 3, X[-1][::-1].copy()
+    del vars(quick)["_infer"]
+    Y[3][0] = 3
+    with pytest.raises(ValueError, match="sample 3 has label 3"):
+        quick.batch_loss_augmented_inference(X, Y, w)
+
+
+@pytest.mark.parametrize("m", [2, 8, 9, 26, 32, 33])
+def test_chains_of_any_width_break_ties_as_the_general_way_does(m):
+    rng = np.random.default_rng(m)
+    X = [rng.integers(3, size=(n, 130), dtype=np.uint8) for n in (5, 1, 9)]
+    model = DistroChainCRF(m, 130)
+    w = rng.integers(-1, 2, size=model.size_joint_feature).astype(float)
+    expected = np.hstack(model.batch_inference(tuple(X), w))
+    assert_array_equal(np.hstack(model.batch_inference(X, w)), expected)
+    assert_array_equal(np.hstack([model.inference(x, w) for x in X]), expected)
 
 
 def test_a_subclass_keeps_its_own_decode():
