@@ -33,8 +33,8 @@ class LikelihoodLearner(Learner):
     tol : float, optional
         Run L-BFGS until the gradient proves the objective to be within this share of its minimum.
         By default that is 0.001 on a small problem. A large one instead gets ten epochs of
-        stochastic gradient descent, which predict as well and take a fraction of the time. With
-        label vectors these also hide rare features now and then, which predicts better.
+        stochastic gradient descent, which predict as well and take a fraction of the time. On
+        chains with label vectors these also hide rare features now and then, which helps.
     verbose : int, default=0
         Show progress on standard error.
     random_state : int, RandomState or None, default=0

@@ -31,7 +31,7 @@ FIRST_PACES = (1.0, 1.0, 0.8, 0.6)
 FIXED_PACES, LEARNED_PACES = (0.9, 0.75, 0.6, 0.45, 0.3, 0.15), (0.7, 0.4, 0.15)
 #: The epochs that a new ``A`` has to lower the objective.
 TRIAL_EPOCHS = 3
-#: See `AdaGrad`. It gains 0.3 points with label vectors, and nothing with one-hot ones.
+#: See `AdaGrad`. It gains 0.3 points on chains with label vectors, and nothing elsewhere.
 DROPOUT = 0.6
 # The guess of a loss's second derivative at an average node. Most nodes are easy.
 _CURVATURE = 0.001
@@ -62,7 +62,7 @@ class PrimalSolver(Solver):
         self.w = np.zeros(objective.size, dtype=dtype)
         if isinstance(saved, Weights) and saved.size == self.partial(A).size:
             self.w = objective.vector(saved) if saved.A.shape == A.shape else self.w
-        dropout = 0.0 if self.exact or objective.one_hot else DROPOUT
+        dropout = DROPOUT if objective.order and not (self.exact or objective.one_hot) else 0.0
         self.adagrad = AdaGrad(objective, self.w, {}, dropout) if large else None
         #: The best solution's vector; its gradient in ``A``, if known; and the passes under it.
         self.best: tuple[Array, Array | None, int] = (self.w, None, 0)
