@@ -34,16 +34,14 @@ def test_it_is_smaller_tags_alike_and_survives(spans, settings, tmp_path):
 @pytest.mark.parametrize("kind", ["dicts", "matrices"])
 def test_a_large_feature_keeps_its_small_weight(kind, with_sentences):
     random = np.random.default_rng(0)
-    rows = np.c_[
-        random.choice([-500.0, 500.0], 60), random.random((60, 20)) < 0.3, np.eye(60)[:, :9]
-    ]
-    rows[:9, 0] = 0
-    y = [["a" if row[0] > 0 or row[21:25].any() else "b"] for row in rows]
+    rows = np.c_[random.choice([-500.0, 500.0], 60), random.random((60, 20)) < 0.3]
+    y = [["a" if row[0] > 0 else "b"] for row in rows]
     X = [
         row[None] if kind == "matrices" else [{f"f{j}": x for j, x in enumerate(row)}]
         for row in rows
     ]
     tagger = DistroTagger(loss="log", C=10).fit(X, y)
     before = scores(tagger, X)
+    assert np.abs(tagger.trained_.weights["emission"][0]).max() < 0.05
     assert tagger.compact(X if with_sentences else None).predict(X) == y
     assert np.abs(scores(tagger, X) - before).mean() < 0.1 * np.abs(before).mean()

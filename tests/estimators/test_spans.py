@@ -12,14 +12,18 @@ y = [["B-A"]] * 4 + [["O"]] * 16
 
 @pytest.mark.parametrize("loss", ["hinge", "log"])
 def test_a_dev_set_buys_recall(loss, tmp_path):
-    assert span_f1_scorer(DistroTagger(C=10, loss=loss).fit(X, y), X, y) == 0
-    DistroTagger(C=10, loss=loss).fit(X, y, X_dev=X, y_dev=y).save(tmp_path / "model")
+    assert span_f1_scorer(DistroTagger(C=10, features="basic", loss=loss).fit(X, y), X, y) == 0
+    DistroTagger(C=10, features="basic", loss=loss).fit(X, y, X_dev=X, y_dev=y).save(
+        tmp_path / "model"
+    )
     tagger = load(tmp_path / "model")
     assert span_f1_scorer(tagger, X, y) == pytest.approx(8 / 14) == max(tagger.dev_scores_)
 
 
 def test_the_trade_leaves_probabilities_alone():
-    tagger = DistroTagger(C=10, loss="log", n_rounds=0).fit(X, y, X_dev=X, y_dev=y)
+    tagger = DistroTagger(C=10, features="basic", loss="log", n_rounds=0).fit(
+        X, y, X_dev=X, y_dev=y
+    )
     assert tagger.predict([["x"]]) == [["B-A"]]
     np.testing.assert_allclose(tagger.predict_marginals([["x"]])[0], [[0.4, 0.6]], atol=0.02)
 
