@@ -107,7 +107,7 @@ def compare(
 
 
 def _check_settings(settings: Settings, estimator: type) -> None:
-    for name in settings.keys() - estimator().get_params():
+    for name in sorted(settings.keys() - estimator().get_params()):
         raise ValueError(f"{name} is not an argument of compare, nor of {estimator.__name__}")
     if settings.get("n_rounds") == 0:
         raise ValueError("with 0 rounds nothing is learned; the frozen system shows that case")

@@ -112,6 +112,16 @@ def test_a_documents_mistake_names_its_file_and_cannot_become_a_formula(run, mod
     assert rest == ["pets", "space", "'=moon() star"]
 
 
+def test_rows_with_several_labels(run, tmp_path):
+    model, errors = tmp_path / "m", tmp_path / "e.tsv"
+    run("train", save(tmp_path, "1 1:1\n2 2:1\n1,2 1:1 2:1\n" * 9, "a.svm"), "-o", model)
+    test = save(tmp_path, "2,1 1:1 2:1\n1,7 1:1\n", "b.svm")
+    scores = strict(run("evaluate", model, test, "--json", "--errors", errors).out)
+    assert (scores["accuracy"], scores["hamming_loss"]) == (1 / 2, 1 / 6)
+    assert {row["label"]: row["recall"] for row in scores["by_label"]} == {"1": 1, "2": 1, "7": 0}
+    assert errors.read_text() == "line\tgold\tpredicted\n2\t1,7\t1\n"
+
+
 def test_the_mistakes_cannot_overwrite_the_data(refused, models, data):
     path = data["columns"]
     assert "this is an input" in refused("evaluate", models["columns"], path, "--errors", path)
