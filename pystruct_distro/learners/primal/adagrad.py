@@ -8,7 +8,8 @@ is scaled by its largest value, so features need not be scaled alike (Ross et al
 import numpy as np
 
 from ...core.types import Array
-from ...kernels.rows import Rows, Steps, measure_columns, shrink_rows, step_rows
+from ...kernels.emissions import Rows
+from ...kernels.gradients import Steps, measure_columns, shrink_rows, step_rows
 from .losses import Batch
 from .objective import FULL, Objective
 
@@ -38,7 +39,7 @@ class AdaGrad:
     """
 
     def __init__(self, objective: Objective, w: Array, state: State, dropout: float = 0.0) -> None:
-        (emission, chain), dense, X = objective.split(w), objective.dense, objective.sparse
+        (emission, chain), dense, X = objective.split(w), objective.dense, objective.X
         self.objective, (F, k) = objective, (len(emission), dense.shape[1])
         _check(state, F)
         known = len(state.get("squares", ()))
@@ -80,7 +81,7 @@ class AdaGrad:
 
         Return the sum of the batches' losses, each before its own step, and the regulariser.
         """
-        objective, X = self.objective, self.objective.sparse
+        objective, X = self.objective, self.objective.X
         dice = np.random.default_rng(random.integers(2**63))
         if self.hiding is not None:
             shown = dice.integers(256, size=len(X.values), dtype=np.uint8) >= self.hiding

@@ -12,12 +12,13 @@ from scipy import sparse
 
 from ...core.corpus import offsets_of
 from ...core.label_vectors import is_identity
-from ...core.mixed import Mixed
 from ...core.structure import Structure
 from ...core.types import Array
 from ...core.weights import Weights
 from ...inference.marginals import step_table
-from ...kernels.rows import Rows, add_gradient, pull_back, score_rows
+from ...inference.scores import rows_of
+from ...kernels.emissions import Rows, add_label_scores, hidden_rows
+from ...kernels.gradients import add_gradient, pull_back
 from ..problem import Problem
 from .losses import LOSSES, Batch, Chain
 
@@ -42,6 +43,13 @@ def check_structure(structure: Structure, loss: str) -> None:
         )
 
 
+def _product(left: Array, right: Array) -> Array:
+    """Return ``left @ right``. On such narrow matrices our kernel is faster than BLAS."""
+    out = np.zeros((len(left), right.shape[1]), left.dtype)
+    add_label_scores(out, left, np.arange(len(left)), right)
+    return out
+
+
 class Slopes(NamedTuple):
     """A batch's loss, and its derivatives in ``X @ emission`` (n, d) and the chain's weights."""
 
@@ -53,7 +61,7 @@ class Slopes(NamedTuple):
 class Objective:
     """``C`` times a problem's weighted loss, in the precision ``dtype``, under the vectors ``A``.
 
-    The features are ``dense``, the first k columns, and ``sparse``, the others.
+    ``X`` holds the features, and ``dense`` (n, k) the first k of them, perhaps none.
     """
 
     def __init__(self, problem: Problem, loss: str, C: float, A: Array, dtype: Any) -> None:
@@ -70,23 +78,16 @@ class Objective:
         elif not self.loss.has_costs:
             weights *= structure.class_weight[self.labels]
 
-        if isinstance(X, np.ndarray):
-            full = (np.count_nonzero(X, axis=0) > FULL * len(X)).all()
-            X = Mixed(X, sparse.csr_matrix(X.shape)) if full else sparse.csr_matrix(X)
-        dense, rest = (
-            (X.dense, X.sparse) if isinstance(X, Mixed) else (np.empty((X.shape[0], 0)), X)
-        )
-        values = rest.data[: rest.nnz]
-        peak = max(max(part.max(initial=1), -part.min(initial=0)) for part in (dense, values))
-        if float(peak) * weights.max(initial=0) > _LARGEST_GRADIENT or peak > _LARGEST_GRADIENT:
+        if isinstance(X, np.ndarray) and (np.count_nonzero(X, axis=0) <= FULL * len(X)).any():
+            X = sparse.csr_matrix(X)
+        with np.errstate(over="ignore"):
+            self.X = rows_of(X, dtype)
+        self.dense = np.empty((X.shape[0], 0), dtype) if self.X.dense is None else self.X.dense
+        parts = self.dense, self.X.values
+        peak = float(max(max(part.max(initial=1), -part.min(initial=0)) for part in parts))
+        if peak * weights.max(initial=1) > _LARGEST_GRADIENT:
             raise ValueError("the gradients would overflow: lower C or scale the features down")
-        self.node_weights, self.dense = weights.astype(dtype), dense.astype(dtype, copy=False)
-        self.sparse = Rows(
-            rest.indptr.astype(np.int64),
-            # Unsigned indices spare the kernels a test for negative ones.
-            np.require(rest.indices[: rest.nnz], np.int32, ["C", "W"]).view(np.uint32),
-            np.require(values, dtype, ["C", "W"]),
-        )
+        self.node_weights = weights.astype(dtype)
         self.use(A)
 
     def use(self, A: Array, differentiate_one_hot: bool = False) -> None:
@@ -96,6 +97,7 @@ class Objective:
         # One more vector, of zeros, is that of the label outside a chain.
         self.V = np.ascontiguousarray(np.pad(A.T, ((0, 1), (0, 0))), self.dtype)
         self.V_slope = np.zeros_like(self.V)
+        self.columns = np.ascontiguousarray(self.V[:-1].T), np.ascontiguousarray(self.V.T)
 
     @property
     def A_slope(self) -> Array:
@@ -140,9 +142,8 @@ class Objective:
         total, gradient = 0.0, np.zeros_like(w)
         emission, chain = self.split(gradient)
         for batch in self.batches(max(_EXACT_BATCH // len(self.V), 1)):
-            loss, hidden, chain_slope = self.slopes(w, batch, self.sparse)
-            add_gradient(self.sparse, batch.rows, hidden, emission)
-            emission[: self.dense.shape[1]] += self.dense[batch.rows].T @ hidden
+            loss, hidden, chain_slope = self.slopes(w, batch, self.X)
+            add_gradient(self.X, batch.rows, hidden, emission)
             chain += chain_slope
             total += loss
         return total, gradient
@@ -150,12 +151,11 @@ class Objective:
     def slopes(self, w: Array, batch: Batch, X: Rows) -> Slopes:
         """Differentiate one batch's loss, and add to the gradient in ``A``.
 
-        ``X`` is ``self.sparse``, or that with some values hidden.
+        ``X`` is ``self.X``, or that with some values hidden.
         """
-        weights, V, k = self.weights(w), self.V, self.dense.shape[1]
-        hidden = score_rows(X, batch.rows, weights["emission"])
-        if k:
-            hidden += self.dense[batch.rows] @ weights["emission"][:k]
+        weights, V = self.weights(w), self.V
+        hidden = np.empty((len(batch.rows), self.shape[1]), self.dtype)
+        hidden_rows(X, batch.rows, weights["emission"], hidden)
         if self.skips_vectors:
             unary, states = hidden, None
             table = (
@@ -163,7 +163,7 @@ class Objective:
             )
         else:
             states = self._state_vectors(weights)
-            unary, table = hidden @ V[:-1].T, states @ V.T
+            unary, table = _product(hidden, self.columns[0]), _product(states, self.columns[1])
         chain = Chain(self.order, table, np.zeros_like(table))
         loss = self.loss.differentiate(unary, chain, batch, self.costs)
         if states is None:

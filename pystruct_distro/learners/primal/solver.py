@@ -98,7 +98,7 @@ class PrimalSolver(Solver):
         if slope is None:
             self.objective.use(last.weights.A, differentiate_one_hot=True)
             for batch in self.objective.batches(4096, None if self.exact else self.random):
-                self.objective.slopes(w, batch, self.objective.sparse)
+                self.objective.slopes(w, batch, self.objective.X)
             slope = self.objective.A_slope
         return slope
 
@@ -168,7 +168,7 @@ def _work(problem: Problem, d: int) -> float:
 
 def _curvature(objective: Objective) -> Array:
     """Guess the diagonal of the Hessian from the sizes of the features."""
-    X, weights, (F, d) = objective.sparse, objective.node_weights, objective.shape
+    X, weights, (F, d) = objective.X, objective.node_weights, objective.shape
     squares = np.zeros(F)
     squares += np.bincount(X.indices, X.values**2 * weights.repeat(np.diff(X.indptr)), F)
     squares[: objective.dense.shape[1]] += weights @ objective.dense**2

@@ -85,9 +85,9 @@ def test_thinned_lattices_are_nearly_right_on_average(chain):
     model, _, _, problem, w = setting(chain, None, [6], 20, None)
     objective, random = Objective(problem, "log", 1, model.A, np.float64), np.random.default_rng(0)
     w, draws = w / 2, 400
-    exact = objective.slopes(w, next(objective.batches(9)), objective.sparse)
+    exact = objective.slopes(w, next(objective.batches(9)), objective.X)
     found = [
-        objective.slopes(w, next(objective.batches(9, random)), objective.sparse)
+        objective.slopes(w, next(objective.batches(9, random)), objective.X)
         for _ in range(draws)
     ]
     assert max((slopes.hidden != 0).sum(axis=1).max() for slopes in found) <= 12

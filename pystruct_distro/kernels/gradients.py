@@ -1,21 +1,14 @@
-"""Chosen rows of a sparse matrix of features: their scores, and the weights' gradient and step."""
+"""From the derivatives of a batch's scores to those of the weights, and AdaGrad's steps."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.types import Array
+from .emissions import BLOCK, Rows, add_changes
 from .jit import inner, kernel
-from .products import add_outer, add_scaled, dot, fill, prefetch_rows, set_sparse_row
+from .products import add_scaled, dot, fill, prefetch_rows
 from .simd import at_least, lanes, load, lowest_bit, splat
-
-
-class Rows(NamedTuple):
-    """The arrays of a CSR matrix of shape (n, F)."""
-
-    indptr: Array
-    indices: Array
-    values: Array
 
 
 class Steps(NamedTuple):
@@ -27,27 +20,15 @@ class Steps(NamedTuple):
 
 
 @kernel
-def score_rows(X: Rows, rows: Array, W: Array) -> Array:
-    """Return ``X[rows] @ W``."""
-    out = np.empty((len(rows), W.shape[1]), dtype=W.dtype)
-    for i, row in enumerate(rows):
-        if i + 2 < len(rows):
-            ahead = X.indptr[rows[i + 2]]
-            prefetch_rows(X.indices, ahead, min(X.indptr[rows[i + 2] + 1], ahead + 32), W)
-        set_sparse_row(X.indices, X.values, X.indptr[row], X.indptr[row + 1], W, out[i])
-    return out
-
-
-@kernel
 def add_gradient(X: Rows, rows: Array, slopes: Array, out: Array) -> None:
     """Do ``out += X[rows].T @ slopes``."""
-    for i, row in enumerate(rows):
-        add_outer(X.indices, X.values, X.indptr[row], X.indptr[row + 1], slopes[i], out)
+    for i in range(0, len(rows), BLOCK):
+        add_changes(X, rows[i : i + BLOCK], slopes[i:], out)
 
 
 @kernel
 def measure_columns(X: Rows, peaks: Array, sizes: Array, counts: Array) -> None:
-    """Update each column's largest magnitude, sum of squares and number of values."""
+    """Update each sparse column's largest magnitude, sum of squares and number of values."""
     for entry, column in enumerate(X.indices):
         value = np.float64(X.values[entry])
         peaks[column] = max(peaks[column], abs(value))
@@ -72,7 +53,7 @@ def _gather(X: Rows, row: int, slope: Array, slots: Array, used: Array, sums: Ar
 def step_rows(
     X: Rows, rows: Array, slopes: Array, least: float, W: Array, steps: Steps, pace: float
 ) -> None:
-    """Take AdaGrad's step against ``X[rows].T @ slopes``, in the rows of ``W`` that it touches.
+    """Take AdaGrad's step against ``X[rows].T @ slopes``, for the sparse features in it.
 
     A slope shorter than ``least`` is not worth fetching its node's weights for.
     """
