@@ -44,6 +44,7 @@ class Columns(Table):
         # A full stop is a tag in some sets, but it also ends most lines of text.
         labels = {label for label in request.expected.labels if any(map(str.isalnum, label))}
         gold = most(len(cells) > 1 and cells[-1] in labels for cells in table)
+        gold = gold and (tabs or len(rows) > 1 or width < 5)  # One sentence may end in O by chance.
         asked = request.word_column or (request.expected.n_extra and regular)
         if gold or asked or any(line.startswith(DOCSTART) for line in lines):
             return Evidence.LIKELY

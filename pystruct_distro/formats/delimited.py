@@ -45,7 +45,8 @@ class Csv(Table):
         if head.width == 1:
             found = head.headed and (named or documents) and not most("\t" in r for r in rows)
             return Evidence.STRONG if found else Evidence.NONE
-        if head.headed and not any("\t" in name for name in head.names):
+        prose = not (request.labelled or named) and (len(rows) < 2 or " ," in rows[0])
+        if head.headed and not (prose or any("\t" in name for name in head.names)):
             return Evidence.STRONG
         if not head.regular or most("\t" in row for row in rows):
             return Evidence.NONE
@@ -54,7 +55,9 @@ class Csv(Table):
         if spaced and most((len(split_at_blanks(r)) == len(rows[0].split()) for r in rows), 0.9):
             blanks = "" in contents(source)[:-1] and not named
             return Evidence.NONE if blanks or not (request.labelled or named) else Evidence.POSSIBLE
-        gold = any(head.grid.holds_labels(c, request.expected) for c in head.grid.filled)
+        gold = not prose and any(
+            head.grid.holds_labels(c, request.expected) for c in head.grid.filled
+        )
         bare = len(rows) > 1 and not any(" " in row for row in rows)
         if request.labelled or gold or bare or request.word_column or request.text_column:
             return Evidence.STRONG

@@ -37,7 +37,11 @@ class Svmlight(Format):
         rows = [split_at_blanks(line.partition("#")[0]) for line in contents(source)]
         # Rows without features look like nothing in particular.
         bare = request.expected.kind == "rows" and all(_NUMBER.fullmatch(r[0]) for r in rows if r)
-        features = [field for row in rows for field in row[1:] or filter(str.isalpha, row)]
+        features = [field for row in rows for field in row[1:]]
+        # A first field that is no feature may be a label. Alone, a word is not likely to be.
+        features += [
+            r[0] for r in rows if r and (_PAIR.fullmatch(r[0]) or (not r[1:] and r[0].isalpha()))
+        ]
         found = most(map(_PAIR.fullmatch, features)) if features else bare
         return Evidence.CLEAR if found else Evidence.NONE
 

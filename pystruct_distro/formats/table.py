@@ -109,8 +109,8 @@ class Table(Format):
 
     def _measure(self, rows: list[Row]) -> None:
         """Note the usual width, and whether a `#` at the start of a sentence can be a word."""
-        table = [row.cells for row in rows]
-        firsts = [cells[0] for above, cells in pairwise([[], *table]) if cells and not above]
+        table: list[list[str]] = [[], *(row.cells for row in rows)]
+        firsts = [cells[0] for above, cells in pairwise(table) if cells and not above]
         filled = list(filter(None, table))
         words = [cells for cells in filled if not cells[0].startswith(("#", DOCSTART))]
         self.width = mode(map(len, words or filled[-1:] or [[""]]))

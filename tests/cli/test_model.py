@@ -1,5 +1,7 @@
 """Model files that `train` did not write."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
@@ -78,3 +80,19 @@ def test_files_that_are_not_models(refused, models, data, tmp_path):
     swapped = save(tmp_path, cli_samples.conllu(1), "swapped")
     for path in (tmp_path / "other.npz", truncated, swapped, tmp_path / "absent", tmp_path):
         assert str(path) in refused("predict", path, data["conllu"])
+
+
+def test_models_that_the_first_release_trained(run, refused, tmp_path):
+    tagger, classifier = (Path(__file__).parent / f"data/{n}-v1.npz" for n in ("xpos", "folder"))
+    blank = save(tmp_path, cli_samples.conllu(3, blank=[5]))
+    rows = [line.split("\t") for line in run("predict", tagger, blank).out.splitlines()]
+    # As the release itself tagged them, mistakes included.
+    expected = "DT NN VBD DT NN . DT NN VBD DT NNS . NNP NNP . DT NNS ."
+    assert " ".join(row[4] for row in rows if row[1:]) == expected
+    assert "--label xpos" in refused("predict", tagger, blank, "--label", "upos")
+    given = "".join(f"{row[1]}\tx\n" for row in rows[:8] if row[1:])
+    assert (
+        run("predict", tagger, "-", stdin=given.encode()).out.split()[2::3] == expected.split()[:6]
+    )
+    folder = cli_samples.folder(tmp_path / "documents", 2)
+    assert run("evaluate", classifier, folder).out.split()[1] == "100.00%"

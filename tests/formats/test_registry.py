@@ -27,6 +27,13 @@ def guess(folder, content, labels=("DT", "NN", "det", "noun", ".")):
         ("The dog barks .\n\nThe cat sleeps .\n\n", "text"),
         ("We leave at 12:30 .\n", "text"),
         ("1 dog barks\n2 cats sleep here\n", "text"),
+        ("Class , listen\n", "text"),
+        ("Yes , sir\nNo , not now\n", "text"),
+        ("and/or\n", "text"),
+        ("3:1\n", "svmlight"),
+        ("dogs N,PL\nran V,PST\n\n" * 12, "columns"),
+        ("a\tN|Case=Abs\nb\tV|Mood=Ind\n", "columns"),
+        ("text,id\nso good,1\n", "csv"),
         ("#tags are words too\n", "text"),
     ],
 )
@@ -65,3 +72,11 @@ def test_no_stretch_of_a_real_corpus_is_misread(tmp_path, data_dir, layout, expe
             found.append(None)
     assert set(found) <= {expected, None}
     assert found.count(None) < 0.05 * len(found)
+
+
+def test_the_name_breaks_a_tie(tmp_path):
+    content = "good film,pos\nbad plot,neg\n"
+    with pytest.raises(DataError, match="--format columns or --format csv"):
+        read_labelled(save(tmp_path, content))
+    assert read_labelled(save(tmp_path, content, "a.CSV")).X == ["good film", "bad plot"]
+    assert read_labelled(save(tmp_path, content, "a.conll")).X == [["good", "bad"]]
