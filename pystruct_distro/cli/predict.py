@@ -20,6 +20,7 @@ _SPOOL_BYTES = 1 << 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL DATA [options]"
     options.add_model(parser)
     options.add_data(parser, "the model's")
     parser.add_argument(

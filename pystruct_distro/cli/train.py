@@ -20,6 +20,7 @@ SUMMARY = "Train a tagger on sentences, or a classifier on documents or svmlight
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s DATA -o MODEL [options]"
     options.add_data(parser, "upos")
     add = parser.add_argument
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
