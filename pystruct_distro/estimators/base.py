@@ -145,10 +145,8 @@ class DistroEstimator(BaseEstimator):
             plain = not solver_class(self.learner).is_latent  # a driver is refused on the way
             require(plain, "learner", self.learner, "one that needs no hidden states")
         require(is_word(self.loss, *self._losses), "loss", self.loss, f"one of {self._losses}")
-        if self.learner is not None and self.loss not in (
-            "hinge",
-            getattr(self.learner, "loss", 0),
-        ):
+        learners_own = getattr(self.learner, "loss", "hinge")
+        if self.learner is not None and self.loss not in ("hinge", learners_own):
             raise ValueError(f"{type(self.learner).__name__} does not train loss={self.loss!r}")
         if check_number(self.l1, "l1", zero=True) and (self.loss == "hinge" or self.learner):
             raise ValueError("l1 needs a loss other than the hinge, such as 'log', and no learner")

@@ -124,8 +124,11 @@ def _prepare(
         weights = None if weights is None else weights.repeat(np.diff(data.corpus.offsets))
         totals = np.bincount(data.Y, weights, m) + earlier_counts
         class_weight = labels.weights(data.class_weight, totals)
-    default_C = likelihood_C if loss_of(settings) == "log" else defaults.tagger_C
-    learner.C = settings.C or default_C(start.attributes is not None)
+    from_attributes = start.attributes is not None
+    if loss_of(settings) == "log":
+        learner.C = settings.C or likelihood_C(from_attributes, X)
+    else:
+        learner.C = settings.C or defaults.tagger_C(from_attributes)
     learner.model = data.make_model(
         n_features=X.shape[1],
         label_vectors=start.vectors,
