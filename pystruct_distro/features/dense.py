@@ -36,16 +36,24 @@ class DenseFeatures:
     encoder : str, path or Encoder, optional
     verbose : int, default=0
         Show progress bars while fitting.
+    fitted : dict, optional
+        For `restore`.
     """
 
-    def __init__(self, vectors: Any = None, encoder: Any = None, verbose: int = 0) -> None:
+    def __init__(
+        self,
+        vectors: Any = None,
+        encoder: Any = None,
+        verbose: int = 0,
+        fitted: dict[str, _Source] | None = None,
+    ) -> None:
         if not isinstance(vectors, Mapping | str | os.PathLike | None):
             raise ValueError(
                 f"vectors must map words to vectors, or be a file's path, got {vectors!r:.80}"
             )
         self._vectors = vectors
         self._encoder = encoder if isinstance(encoder, Encoder | None) else Encoder(encoder)
-        self._sources: dict[str, _Source] = {}
+        self._sources = fitted or {}
         self.verbose = verbose
 
     @classmethod
@@ -151,20 +159,19 @@ class DenseFeatures:
                 raise ValueError(f"{name} must be an array of {np.dtype(dtype)}, of shape {shape}")
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} holds NaN or infinity")
-        restored = cls()
-        for kind in filter(data.__contains__, LENGTHS):
-            own, embedder = data[kind], Any
-            if kind == "encoder":
-                options = {name: own[name] for name in ("parts", "precision")}
-                embedder = Encoder(own["name"], own["revision"], **options)
-            else:
-                words = own["words"]
-                if set(map(type, words)) != {str} or len(set(words)) != len(words):
-                    raise ValueError("the words of its vectors must be distinct strings")
-                embedder = WordVectors(words, arrays["dense_vectors_table"])
-            mean, scale = (arrays[f"dense_{kind}_{name}"] for name in ("mean", "scale"))
-            restored._sources[kind] = _Source(embedder, mean, scale)
-        return restored
+        kinds = filter(data.__contains__, LENGTHS)
+        return cls(fitted={kind: _restored(kind, data[kind], arrays) for kind in kinds})
+
+
+def _restored(kind: str, data: dict[str, Any], arrays: Mapping[str, Array]) -> _Source:
+    mean, scale = arrays[f"dense_{kind}_mean"], arrays[f"dense_{kind}_scale"]
+    if kind == "encoder":
+        options = {name: data[name] for name in ("parts", "precision")}
+        return _Source(Encoder(data["name"], data["revision"], **options), mean, scale)
+    words = data["words"]
+    if set(map(type, words)) != {str} or len(set(words)) != len(words):
+        raise ValueError("the words of its vectors must be distinct strings")
+    return _Source(WordVectors(words, arrays["dense_vectors_table"]), mean, scale)
 
 
 def _composed(sentences: list[list[str]]) -> list[list[str]]:
