@@ -13,6 +13,7 @@ from ..core.types import Array, Matrix
 from ..core.weights import Weights
 from ..errors import SampleError
 from ..kernels.emissions import Rows, add_direct_scores, add_label_scores, hidden_rows
+from ..kernels.simd import padded
 
 # OpenBLAS skips its packing of both matrices for products of up to this many multiplications.
 _SMALL_PRODUCT = 10**6
@@ -58,6 +59,9 @@ class NodeScorer:
         self.emission = weights["emission"]
         self.dtype = np.dtype(dtype or self.emission.dtype)
         self.A = None if weights.one_hot else _plain(weights.A, self.dtype)
+        self.padded_A = (
+            padded(weights.A) if self.A is not None and self.dtype == np.float32 else None
+        )
         self.intercept, self.bias, direct = map(weights.blocks.get, ("intercept", "bias", "direct"))
         self.direct = None if direct is None else rows_of(direct, self.dtype)
 
@@ -102,9 +106,11 @@ class NodeScorer:
     def _by_label(self, hidden: Array) -> Array:
         if self.intercept is not None:
             hidden += self.intercept
-        if self.A is not None and self.dtype == np.float32:
+        if self.A is not None and self.padded_A is not None:
             scores = np.zeros((len(hidden), self.A.shape[1]), self.dtype)
-            add_label_scores(scores, np.ascontiguousarray(hidden), np.arange(len(hidden)), self.A)
+            add_label_scores(
+                scores, np.ascontiguousarray(hidden), np.arange(len(hidden)), self.padded_A
+            )
         else:
             scores = np.ascontiguousarray(hidden if self.A is None else hidden @ self.A)
         if self.bias is not None:

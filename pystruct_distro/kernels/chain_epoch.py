@@ -84,6 +84,7 @@ def chain_epoch(
     data: Data,
     W: Array,
     V: Array | None,
+    rates: Array | None,
     transitions: Transitions,
     duals: Duals,
     scratch: Scratch,
@@ -95,9 +96,13 @@ def chain_epoch(
     ``order`` tokens beside the cut have mass on one label only, and keep it. ``W`` and ``V`` are as
     for `move_emissions`. Returns the sum of the stretches' duality gaps, each as it stood when
     reached, the rise in the expected loss, and the number of moves.
+
+    ``rates`` (F,) are for when another thread steps at the same time: they are 2 for the weights
+    that it will change too, as are the transitions'. Those move twice as far here, to be averaged.
     """
     lattice, block, products = scratch
     order, gap, loss, end = order_of(transitions.triples), 0.0, 0.0, np.int64(0)
+    rate = 1.0 if rates is None else 2.0
     for place in range(len(stretches)):
         if place + 2 < len(stretches):
             _prefetch_nodes(X, data, duals, stretches[place + 2, 1], stretches[place + 2, 2])
@@ -120,7 +125,7 @@ def chain_epoch(
         gap += C * lead
         first = end
         end, slope = plan_moves(
-            data, transitions, duals, base, n, lattice, C, paces[place], moves, first
+            data, transitions, duals, base, n, lattice, C, paces[place], rate, moves, first
         )
         if end == first:
             continue
@@ -132,8 +137,11 @@ def chain_epoch(
             rise += moves.amounts[e] * (to - away)
         gain, share, scale = rise, 1.0, 1.0
         while scale != 0:  # a loop, so that these two are compiled once
-            gain -= move_emissions(X, W, V, moves, first, end, scale, block)
-            gain -= move_transitions(transitions, origin, moves, first, end, scale, products)
+            gain -= move_emissions(X, W, V, rates, moves, first, end, scale, block)
+            pushed = rate * scale
+            gain -= (
+                move_transitions(transitions, origin, moves, first, end, pushed, products) / rate
+            )
             if scale > 0 and gain < ENOUGH * slope:
                 share = slope / (2 * (slope - gain))
             scale = share - 1 if scale > 0 else 0.0

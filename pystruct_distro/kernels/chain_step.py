@@ -23,12 +23,14 @@ def plan_moves(
     lattice: Lattice,
     C: float,
     pace: float,
+    rate: float,
     moves: Moves,
     end: int,
 ) -> tuple[int, float]:
     """Add a stretch's moves after the first ``end``; return the new end, and the dual's slope.
 
-    An amount is ``pace`` times what would be best if no two tokens shared a weight.
+    An amount is ``pace`` times what would be best if no two tokens shared a weight, and the
+    transitions moved ``rate`` times as far.
     """
     start, count, keys, mass, _, _ = duals
     nodes, sources, targets, amounts = moves
@@ -52,8 +54,9 @@ def plan_moves(
         if best != worst:
             alike = similarity(weights.V, best, worst)
             curvature += data.norms[node] * (2 - 2 * alike)
-        curvature += 2 - 2 * alike * alike_before if t > 0 else 0.0
-        curvature += 2 - 2 * alike * alike_before * alike_first if order == 2 and t > 1 else 0.0
+        edges = 2 - 2 * alike * alike_before if t > 0 else 0.0
+        edges += 2 - 2 * alike * alike_before * alike_first if order == 2 and t > 1 else 0.0
+        curvature += rate * edges
         alike_before, alike_first = alike, alike_before
         nodes[end + length], sources[end + length], targets[end + length] = node, source, target
         length += 1

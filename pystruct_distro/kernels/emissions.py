@@ -11,7 +11,16 @@ import numpy as np
 from ..core.types import Array
 from .duals import MASK, Moves
 from .jit import inner, kernel
-from .products import add_outer, add_product, add_scaled, fill, prefetch_rows, set_sparse_row
+from .products import (
+    add_outer,
+    add_product,
+    add_scaled,
+    fill,
+    prefetch_rows,
+    set_sparse_row,
+    set_sum,
+)
+from .simd import prefetch
 
 #: Nodes that are scored, or changed, together: each dense weight is then read once for them all.
 BLOCK = 24
@@ -49,27 +58,48 @@ def _add_dense(out: Array, dense: Any, nodes: Array, R: Array, transposed: bool)
 def set_hidden(X: Rows, nodes: Array, W: Array, out: Array) -> None:
     """Set the first rows of ``out`` to ``X[nodes] @ W``."""
     indptr, indices, values, dense = X
-    for i in range(len(nodes)):
-        first = indptr[nodes[i]]
-        prefetch_rows(indices, first, min(indptr[nodes[i] + 1], first + 64), W)
-    for i in range(len(nodes)):
-        set_sparse_row(indices, values, indptr[nodes[i]], indptr[nodes[i] + 1], W, out[i])
+    n = len(nodes)
+    for i in range(-3, n):  # each stage asks for what a later one will read
+        if i + 16 < n:
+            prefetch(indptr, nodes[i + 16])
+        if i + 8 < n:
+            prefetch(indices, indptr[nodes[i + 8]])
+            prefetch(values, indptr[nodes[i + 8]])
+        if i + 3 < n:
+            first = indptr[nodes[i + 3]]
+            prefetch_rows(indices, first, min(indptr[nodes[i + 3] + 1], first + 64), W)
+        if i >= 0:
+            set_sparse_row(indices, values, indptr[nodes[i]], indptr[nodes[i] + 1], W, out[i])
     _add_dense(out, dense, nodes, W, False)
 
 
 @inner
-def add_changes(X: Rows, nodes: Array, changes: Array, W: Array) -> float:
-    """Add ``X[nodes].T @ changes`` to ``W``, and return its growth."""
+def add_changes(X: Rows, nodes: Array, changes: Array, W: Array, rates: Any = None) -> float:
+    """Add ``X[nodes].T @ changes`` to ``W``, and return its growth.
+
+    ``rates`` are as for `add_outer`. The dense features' must be 2, and ``changes`` is doubled.
+    """
     indptr, indices, values, dense = X
-    growth = _add_dense(W, dense, nodes, changes, True)
+    growth, rate = 0.0, 1.0 if rates is None else 2.0
     for i in range(len(nodes)):
-        growth += add_outer(indices, values, indptr[nodes[i]], indptr[nodes[i] + 1], changes[i], W)
-    return growth  # type: ignore[no-any-return]
+        first, last = indptr[nodes[i]], indptr[nodes[i] + 1]
+        growth += add_outer(indices, values, first, last, changes[i], W, rates)
+        if rates is not None:
+            set_sum(changes[i], changes[i], changes[i])
+    return growth + _add_dense(W, dense, nodes, changes, True) / rate  # type: ignore[no-any-return]
 
 
 @inner
 def move_emissions(
-    X: Rows, W: Array, V: Any, moves: Moves, first: int, last: int, scale: float, block: Block
+    X: Rows,
+    W: Array,
+    V: Any,
+    rates: Any,
+    moves: Moves,
+    first: int,
+    last: int,
+    scale: float,
+    block: Block,
 ) -> float:
     """Apply the moves from ``first`` up to ``last``, times ``scale``; return the growth of ``W``.
 
@@ -84,22 +114,20 @@ def move_emissions(
         if V is None:
             for k in range(indptr[node], indptr[node + 1] if v != b else 0):
                 change, row = amount * values[k], W[indices[k]]
-                growth += change * (row[v] - row[b] + change)
-                row[v] += change
-                row[b] -= change
+                pushed = change if rates is None else change * rates[indices[k]]
+                growth += change * (row[v] - row[b] + pushed)
+                row[v] += pushed
+                row[b] -= pushed
         else:
             if v != b:
                 if n == 0 or block.nodes[n - 1] != node:
-                    prefetch_rows(
-                        indices, indptr[node], min(indptr[node + 1], indptr[node] + 64), W
-                    )
                     block.nodes[n] = node
                     fill(block.rows[n], 0.0)
                     n += 1
                 add_scaled(block.rows[n - 1], amount, V[v])
                 add_scaled(block.rows[n - 1], -amount, V[b])
             if n == BLOCK or (n > 0 and e == last - 1):
-                growth += add_changes(X, block.nodes[:n], block.rows, W)
+                growth += add_changes(X, block.nodes[:n], block.rows, W, rates)
                 n = 0
     return growth
 
@@ -107,14 +135,31 @@ def move_emissions(
 @kernel
 def apply_moves(X: Rows, W: Array, V: Array | None, moves: Moves, block: Block) -> None:
     """Apply all the moves to the emission weights."""
-    move_emissions(X, W, V, moves, np.int64(0), len(moves.nodes), 1.0, block)
+    nodes, sources, targets, _ = moves
+    indptr, indices, values, _ = X
+    n = len(nodes)
+    for first in range(0, n, 2 * BLOCK):
+        last = min(first + 2 * BLOCK, n)
+        for e in range(first, last):
+            near, far = nodes[min(e + 8, n - 1)], nodes[min(e + 16, n - 1)]
+            prefetch(indptr, far)
+            prefetch(indices, indptr[near])
+            prefetch(values, indptr[near])
+            start, stop = indptr[nodes[e]], min(indptr[nodes[e] + 1], indptr[nodes[e]] + 64)
+            if V is None:
+                for k in range(start, stop if (sources[e] ^ targets[e]) & MASK else 0):
+                    prefetch(W, np.int64(indices[k]) * W.shape[1] + (sources[e] & MASK))
+                    prefetch(W, np.int64(indices[k]) * W.shape[1] + (targets[e] & MASK))
+            elif e == first or nodes[e] != nodes[e - 1]:
+                prefetch_rows(indices, start, stop, W)
+        move_emissions(X, W, V, None, moves, first, last, 1.0, block)
 
 
 @kernel
 def hidden_rows(X: Rows, nodes: Array, W: Array, out: Array) -> None:
     """Set ``out`` to ``X[nodes] @ W``."""
-    for i in range(0, len(nodes), BLOCK):
-        set_hidden(X, nodes[i : i + BLOCK], W, out[i:])
+    for i in range(0, len(nodes), 8 * BLOCK):
+        set_hidden(X, nodes[i : i + 8 * BLOCK], W, out[i:])
 
 
 @kernel

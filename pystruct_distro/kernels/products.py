@@ -13,6 +13,7 @@ from .jit import inner, kernel
 from .simd import (
     add,
     at_least,
+    keep_scalar,
     lanes,
     largest,
     load,
@@ -31,39 +32,67 @@ def set_sparse_row(
     indices: Array, data: Array, start: int, stop: int, W: Array, out: Array
 ) -> None:
     """Set ``out`` (d,) to ``x @ W``, where ``x`` is a stretch of a CSR matrix and W is (F, d)."""
-    d, step = W.shape[1], lanes(W)
-    for j in range(0, d, 2 * step):
-        low, high = splat(W, 0), splat(W, 0)
-        for k in range(start, stop):
+    d, step, j = W.shape[1], lanes(W), 0
+    while j < d:
+        a = b = c = e = splat(W, 0)
+        n, wide = d - j, d - j > 2 * step
+        for k in range(np.uint64(start), np.uint64(stop)):
             x, at = splat(W, data[k]), np.int64(indices[k]) * d + j
-            low = multiply_add(x, load(W, at, d - j, 0), low)
-            high = multiply_add(x, load(W, at + step, d - j - step, 0), high)
-        store(out, j, d - j, low)
-        store(out, j + step, d - j - step, high)
+            a = multiply_add(x, load(W, at, n, 0), a)
+            b = multiply_add(x, load(W, at + step, n - step, 0), b)
+            if wide:
+                c = multiply_add(x, load(W, at + 2 * step, n - 2 * step, 0), c)
+                e = multiply_add(x, load(W, at + 3 * step, n - 3 * step, 0), e)
+            keep_scalar()
+        for part in (a, b, c, e):
+            store(out, j, d - j, part)
+            j += step
 
 
 @inner
 def prefetch_rows(indices: Array, start: int, stop: int, W: Array) -> None:
-    """Ask for the rows of ``W`` that a stretch of a CSR matrix will read."""
-    d = W.shape[1]
-    for k in range(start, stop):
-        for j in range(0, min(d, 8 * lanes(W)) + lanes(W) - 1, lanes(W)):
-            prefetch(W, np.int64(indices[k]) * d + min(j, d - 1))
+    """Ask for the rows of ``W`` that a stretch of a CSR matrix will read, or their beginnings."""
+    d, line = W.shape[1], 64 // W.itemsize
+    for k in range(np.uint64(start), np.uint64(stop)):
+        at = np.int64(indices[k]) * d
+        prefetch(W, at)
+        prefetch(W, at + d - 1)
+        if d > line:
+            prefetch(W, at + line)
+        if d > 2 * line:
+            prefetch(W, at + 2 * line)
+            prefetch(W, at + min(3 * line, d - 1))
+        if d > 4 * line:
+            prefetch(W, at + 4 * line)
+            prefetch(W, at + min(5 * line, d - 1))
+        keep_scalar()
 
 
 @inner
-def add_outer(indices: Array, data: Array, start: int, stop: int, change: Array, W: Array) -> float:
-    """Add to ``W`` (F, d) the outer product of a stretch of a CSR matrix and ``change`` (d,)."""
-    d, growth = W.shape[1], splat(W, 0)
-    for j in range(0, d, lanes(W)):
-        part, sums = load(change, j, d - j, 0), splat(W, 0)
-        for k in range(start, stop):
+def add_outer(
+    indices: Array, data: Array, start: int, stop: int, change: Array, W: Array, rates: Any = None
+) -> float:
+    """Add to ``W`` (F, d) the outer product of a stretch of a CSR matrix and ``change`` (d,).
+
+    With ``rates`` (F,), a row moves that many times as far, and its growth is divided by as much.
+    """
+    d, step, growth = W.shape[1], lanes(W), splat(W, 0)
+    for j in range(0, d, 2 * step):
+        n, m = d - j, d - j - step
+        low, high = load(change, j, n, 0), load(change, j + step, m, 0)
+        lows = highs = splat(W, 0)
+        for k in range(np.uint64(start), np.uint64(stop)):
             x, at = splat(W, data[k]), np.int64(indices[k]) * d + j
-            old = load(W, at, d - j, 0)
-            new = multiply_add(x, part, old)
-            store(W, at, d - j, new)
-            sums = multiply_add(x, add(old, new), sums)
-        growth = multiply_add(part, sums, growth)
+            pushed = x if rates is None else splat(W, data[k] * rates[indices[k]])
+            old_low, old_high = load(W, at, n, 0), load(W, at + step, m, 0)
+            new_low = multiply_add(pushed, low, old_low)
+            new_high = multiply_add(pushed, high, old_high)
+            store(W, at, n, new_low)
+            store(W, at + step, m, new_high)
+            lows = multiply_add(x, add(old_low, new_low), lows)
+            highs = multiply_add(x, add(old_high, new_high), highs)
+            keep_scalar()
+        growth = multiply_add(low, lows, multiply_add(high, highs, growth))
     return total(growth) / 2  # type: ignore[no-any-return]
 
 
@@ -80,31 +109,32 @@ def add_product(out: Array, L: Array, picks: Array, R: Array, transposed: bool) 
     """Add ``L[picks] @ R`` to ``out``, or ``L[picks].T @ R`` if ``transposed``.
 
     Where two sizes that should agree do not, the smaller counts, so any of the three may have
-    spare rows or columns. Three rows by two vectors of sums stay in registers.
+    spare rows or columns. Four rows by two vectors of sums stay in registers.
     """
     width, step, growth = min(out.shape[1], R.shape[1]), lanes(R), splat(R, 0)
     n_rows = min(L.shape[1], len(out)) if transposed else len(picks)
     n_terms = len(picks) if transposed else min(L.shape[1], len(R))
     for j in range(0, width, 2 * step):
         left, right = width - j, width - j - step
-        for a in range(0, n_rows, 3):
-            b, c = min(a + 1, n_rows - 1), min(a + 2, n_rows - 1)
-            a0 = a1 = b0 = b1 = c0 = c1 = splat(R, 0)
+        for a in range(0, n_rows, 4):
+            b, c, d = min(a + 1, n_rows - 1), min(a + 2, n_rows - 1), min(a + 3, n_rows - 1)
+            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(R, 0)
             for e in range(n_terms):
                 if transposed:
-                    row = np.uint64(picks[e])
-                    x, y, z = L[row, np.uint64(a)], L[row, np.uint64(b)], L[row, np.uint64(c)]
+                    row = L[picks[e]]
+                    w, x, y, z = row[a], row[b], row[c], row[d]
                 else:
-                    x, y, z = L[picks[a], e], L[picks[b], e], L[picks[c], e]
+                    w, x, y, z = L[picks[a], e], L[picks[b], e], L[picks[c], e], L[picks[d], e]
                 at = e * R.shape[1] + j
                 low, high = load(R, at, left, 0), load(R, at + step, right, 0)
-                a0, a1 = multiply_add(splat(R, x), low, a0), multiply_add(splat(R, x), high, a1)
-                b0, b1 = multiply_add(splat(R, y), low, b0), multiply_add(splat(R, y), high, b1)
-                c0, c1 = multiply_add(splat(R, z), low, c0), multiply_add(splat(R, z), high, c1)
-            for done in range(a, c + 1):
+                a0, a1 = multiply_add(splat(R, w), low, a0), multiply_add(splat(R, w), high, a1)
+                b0, b1 = multiply_add(splat(R, x), low, b0), multiply_add(splat(R, x), high, b1)
+                c0, c1 = multiply_add(splat(R, y), low, c0), multiply_add(splat(R, y), high, c1)
+                d0, d1 = multiply_add(splat(R, z), low, d0), multiply_add(splat(R, z), high, d1)
+            for done in range(a, d + 1):
                 at = done * out.shape[1] + j
                 growth = _grow(out, at + step, right, a1, _grow(out, at, left, a0, growth))
-                a0, a1, b0, b1 = b0, b1, c0, c1
+                a0, a1, b0, b1, c0, c1 = b0, b1, c0, c1, d0, d1
     return total(growth) / 2  # type: ignore[no-any-return]
 
 

@@ -28,7 +28,7 @@ class Gaps(NamedTuple):
 GAPS = Gaps(0.01, 0.01)
 #: On a large problem, closing the gap takes most of the time and dev accuracy ignores it. A chain
 #: is as accurate after a settling epoch at these gaps as at any smaller one.
-LARGE_GAPS, LARGE_CHAIN_GAPS = Gaps(0.03, 0.15), Gaps(0.1, 0.2)
+LARGE_GAPS, LARGE_CHAIN_GAPS = Gaps(0.03, 0.15), Gaps(0.15, 0.3)
 #: Between the first and the last round of a large problem an epoch or two a round is enough, but
 #: so rough a solve has an objective this much above that of a finished one.
 ROUGHNESS = 0.6

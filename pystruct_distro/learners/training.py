@@ -61,7 +61,7 @@ def train(
         try:
             for t, solution in _descend(solver, step, A, rounds, out_of_patience, bool(judge)):
                 score = judge(solution.weights) if judge else 0.0
-                curve[t:] = [min([float(step.total(solution)), *curve[t - 1 : t]])]
+                _note_objective(curve, t, float(step.total(solution)))
                 history.timestamps[t:] = [time.perf_counter() - started]
                 if score >= max(scores, default=0.0):
                     kept = solution.weights
@@ -76,6 +76,14 @@ def train(
     kept = kept or solver.partial(A)
     solver.close(kept)
     return kept, history
+
+
+def _note_objective(curve: list[float], t: int, value: float) -> None:
+    """Keep the lowest so far. A finished round's is exact, so no estimate may lie below it."""
+    if t == len(curve):
+        curve.append(min([value, *curve]))
+    else:
+        curve[:] = [*(max(earlier, value) for earlier in curve[:t]), value]
 
 
 def _descend(
@@ -117,7 +125,6 @@ def _descend(
         yield t, best
     finished = solver.finish(best, learned=t > 0)
     if slack and t > 0 and step.total(finished) > start:  # the rough rounds led nowhere
-        best = finished = None  # type: ignore[assignment]
         finished = solver.finish(solver.solve(A), learned=True)
     if finished is not best:
         yield t, finished

@@ -24,7 +24,7 @@ _TOKENS_PER_SNAPSHOT = 8192
 # sentences are. But it stays whole in one epoch of _WHOLE, so that a long run can change at once.
 _LONG, _STRETCH, _WHOLE = 256, 32, 4
 # Two threads meet this often in an epoch, and share none with fewer tokens than this.
-_MEETINGS, _WORTH_SHARING = 24, 10**12
+_MEETINGS, _WORTH_SHARING = 24, 10_000
 
 
 class ChainDual(CompiledDual):
@@ -36,9 +36,10 @@ class ChainDual(CompiledDual):
     def __init__(
         self, problem: Problem, A: Array, C: float, variables: Any, n_threads: int = 1
     ) -> None:
+        super().__init__(problem, C, variables)
         shares = n_threads > 1 and len(problem.labels) >= _WORTH_SHARING
-        self.helper, self.n_epochs = Helper() if shares else None, 0
-        super().__init__(problem, A, C, variables)
+        self.helper, self.n_epochs = Helper(self.X, self.n_features) if shares else None, 0
+        self.rebase(A)
         self.loss = super().expected_loss()
 
     def rebase(self, A: Array) -> None:
@@ -59,7 +60,7 @@ class ChainDual(CompiledDual):
             lane.prepare(self.duals, int((stretches[:, 2] - stretches[:, 1]).max()), places)
         size = min(_TOKENS_PER_CALL, n_nodes // (2 * _MEETINGS) if self.helper else n_nodes)
         if explore:
-            size = min(size, max(_EXPLORED // m, 256), max(n_nodes // 16, 64))
+            size = min(size, max(_EXPLORED // m, 512), max(n_nodes // 16, 64))
         pieces = _pieces(stretches, paces_for(len(stretches), settle), size)
         per_snapshot = len(pieces)
         if explore:
@@ -89,7 +90,14 @@ class ChainDual(CompiledDual):
             None if weights.one_hot else self.V,
             isinstance(self.layout["pairs"], UndirectedBlock) or None,
         )
-        return Lane(self.X, self.data, weights, self.node_vectors, transitions)
+        return Lane(
+            self.X,
+            self.data,
+            weights,
+            self.node_vectors,
+            transitions,
+            self.helper and self.helper.rates,
+        )
 
     def _stretches(self, visit: Array) -> Array:
         """Return the sample, the first node and the end of each stretch, in the order of visits."""

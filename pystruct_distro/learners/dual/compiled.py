@@ -42,7 +42,7 @@ class CompiledDual(abc.ABC):
     #: Places at each node for candidate labels, and for entries beyond those that it has.
     n_candidates, spare_entries = 0, 6
 
-    def __init__(self, problem: Problem, A: Array, C: float, variables: Any) -> None:
+    def __init__(self, problem: Problem, C: float, variables: Any) -> None:
         self.layout, self.order = problem.structure.layout, problem.structure.chain_order or 0
         offsets, n_nodes = problem.corpus.offsets, len(problem.labels)
         self.n_features = problem.corpus.features.shape[1]
@@ -67,8 +67,8 @@ class CompiledDual(abc.ABC):
             np.full((n_nodes, self.n_candidates), -1, dtype=np.int16),
             np.ones(n_nodes, dtype=bool),
         )
+        self._waiting = 1.0
         self._cached: _Residuals | None = None
-        self.rebase(A)
 
     @property
     def variables(self) -> Duals:
@@ -165,9 +165,11 @@ class CompiledDual(abc.ABC):
         return self._cached
 
     def _prepare_epoch(self) -> None:
-        """See that every node has room for one more entry."""
+        """Make room for more entries once enough nodes have none, or a few have waited long."""
         self._cached, old = None, self.duals
-        if (np.diff(old.start) <= old.count).any():
+        self._waiting += np.count_nonzero(np.diff(old.start) <= old.count) / len(old.count) + 0.001
+        if self._waiting > 0.01:
+            self._waiting = 0.0
             start, entries = offsets_of(old.count + self.spare_entries), self._entries()
             self.duals = old._replace(
                 start=start, keys=np.zeros(start[-1], np.int64), mass=np.zeros(start[-1])

@@ -2,8 +2,11 @@
 
 Each thread has a lane: a copy of the weights, which it steps on stretches of its own. Every
 millisecond or so the two meet, and each takes over what the other did. So no thread ever reads what
-another is writing, and the result does not depend on timing. The sum of two threads' steps can at
-worst cancel their gains, but that of more could diverge, so there are never more than two.
+another is writing, and the result does not depend on timing.
+
+Both threads would correct the same error in the weight of a common feature, and their sum would
+overshoot. So these weights and the transitions move twice as far in each lane, which is sized into
+its steps, and the lanes' are averaged. The rarer features' moves are simply replayed.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,6 +25,10 @@ from ...kernels.emissions import Rows, apply_moves, new_block
 from ...kernels.transitions import Transitions
 from .explore import renew_candidates
 
+# A feature is common if this share of the tokens have it.
+_COMMON = 0.05
+NO_MOVES = Moves(*np.empty((3, 0), np.int64), np.empty(0))
+
 
 class Piece(NamedTuple):
     """The stretches of one call of the kernel, and their paces."""
@@ -30,13 +37,28 @@ class Piece(NamedTuple):
     paces: Array
 
 
+class _News(NamedTuple):
+    """What a lane brings to a meeting: `Lane.step`'s result, and the weights to be averaged."""
+
+    gap: float
+    loss: float
+    moves: Moves
+    shared: list[Array]
+
+
 class Lane:
     """One thread's weights. ``V`` is what ``kernels.emissions`` takes for the labels' vectors."""
 
     def __init__(
-        self, X: Rows, data: Data, weights: Weights, V: Array | None, transitions: Transitions
+        self,
+        X: Rows,
+        data: Data,
+        weights: Weights,
+        V: Array | None,
+        transitions: Transitions,
+        rates: Array | None,
     ) -> None:
-        self.X, self.data, self.V, self.transitions = X, data, V, transitions
+        self.X, self.data, self.V, self.transitions, self.rates = X, data, V, transitions, rates
         self.W, self.scorer = weights["emission"], NodeScorer(weights)
         self.tables = [table for table in transitions[:2] if table is not None]
 
@@ -50,22 +72,28 @@ class Lane:
             renew_candidates(piece.stretches, self.scorer, tables, self.X, self.data, self.duals)
         n = int((piece.stretches[:, 2] - piece.stretches[:, 1]).sum())
         moves = Moves(*np.empty((3, n), np.int64), np.empty(n))
-        weights = self.W, self.V, self.transitions
+        weights = self.W, self.V, self.rates, self.transitions
         gap, loss, n = chain_epoch(
             *piece, self.X, self.data, *weights, self.duals, self.scratch, moves
         )
         return gap, loss, Moves(*(column[:n] for column in moves))
 
-    def apply(self, moves: Moves) -> None:
+    def apply(self, moves: Moves, with_dense: bool = True) -> None:
         """Apply moves to the emission weights."""
-        apply_moves(self.X, self.W, self.V, moves, new_block(self.W.shape[1]))
+        X = self.X if with_dense else self.X._replace(dense=None)
+        apply_moves(X, self.W, self.V, moves, new_block(self.W.shape[1]))
 
 
 class Helper:
-    """A second thread, which ends when this object does."""
+    """A second thread, which ends when this object does, and what the two need to know of ``X``."""
 
-    def __init__(self) -> None:
+    def __init__(self, X: Rows, n_features: int) -> None:
         self._pool = ThreadPoolExecutor(1)
+        stride = 1 + 2 * (len(X.indices) >> 18)  # a sample will do
+        counts = stride * np.bincount(X.indices[::stride].view(np.int32), minlength=n_features)
+        is_common = counts > _COMMON * (len(X.indptr) - 1)
+        is_common[: 0 if X.dense is None else X.dense.shape[1]] = True
+        self.common, self.rates = np.flatnonzero(is_common), is_common + np.float32(1)
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """Do ``map``, the first half here and the second in the other thread."""
@@ -81,19 +109,21 @@ class Helper:
         self, lanes: Sequence[Lane], pieces: Sequence[Piece], tables: chain.Transitions | None
     ) -> Array:
         """Step pieces in pairs, and leave the lanes alike; return the gap and the loss gained."""
-        totals, news = np.zeros(2), [None, None]
+        totals, news = np.zeros(2), None
 
-        def work(k: int) -> Any:
-            if news[1 - k] is not None:
-                lanes[k].apply(news[1 - k])
-            return lanes[k].step(pair[k], tables) if k < len(pair) else (0.0, 0.0, None)
+        def work(k: int) -> _News:
+            lane, outcome = lanes[k], (0.0, 0.0, NO_MOVES)
+            if news:
+                lane.apply(news[1 - k].moves, with_dense=False)
+                means = [(a + b) / 2 for a, b in zip(news[0].shared, news[1].shared, strict=True)]
+                lane.W[self.common] = means.pop()
+                for table, mean in zip(lane.tables, means, strict=True):
+                    table[:] = mean
+            if k < len(pair):
+                outcome = lane.step(pair[k], tables)
+            return _News(*outcome, [*map(np.copy, lane.tables), lane.W[self.common]])
 
         for pair in [*(pieces[i : i + 2] for i in range(0, len(pieces), 2)), ()]:  # noqa: B007
-            before = [table.copy() for table in lanes[0].tables]
-            results = self.map(work, (0, 1))
-            news = [moves for _, _, moves in results]
-            totals += np.sum([result[:2] for result in results], axis=0)
-            for ours, theirs, old in zip(lanes[0].tables, lanes[1].tables, before, strict=True):
-                ours += theirs - old
-                theirs[:] = ours
+            news = self.map(work, (0, 1))
+            totals += news[0].gap + news[1].gap, news[0].loss + news[1].loss
         return totals

@@ -34,7 +34,7 @@ class DualCoordinateSSVM(Learner):
         Stop once the duality gap is at most this share of the objective. The gap comes from a
         full pass of the model's inference, so it is a true bound if that is exact. By default
         0.01. If nodes x d x m exceeds 5e7 it is 0.03, or 0.15 once `DistroSSVM` has learned ``A``;
-        for a chain, 0.1 and 0.2.
+        for a chain, 0.15 and 0.3.
     verbose : int, default=0
         Show progress on standard error.
     logger : callable, optional

@@ -1,5 +1,7 @@
 """The dual state of multiclass models."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -7,6 +9,7 @@ from ...core.types import Array, Matrix
 from ...kernels.emissions import Rows, apply_moves, new_block
 from ...kernels.multiclass_epoch import Labels, has_repeats, multiclass_epoch
 from ...kernels.simd import padded
+from ..problem import Problem
 from .compiled import CompiledDual, paces_for
 
 # Samples x labels in one call of the kernel. Ctrl-C is heard between calls.
@@ -15,6 +18,10 @@ _WORK_PER_CALL = 1 << 24
 
 class MulticlassDual(CompiledDual):
     """Each sample keeps a mass for a few labels, and a visit scores them all."""
+
+    def __init__(self, problem: Problem, A: Array, C: float, variables: Any) -> None:
+        super().__init__(problem, C, variables)
+        self.rebase(A)
 
     def rebase(self, A: Array) -> None:
         self._clear(A)

@@ -24,6 +24,8 @@ from .oracle import OracleDual
 
 # What a settling epoch's estimate of the gap comes to, as a share of the epoch's before it.
 _SETTLED_SHARE = 0.8
+# An estimate misses what the candidates do, so a dear exact pass waits for this share of ``tol``.
+_AIM = 0.8
 _OVERFLOW = "the weights overflowed: lower C or scale the features down"
 
 
@@ -97,7 +99,7 @@ class DualSolver(Solver):
         if self.spent == self.max_iter:
             last = best if exact else Solution(best.weights, self._evaluate(best.weights)[0])
         else:
-            if exact or best.weights.A is not self.state.weights.A:
+            if not self.hurried or best.weights.A is not self.state.weights.A:
                 self.state.rebase(best.weights.A)  # in new arrays, so that best keeps its own
             if learned and not exact:
                 self.last_search = 0
@@ -119,20 +121,21 @@ class DualSolver(Solver):
         on_trial, settle, next_check = to_beat < math.inf, False, 0
         # Where a pass is cheap, or nobody looks at the weights, a trial need not end settled.
         must_settle = not self.state.always_explores and not (on_trial and (exact or self.hurried))
+        aim = _AIM * tol if self.estimates else tol
         for epoch in range(self.max_iter - self.spent):
             settle = settle or (must_settle and self.spent + 1 == self.max_iter > 2)
             upper, dual = self._epoch(settle)
             if dual >= to_beat:
                 return Solution(self.state.weights, math.inf)
             may_stop = (settle or not must_settle) and epoch >= next_check
-            promising = upper - dual <= tol * upper or (on_trial and upper < to_beat)
+            promising = upper - dual <= aim * upper or (on_trial and upper < to_beat)
             if (may_stop and promising) or self.spent == self.max_iter:
                 objective = self._check() if exact else upper
                 if not exact or self.gap <= tol or (on_trial and objective < to_beat):
                     break
                 next_check = epoch + 2 + epoch // 16
             expected = _SETTLED_SHARE * (upper - dual)
-            near = expected <= tol * (dual + expected) or (on_trial and dual + expected < to_beat)
+            near = expected <= aim * (dual + expected) or (on_trial and dual + expected < to_beat)
             settle = must_settle and near and epoch + 1 >= next_check
         return Solution(self.state.weights, objective)
 
@@ -179,7 +182,8 @@ class DualSolver(Solver):
             estimate = self.state.epoch(visit, False, settle)
         else:
             # New candidate labels turn up ever more rarely, and each exact pass finds some too.
-            explore = self.state.always_explores or self.n_epochs >= 2 * self.last_search
+            wait = self.last_search * (4 if self.estimates and self.last_search >= 4 else 2)
+            explore = self.state.always_explores or self.n_epochs >= wait
             self.last_search = self.n_epochs if explore else self.last_search
             estimate = self.state.epoch(visit, explore)
         dual = self.state.expected_loss() - self.problem.regulariser(self.state.weights)
