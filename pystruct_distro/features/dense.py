@@ -13,7 +13,7 @@ from .encoder import Encoder
 from .vectors import WordVectors
 
 #: The typical length of each source's part of a token, beside sparse features that are each 1.
-LENGTHS = {"vectors": 2.0, "encoder": 5.0}
+LENGTHS = {"vectors": 2.0, "encoder": 4.0}
 # A column that varies by less than this share of its mean holds only rounding.
 _CONSTANT = 1e-4
 _BLOCK_ROWS = 4096
