@@ -1,7 +1,13 @@
 """The data that comes with pystruct, in the form that each of its models takes."""
 
 import numpy as np
-from pystruct.datasets import generate_crosses, load_letters, load_scene, load_snakes
+from pystruct.datasets import (
+    generate_blocks_multinomial,
+    generate_crosses,
+    load_letters,
+    load_scene,
+    load_snakes,
+)
 from pystruct.utils import make_grid_edges
 
 Data = tuple[list | np.ndarray, list | np.ndarray]
@@ -48,8 +54,14 @@ def snake_graphs(split: str) -> Data:
 
 def crosses(n_samples: int, seed: int) -> Data:
     """Return pystruct's noisy 8 x 8 grids, on which crosses lie on a background."""
-    np.random.seed(seed)  # noqa: NPY002 (the generator takes no seed)
-    return generate_crosses(n_samples=n_samples, noise=5, n_crosses=1, total_size=8)  # type: ignore[no-any-return]
+    X, Y = generate_crosses(n_samples, noise=5, total_size=8, n_crosses=1, seed=seed)
+    return list(X), list(Y)
+
+
+def blocks(n_samples: int, seed: int) -> Data:
+    """Return pystruct's noisy 10 x 12 grids of three labels, side by side."""
+    X, Y = generate_blocks_multinomial(n_samples, noise=1.5, seed=seed)
+    return list(X), list(Y)
 
 
 def as_graphs(grids: list | np.ndarray, Y: list | np.ndarray) -> Data:
