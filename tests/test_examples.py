@@ -31,6 +31,22 @@ def test_every_learner_gains_from_the_tree(capsys):
     assert min(learned) > alone + 0.03
 
 
+@pytest.mark.parametrize(
+    "name, better, worse, by",
+    [
+        ("multilabel.py", "learned, rank 4", "random, rank 4", 0.03),
+        ("grid.py", "one-hot", "each cell alone", 0.2),
+        ("directional_grid.py", "one-hot", "no directions", 0.005),
+        ("latent.py", "one-hot", "no hidden states", 0.005),
+    ],
+)
+def test_the_examples_on_pystructs_data_show_a_gain(name, better, worse, by, capsys):
+    state = np.random.get_state()  # noqa: NPY002 (pystruct's generators seed it)
+    found = accuracies(name, capsys)
+    np.random.set_state(state)  # noqa: NPY002
+    assert found[better] > found[worse] + by
+
+
 def test_the_tree_example_is_short_and_its_decoder_exact():
     path, rng = EXAMPLES / "dependency_tree.py", np.random.default_rng(0)
     assert len(path.read_text().splitlines()) < 100

@@ -1,7 +1,7 @@
 """Every stock learner with every stock model, and again with our one-hot model in its place.
 
 Both sides get the same dense data and the same settings. Graph models use max-product, their
-default without ad3. A last column is our model with "trws", which is other work.
+default without ad3, unless the row says otherwise. A last column is our model with "trws", which is other work.
 """
 
 import harness  # isort: skip
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import bundled
 import numpy as np
 from pystruct import learners, models
+from pystruct.inference import get_installed
 from sklearn.datasets import load_digits
 
 import pystruct_distro as distro
@@ -48,7 +49,7 @@ def letter_trees() -> bundled.Data:
 
 
 def cross_grids() -> bundled.Data:
-    return bundled.crosses(2, seed=0)
+    return bundled.crosses(1, seed=0)
 
 
 def cross_graphs() -> bundled.Data:
@@ -94,6 +95,12 @@ PAIRS = {
         models.LatentGraphCRF, distro.DistroLatentGraphCRF, "crosses", cross_graphs, 1, GRAPH
     ),
 }
+if get_installed(["ad3"]):
+    AD3 = {"inference_method": "ad3"}
+    PAIRS["graph-ad3"] = PAIRS["graph"]._replace(data="crosses, ad3", passes=10, arguments=AD3)
+    PAIRS["labels-ad3"] = PAIRS["labels"]._replace(
+        data="scene, all edges, ad3", arguments=FULL | AD3
+    )
 # NSlackSSVM solves a quadratic program with a variable for each sample, again and again.
 N_SLACK_SAMPLES = 150
 

@@ -62,7 +62,11 @@ class LabelSets(Corpus):
             counts = np.tensordot(weights, pairs, 1)
         else:
             on = labellings.reshape(len(self), m).astype(np.float64)
-            both, each = weights @ (on[:, first] * on[:, second]), weights @ on
+            if len(first) > m:  # all pairs at once take less room than a column for each edge
+                both = ((on.T * weights) @ on)[first, second]
+            else:
+                both = weights @ (on[:, first] * on[:, second])
+            each = weights @ on
             only_first, only_second = each[first] - both, each[second] - both
             neither = weights.sum() - only_first - only_second - both
             counts = np.array([neither, only_second, only_first, both]).T

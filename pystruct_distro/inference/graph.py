@@ -71,7 +71,7 @@ class Search:
         options = _TRWS_OPTIONS | (given if self.name == "trws" else {})
         if len(options) > len(_TRWS_OPTIONS):
             raise ValueError(f"'trws' has the options {list(_TRWS_OPTIONS)}, got {list(given)}")
-        self.max_iter = check_count(options["max_iter"], "the max_iter of 'trws'")
+        self.max_iter = min(check_count(options["max_iter"], "the max_iter of 'trws'"), 1 << 40)
         self.tol = check_number(options["tol"], "the tol of 'trws'", zero=True)
 
     def __call__(self, graphs: Graphs, relaxed: bool, constraints: Any = None) -> Labellings:

@@ -10,6 +10,9 @@ from ..core.weights import Weights
 from .graph import GraphDecoder, Graphs, Search
 from .scores import overflow
 
+# Labels and edges of all the samples in one chunk.
+_CHUNK_PARTS = 1 << 16
+
 
 def label_pair_tables(tensor: Array, A: Array | None, edges: Array) -> Array:
     """Return the (2, 2) table of each edge between labels, from weights of shape (d, d, 4)."""
@@ -33,6 +36,10 @@ class LabelSetDecoder(GraphDecoder):
     def unary(self, corpus: Any, start: int, stop: int) -> Array:
         scores = self.scorer(corpus.rows, start, stop).ravel()
         return np.stack([-scores, scores], axis=1)
+
+    def chunk_bounds(self, corpus: Any) -> list[int]:
+        step = max(_CHUNK_PARTS // (corpus.n_labels + len(self.tables)), 1)
+        return [*range(0, max(len(corpus), 1), step), len(corpus)]
 
     def graphs(self, corpus: Any, start: int, stop: int, unary: Array) -> Graphs:
         if not all_finite(self.tables):

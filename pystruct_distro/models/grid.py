@@ -18,11 +18,17 @@ from .shortcuts.base import NoShortcut
 from .shortcuts.graphs import GridShortcut
 
 
-@lru_cache(maxsize=32)
-def grid_edges(shape: tuple[int, ...], neighborhood: int) -> tuple[Array, Array]:
-    """Return pystruct's edges of a grid, and their directions, one-hot. Do not change them."""
+@lru_cache(maxsize=128)
+def _edges(shape: tuple[int, ...], neighborhood: int) -> tuple[Array, Array]:
     lists = make_grid_edges(np.empty((*shape, 0)), neighborhood, return_lists=True)
     return np.vstack(lists), np.eye(len(lists)).repeat(list(map(len, lists)), axis=0)
+
+
+def grid_edges(shape: tuple[int, ...], neighborhood: int) -> tuple[Array, Array]:
+    """Return pystruct's edges of a grid, and their directions, one-hot."""
+    is_small = shape[0] * shape[1] <= 2500  # only those are worth their room in the cache
+    edges, directions = (_edges if is_small else _edges.__wrapped__)(shape, neighborhood)
+    return edges.copy(), directions.copy()
 
 
 class DistroGridCRF(PairwiseModel):

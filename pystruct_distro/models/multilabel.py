@@ -10,6 +10,7 @@ from scipy import sparse
 from ..checks import is_word
 from ..core.corpus import Corpus, owner
 from ..core.label_sets import LabelPairBlock, LabelSets, check_edges, chow_liu_tree
+from ..core.label_vectors import warn_of_equal_vectors
 from ..core.layout import Block
 from ..core.matrices import as_matrix
 from ..core.structure import Structure
@@ -75,9 +76,12 @@ class DistroMultiLabel(PairwiseModel):
     @cached_property
     def edges_(self) -> Any:
         """The edges as an array; None until they are known."""
-        if self.A is None or is_word(self.edges, "tree"):
-            return self._tree
-        return check_edges(self.edges, self.A.shape[1])
+        if self.A is None:
+            return None
+        if not is_word(self.edges, "tree"):
+            return check_edges(self.edges, self.A.shape[1])
+        fits = self._tree is not None and len(self._tree) == self.A.shape[1] - 1
+        return self._tree if fits else None
 
     def read_samples(self, X: Any) -> Corpus:
         m = self._require_sizes()
@@ -95,6 +99,7 @@ class DistroMultiLabel(PairwiseModel):
             self.read_labels(corpus, Y)
             if self.edges_ is None:
                 self._tree = chow_liu_tree(labels.reshape(len(rows), -1))
+        warn_of_equal_vectors(self.A)
         return replace(corpus, edges=self.edges_), labels
 
     def write_samples(self, corpus: Corpus) -> Any:
@@ -129,8 +134,9 @@ class DistroMultiLabel(PairwiseModel):
         return LabelSetShortcut(*arguments, edges=self.edges_, search=self._search)
 
     def _stack_labels(self, Y: Any, m: int | None) -> tuple[Array, Array]:
-        Y = as_matrix(Y, "Y").toarray() if sparse.issparse(Y) else Y
-        if type(Y) is np.ndarray and Y.ndim == 2 and Y.dtype.kind in "biuf":
+        if getattr(Y, "ndim", None) == 2:
+            Y = as_matrix(Y, "Y")
+            Y = Y.toarray() if sparse.issparse(Y) else Y
             labels, offsets = Y.ravel(), np.arange(len(Y) + 1) * Y.shape[1]
         else:
             labels, offsets = stack_labels(Y)

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 import oracles
 from pystruct_distro import DistroGridCRF, DistroMultiLabel, DistroSSVM, DualCoordinateSSVM
+from pystruct_distro.inference import label_sets
 from pystruct_distro.learners.problem import Problem, tally_gradient
 from structures import BY_NAME, GRIDS, LABEL_SETS, MORE_CASES, each, random_weights
 
@@ -142,6 +143,22 @@ def test_named_edges():
         model.initialize(rng.random((400, 2)), Y)
     assert tree.edges_.tolist() == [[0, 3], [0, 4], [1, 3], [2, 4]]
     assert (tree.size_joint_feature, full.size_joint_feature) == (10 + 16, 10 + 40)
+    assert tree.set_params(n_labels=3).edges_ is None
+
+
+def test_all_pairs_of_labels_over_several_chunks(monkeypatch):
+    monkeypatch.setattr(label_sets, "_CHUNK_PARTS", 30)
+    X, Y = BY_NAME["labels"].data()
+    model = DistroMultiLabel(edges="full", inference_method="trws", rank=3)
+    model.initialize(X, pytest.importorskip("pandas").DataFrame(Y, columns=list("abcd")))
+    w = random_weights(model)
+    Z = model.batch_loss_augmented_inference(X, Y, w)
+    assert_array_equal(Z, list(map(model.loss_augmented_inference, X, Y, [w] * 8)))
+    literal = [
+        oracles.label_set_feature(model.A, model.edges_, x, z) for x, z in zip(X, Z, strict=True)
+    ]
+    assert_allclose(model.batch_joint_feature(X, Z), np.sum(literal, axis=0), atol=1e-12)
+    assert model.batch_inference(X[:0], w).shape == (0, 4)
 
 
 def changed(items, i, item):
