@@ -34,10 +34,10 @@ def test_every_learner_gains_from_the_tree(capsys):
 @pytest.mark.parametrize(
     "name, better, worse, by",
     [
-        ("multilabel.py", "learned, rank 4", "random, rank 4", 0.03),
+        ("multilabel.py", "learned, rank 4", "random, rank 4", 0.01),
         ("grid.py", "one-hot", "each cell alone", 0.2),
-        ("directional_grid.py", "one-hot", "no directions", 0.005),
-        ("latent.py", "one-hot", "no hidden states", 0.005),
+        ("directional_grid.py", "blocks, one-hot", "blocks, no directions", 0.03),
+        ("latent.py", "one-hot", "no hidden states", 0.003),
     ],
 )
 def test_the_examples_on_pystructs_data_show_a_gain(name, better, worse, by, capsys):

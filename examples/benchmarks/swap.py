@@ -1,7 +1,8 @@
 """Every stock learner with every stock model, and again with our one-hot model in its place.
 
 Both sides get the same dense data and the same settings. Graph models use max-product, their
-default without ad3, unless the row says otherwise. A last column is our model with "trws", which is other work.
+default without ad3, unless the row says otherwise. A last column is our model with "trws",
+which is other work.
 """
 
 import harness  # isort: skip
@@ -52,8 +53,8 @@ def cross_grids() -> bundled.Data:
     return bundled.crosses(1, seed=0)
 
 
-def cross_graphs() -> bundled.Data:
-    return bundled.as_graphs(*cross_grids())
+def cross_graphs(n: int = 1) -> bundled.Data:
+    return bundled.as_graphs(*bundled.crosses(n, seed=0))
 
 
 def snakes() -> bundled.Data:
@@ -97,7 +98,9 @@ PAIRS = {
 }
 if get_installed(["ad3"]):
     AD3 = {"inference_method": "ad3"}
-    PAIRS["graph-ad3"] = PAIRS["graph"]._replace(data="crosses, ad3", passes=10, arguments=AD3)
+    PAIRS["graph-ad3"] = PAIRS["graph"]._replace(
+        data="crosses, ad3", load=partial(cross_graphs, 30), passes=3, arguments=AD3
+    )
     PAIRS["labels-ad3"] = PAIRS["labels"]._replace(
         data="scene, all edges, ad3", arguments=FULL | AD3
     )
@@ -168,6 +171,9 @@ if __name__ == "__main__":
     options = harness.arguments(__doc__, PAIRS)
     header = ["Model", "Data", "Learner", "Stock (s)", "Ours (s)", "Times faster"]
     header += ["Relative distance of `w`", 'With `"trws"`']
-    harness.table(
-        "swap", header, [row for name in options.parts for row in rows(name, options.seeds)]
-    )
+    tables = [rows(name, options.seeds) for name in options.parts]
+    harness.table("swap", header, [row for table in tables for row in table])
+    plain = [table for table in tables if len(table) > 2]
+    summary = [[*table[0][:2], *(row[5] for row in table), table[0][-1]] for table in plain]
+    titles = [row[2] for table in plain[:1] for row in table]
+    harness.table("times faster", [*header[:2], *titles, '`OneSlackSSVM` with `"trws"`'], summary)

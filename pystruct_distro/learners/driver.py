@@ -26,8 +26,9 @@ class DistroSSVM(Learner):
 
         1/2 |w|^2 + nuclear_penalty * |A|_* + C * sum_i hinge_i(w, A)
 
-    Each round steps ``A`` and has the wrapped learner solve for ``w``. A step that does not lower
-    the objective is halved and tried again. Ctrl-C stops it with the best pair so far.
+    With `LikelihoodLearner`, its loss replaces the hinge. Each round steps ``A`` and has the
+    wrapped learner solve for ``w``. A step that does not lower the objective is halved and tried
+    again. Ctrl-C stops it with the best pair so far.
 
     Parameters
     ----------
@@ -40,7 +41,7 @@ class DistroSSVM(Learner):
         Larger values lower the rank of ``A``.
     label_step : {"auto", "dual", "fixed_w"}, default="auto"
         ``"dual"`` follows the gradient of the objective minimised over ``w``, and needs
-        `DualCoordinateSSVM` or ``OneSlackSSVM``. ``"fixed_w"`` is the paper's subgradient
+        one of our learners or ``OneSlackSSVM``. ``"fixed_w"`` is the paper's subgradient
         descent at fixed ``w``. ``"auto"`` takes ``"dual"`` where it can.
     step_size : float, optional
         How far each unit column moves in the first round; round t moves it 1/sqrt(t) as far.
@@ -121,7 +122,7 @@ class DistroSSVM(Learner):
         ----------
         X, Y : samples and labels, as the model takes them; sparse input needs no wrapping
         sample_weight : array-like of shape (n_samples,), optional
-            For `DualCoordinateSSVM` and ``OneSlackSSVM``.
+            For our learners and ``OneSlackSSVM``.
         X_dev, Y_dev : optional
             Keep the pair that is most accurate on these, and stop after 3 rounds with none better.
         warm_start : bool, default=False
@@ -138,6 +139,8 @@ class DistroSSVM(Learner):
             raise ValueError(
                 f"label_step='dual' needs one of our learners or OneSlackSSVM, not {name}"
             )
+        if self.label_step == "fixed_w" and not solver_type.is_hinge:
+            raise ValueError(f"label_step='fixed_w' is for the hinge, not for {name}")
         resuming = warm_start and "model_" in self.__dict__
         model = copy.deepcopy(check_model(self.model_ if resuming else self.base_ssvm.model, self))
         learner = with_model(self.base_ssvm, model)

@@ -40,6 +40,8 @@ class Solver(abc.ABC):
     has_gradient: ClassVar[bool] = True
     #: Whether the problem's samples may have weights.
     takes_weights: ClassVar[bool] = True
+    #: Whether its loss is the hinge, which the step at fixed weights follows.
+    is_hinge: ClassVar[bool] = True
     #: Whether it is for structures with hidden states, and for no others.
     is_latent: ClassVar[bool] = False
 

@@ -20,7 +20,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import oracles
-from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
+from pystruct_distro import (
+    DistroChainCRF,
+    DistroMultiClass,
+    DistroSSVM,
+    DualCoordinateSSVM,
+    LikelihoodLearner,
+)
 from pystruct_distro.inference.decoder import Decoder
 from structures import BY_NAME, CASES, each
 
@@ -214,6 +220,7 @@ def test_grid_search_reaches_the_model():
         ({"base_ssvm": NSlackSSVM(CHAIN.model()), "label_step": "dual"}, {}, "not NSlackSSVM"),
         ({"base_ssvm": NSlackSSVM(CHAIN.model())}, {"sample_weight": np.ones(8)}, "sample_weight"),
         ({"base_ssvm": OneSlackSSVM(ChainCRF())}, {}, "needs a DISTRO model"),
+        ({"base_ssvm": LikelihoodLearner(CHAIN.model()), "label_step": "fixed_w"}, {}, "hinge"),
         ({"base_ssvm": CHAIN.model()}, {}, "must be a learner"),
         ({"base_ssvm": LatentSSVM(NSlackSSVM(CHAIN.model()))}, {}, "non-latent"),
         ({"base_ssvm": SubgradientLatentSSVM(CHAIN.model())}, {}, "non-latent"),

@@ -26,7 +26,7 @@ class Stacker:
 
     def __call__(self, arrays: Any) -> tuple[Array, Array]:
         """Return the arrays as one, which must not be changed, and their offsets."""
-        if type(arrays) not in (list, np.ndarray) or not np.iterable(arrays):
+        if type(arrays) is not list and not (type(arrays) is np.ndarray and arrays.ndim):
             raise Unusual
         last = self.last
         if last is None or len(arrays) != len(last[0]) or not all(map(is_, arrays, last[0])):
@@ -49,7 +49,7 @@ class Stacker:
         offsets = offsets_of(list(map(len, arrays)))
         if not 0 < offsets[-1] <= self.most or {x.shape[1:] for x in arrays} != {row}:
             raise Unusual
-        views = list(map(memoryview, arrays))  # these join several times faster than arrays do
+        views = [x.data for x in arrays]  # memoryviews join several times faster than arrays do
 
         def join() -> Array:
             return np.frombuffer(bytearray().join(views), dtype).reshape(-1, *row)
