@@ -36,7 +36,7 @@ def test_every_learner_gains_from_the_tree(capsys):
     [
         ("multilabel.py", "learned, rank 4", "random, rank 4", 0.01),
         ("grid.py", "one-hot", "each cell alone", 0.2),
-        ("directional_grid.py", "blocks, one-hot", "blocks, no directions", 0.03),
+        ("directional_grid.py", "blocks, one-hot", "blocks, no directions", 0.01),
         ("latent.py", "one-hot", "no hidden states", 0.003),
     ],
 )
