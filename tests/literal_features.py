@@ -56,13 +56,16 @@ def reading(name, form, counts):
     stems = [w for w, _ in counts if word.startswith(w) and 3 <= len(w) < len(word) <= len(w) + 20]
     stem = max(stems, key=len, default=None)
     tag = commonest(counts, word.__eq__)
+    votes = dict.fromkeys(counts, 1)
+    by_suffix = [commonest(votes, lambda w, n=n: w[-n:] == word[-n:]) for n in (4, 2)]
     return {
         "form": [form],
         "w": [word],
         "shape": shapes([form]),
         "tags": tags or ["<unknown>"],
         "tag": [tag or "<unknown>"],
-        "guess": [tag or commonest(counts, lambda w: w[-3:] == word[-3:]) or "<unknown>"],
+        "tagset": ["/".join(tags) or "<unknown>"],
+        "guess": [tag or by_suffix[0] or by_suffix[1] or "<unknown>"],
         "classes": ["/".join(sorted({tag.split("|")[0] for tag in tags})) or "<unknown>"],
         "stemtag": [commonest(counts, stem.__eq__)] if stem else [],
         "ending": [word[len(stem) :]] if stem else [],

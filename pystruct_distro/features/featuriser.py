@@ -15,7 +15,7 @@ from .dense import DenseFeatures
 from .dicts import named_features
 from .lexicon import Lexicon
 from .rows import mixed
-from .sentences import CHUNK_TOKENS, as_labelled, as_sentences, chunks, first_token, kind_of
+from .sentences import first_token, kind_of
 from .setting import FeatureSet
 from .spelling import composed, lowered
 from .stored import Layout, check_arrays, layout_of
@@ -23,18 +23,6 @@ from .tokens import Tokens
 from .vocabulary import NAMED, Vocabulary
 from .words import Engine
 
-__all__ = [
-    "CHUNK_TOKENS",
-    "VOCABULARIES",
-    "Featuriser",
-    "as_labelled",
-    "as_sentences",
-    "chunks",
-    "kind_of",
-]
-
-#: The kinds of sentence whose features have names.
-VOCABULARIES = ("words", "features")
 _DESCRIPTIONS = {
     "words": "lists of words",
     "features": "feature dicts or lists",

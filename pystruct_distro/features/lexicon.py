@@ -21,6 +21,8 @@ from .stored import read_text, split, text_arrays, text_dtypes, within
 FOLDS = 8
 #: What a word reads as if the lexicon lacks it.
 UNKNOWN = "<unknown>"
+#: An unknown word's tag is guessed from this many of its last characters, or else this many.
+LONG_SUFFIX, SHORT_SUFFIX = 4, 2
 #: A shorter word begins too many others by chance.
 SHORTEST_STEM = 3
 #: A stem is sought this many characters back from a word's end.
@@ -88,14 +90,21 @@ class Lexicon:
         """Give each word's tags, parted by NUL."""
         return list(map(self._tags.get, words, repeat(UNKNOWN)))
 
+    def read_tagset(self, words: Sequence[str]) -> list[str]:
+        """Give the set of each word's tags, as one string."""
+        return [tags.replace("\0", "/") for tags in self.read_tags(words)]
+
     def read_tag(self, words: Sequence[str]) -> list[str]:
         """Give each word's commonest tag."""
         return list(map(self._commonest.get, words, repeat(UNKNOWN)))
 
     def read_guess(self, words: Sequence[str]) -> list[str]:
         """Give each word's commonest tag, or else that of the words that end as it does."""
-        tag, by_ending = self._commonest.get, self._by_ending.get
-        return [tag(w) or by_ending(w[-3:]) or UNKNOWN for w in words]
+        tag, (long, short) = self._commonest.get, self._by_suffix
+        return [
+            tag(w) or long.get(w[-LONG_SUFFIX:]) or short.get(w[-SHORT_SUFFIX:], UNKNOWN)
+            for w in words
+        ]
 
     def read_classes(self, words: Sequence[str]) -> list[str]:
         """Give the set of each word's classes, as one string."""
@@ -114,11 +123,10 @@ class Lexicon:
         """Find the longest known word that begins each word and is not all of it, or None."""
         known, stems = self._commonest, []
         for word in words:
-            n = len(word) - 1
-            last = max(SHORTEST_STEM, len(word) - LONGEST_ENDING)
-            while n >= last and word[:n] not in known:
-                n -= 1
-            stems.append(word[:n] if n >= last else None)
+            stem, last = word[:-1], len(word) - LONGEST_ENDING
+            while stem not in known and len(stem) > SHORTEST_STEM and len(stem) > last:
+                stem = stem[:-1]
+            stems.append(stem if len(stem) >= SHORTEST_STEM and stem in known else None)
         return stems
 
     @cached_property
@@ -139,11 +147,15 @@ class Lexicon:
         return _largest(self.words, self._counts, self.tags)
 
     @cached_property
-    def _by_ending(self) -> dict[str, str]:
-        endings, numbers = _merged((), [word[-3:] for word in self.words], self.entries[0])
-        shape = (len(endings), len(self.tags))
-        counts = sparse.csr_matrix((self.entries[3], (numbers, self.entries[1])), shape)
-        return _largest(endings, counts, self.tags)
+    def _by_suffix(self) -> list[dict[str, str]]:
+        # A word votes once for each of its tags, since unknown words are like the rare ones.
+        pairs, tables = self._counts.tocoo(), []
+        for n in (LONG_SUFFIX, SHORT_SUFFIX):
+            suffixes, rows = _merged((), [word[-n:] for word in self.words], pairs.row)
+            shape = (len(suffixes), len(self.tags))
+            votes = sparse.csr_matrix((np.ones(len(rows)), (rows, pairs.col)), shape)
+            tables.append(_largest(suffixes, votes, self.tags))
+        return tables
 
     @cached_property
     def _classes(self) -> dict[str, str]:
@@ -156,7 +168,7 @@ class Lexicon:
 
     def arrays(self) -> dict[str, Array]:
         """Return what `restore` needs."""
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for name, strings in (("features_words", self.words), ("features_tags", self.tags)):
             arrays |= text_arrays(name, "".join(strings), list(map(len, strings)))
         return arrays | dict(zip(_ENTRIES, self.entries.astype("<i4"), strict=True))
@@ -175,6 +187,7 @@ class Lexicon:
 #: What templates may read from the lexicon, given lower-cased words.
 READINGS: dict[str, Callable[[Lexicon, Sequence[str]], list[str]]] = {
     "tags": Lexicon.read_tags,
+    "tagset": Lexicon.read_tagset,
     "tag": Lexicon.read_tag,
     "guess": Lexicon.read_guess,
     "classes": Lexicon.read_classes,
@@ -208,4 +221,5 @@ def _largest(keys: Sequence[str], counts: Any, names: Sequence[str]) -> dict[str
     entries = counts.tocoo()
     rows = np.flatnonzero(np.diff(counts.indptr))
     best = entries.col[np.lexsort((-entries.data, entries.row))[counts.indptr[rows]]]
-    return {keys[row]: names[j] for row, j in zip(rows.tolist(), best.tolist(), strict=True)}
+    found = np.array(names, dtype=object)[best].tolist()
+    return dict(zip(map(keys.__getitem__, rows.tolist()), found, strict=True))

@@ -8,7 +8,7 @@ Words are read in NFC, so the two spellings of an accented letter are one.
 
 import unicodedata
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby, repeat
 
 _SCRIPTS = {"CJK": "C", "IDEOGRAPHIC": "C", "HIRAGANA": "H", "KATAKANA": "K"}
@@ -36,11 +36,12 @@ class _CharacterClasses(dict[int, str]):
 
 
 _CLASSES = _CharacterClasses()
+_in_nfc = partial(unicodedata.normalize, "NFC")
 
 
 def composed(words: Iterable[str]) -> list[str]:
     """Return words in NFC, which is how every reading takes them."""
-    return list(map(unicodedata.normalize, repeat("NFC"), words))
+    return list(map(_in_nfc, words))
 
 
 def lowered(forms: Iterable[str]) -> list[str]:

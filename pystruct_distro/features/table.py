@@ -68,7 +68,7 @@ class Table:
         if len(bounds) == 1:
             return
         # The kernel is compiled once, for arrays of this type that can be written to.
-        data, bounds = (np.require(array, np.int32, "CW") for array in (data, bounds))
+        data, bounds = (np.require(array, np.int32, ("C", "W")) for array in (data, bounds))
         numbers = self.number_all(data, bounds, add=True)
         if len(self) < len(numbers):
             raise RepeatedKeyError(int(np.argmax(numbers != np.arange(len(numbers)))))

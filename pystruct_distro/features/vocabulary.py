@@ -82,7 +82,7 @@ class Vocabulary:
         numbers = np.empty((len(names), 2), dtype=np.int32)
         numbers[:, 0] = [kinds.get(kind + equals, -1) for kind, equals, _ in parts]
         numbers[:, 1] = self.strings.number_all(*encoded([part[2] for part in parts]), add=True)
-        for j in np.flatnonzero(numbers[:, 0] < 0):
+        for j in np.flatnonzero(numbers[:, 0] < 0).tolist():
             if names[j] not in outside:
                 raise ValueError(f"feature name {j}, {names[j]!r:.60}, is not a token feature")
             numbers[j] = outside[names[j]]

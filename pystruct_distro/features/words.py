@@ -122,8 +122,8 @@ class Engine:
         held_out = {} if folds is None else self._read_held_out(tokens, lexicon, folds)
         read = [held_out.get(r) or self._read(c, r, tokens, lexicon) for c, r in self._groups]
         groups, types = zip(*read, strict=True)
-        firsts, cells, *spans = self._cut(groups)
-        pieces = vocabulary.strings.number(*spans, add=add)
+        firsts, cells, text, starts, stops = self._cut(groups)
+        pieces = vocabulary.strings.number(text, starts, stops, add)
 
         batch = (self._plan, np.array(types, np.int32), tokens.offsets, firsts, cells)
         bases = np.empty(len(self._plan), np.int64)
