@@ -1,36 +1,35 @@
 """The built-in lists of templates. A model file keeps its own copy, so "default" may change."""
 
+
+def _each(options: str, names: str) -> list[str]:
+    return [f"{name} {options}".strip() for name in names.split()]
+
+
 #: Version 1 model files hold these features, by name.
 BASIC = (
-    *("bias", "w", "shape", "w-2", "w-1", "w+1", "w+2"),
-    *(f"pre{n}" for n in range(1, 5)),
-    *(f"suf{n}" for n in range(1, 7)),
-    *("suf3-1", "suf3+1"),
+    *_each("", "bias w shape w-2 w-1 w+1 w+2"),
+    *_each("", "pre1 pre2 pre3 pre4 suf1 suf2 suf3 suf4 suf5 suf6 suf3-1 suf3+1"),
 )
 
-#: Chosen on the dev sets of Basque, Greek, Gothic, English and WNUT-17 together.
+
+#: Chosen on the dev sets of Basque, Greek, Gothic, English and WNUT-17 together. The minimum counts
+#: keep the model small, for about a tenth of a point.
 DEFAULT = (
     *BASIC,
-    *(
-        "pre5",
-        "pre6",
-        "suf7",
-        "suf8",
-        "gram2 value=0.5",
-        "gram3 value=0.5",
-        "gram4 value=0.5 min=2",
-    ),
-    *("tags", "ending", "stemtag"),
-    *(
-        f"{name} min=2"
-        for name in ("w-1&w", "w&w+1", "suf2&w-1", "last2&w-2", "suf2&last2+1", "suf2&last2-1")
-    ),
-    *(
-        f"{name} min=2"
-        for name in ("suf2-1", "suf2+1", "last2&shape.first2", "shape-1&shape&shape+1")
-    ),
-    *(f"{name} min=2" for name in ("classes+1", "classes+2", "classes&classes+1")),
-    *("guess-6..-1 value=0.4 min=2", "guess+1..+6 value=0.4 min=2"),
+    # The word's spelling
+    *_each("min=2", "form pre5 pre6 suf7 suf8 last2&shape.first2"),
+    *_each("min=2 value=0.5", "gram2 gram3 gram4"),
+    # Its labels in training, and those of its stem
+    *_each("", "tags stemtag ending shape&classes"),
+    # Its neighbours' spelling
+    *_each("min=2", "suf2-1 suf2+1 shape-1&shape&shape+1"),
+    *_each("min=2", "w-1&w w&w+1 suf2&last2-1 suf2&last2+1"),
+    *_each("min=3", "w-2&w-1 w-1&w+1 w+1&w+2 suf2&w-1 last2&w-2"),
+    # Its neighbours' likely labels, which reach further than the scores of label pairs
+    *_each("min=2", "classes+1 classes+2 classes&classes+1"),
+    *_each("min=2 value=0.4", "guess-6..-1 guess+1..+6"),
+    *_each("min=3 value=0.6", "w&guess-1 w&guess+1 guess+1&guess+2 shape&guess-1&guess+1"),
+    *_each("min=2 value=0.6", "tagset&w-1 tagset&guess-1 tagset&guess+1"),
 )
 
 PRESETS = {"basic": BASIC, "default": DEFAULT}
