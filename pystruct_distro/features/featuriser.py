@@ -14,7 +14,7 @@ from ..errors import SampleError, numbered_from
 from .dense import DenseFeatures
 from .dicts import named_features
 from .lexicon import Lexicon
-from .rows import mixed
+from .rows import column_counts, mixed, narrowed
 from .sentences import first_token, kind_of
 from .setting import FeatureSet
 from .spelling import composed, lowered
@@ -114,6 +114,11 @@ class Featuriser:
         """How many columns a token must have; 1 for the word alone."""
         return self.engine.features.n_columns if self.engine else 1
 
+    @property
+    def reads_tags(self) -> bool:
+        """Whether its templates read the lexicon's tags, as the default ones do."""
+        return self.engine is not None and self.engine.reads_tags
+
     def is_known(self, word: str) -> bool:
         """Tell whether a word, in any case, stood in the training set."""
         if self.kind != "words":
@@ -153,7 +158,7 @@ class Featuriser:
         tokens, folds = Tokens(sentences, self.engine.columns), None
         learned = np.ones(len(tokens.types[0]), dtype=bool) if Y is None else Y >= 0
         types, lexicon = tokens.types[0][learned], self.lexicon
-        if self.engine.reads_tags:
+        if self.reads_tags:
             if Y is None:
                 raise ValueError("these features read the training tags, so they need the labels")
             tags = [label if isinstance(label, str) else spelt(label) for label in labels]
@@ -164,11 +169,10 @@ class Featuriser:
         X = self.engine.matrix(tokens, vocabulary, lexicon, True, folds)
 
         # A feature that is new must be as common as its template asks.
-        counts = np.bincount((X if learned.all() else X[learned]).indices, minlength=X.shape[1])
+        counts = column_counts(X if learned.all() else X[learned])
         common = counts >= self.engine.least[vocabulary.column_kinds()]
         common[: len(self.vocabulary)] = True
-        kept = np.flatnonzero(common)
-        X, vocabulary = X[:, kept], vocabulary.select(kept)
+        X, vocabulary = narrowed(X, common), vocabulary.select(np.flatnonzero(common))
         if self.dense:
             X = mixed(self.dense.fit_transform(tokens.sentences_of_words()), X)
         self.vocabulary, self.lexicon = vocabulary, lexicon

@@ -13,6 +13,8 @@ from ..core.types import Array, Matrix
 Rows = tuple[Array, Array, Array]
 
 _FEW_ROWS = 256
+# NumPy copies indices as int64, which for a whole corpus would double its memory.
+_BLOCK = 1 << 19
 
 
 def as_csr(rows: Rows, width: int) -> Matrix:
@@ -31,6 +33,25 @@ def joined(rows: Rows, X: Matrix) -> Rows:
     data, indices, indptr = rows
     ends = indptr[1:].repeat(np.diff(X.indptr))
     return np.insert(data, ends, X.data), np.insert(indices, ends, X.indices), indptr + X.indptr
+
+
+def column_counts(X: Matrix) -> Array:
+    """Count each column's entries."""
+    counts = np.zeros(X.shape[1], dtype=np.int64)
+    for start in range(0, X.nnz, _BLOCK):
+        counts += np.bincount(X.indices[start : start + _BLOCK], minlength=len(counts))
+    return counts
+
+
+def narrowed(X: Matrix, keep: Array) -> Matrix:
+    """Do ``X[:, keep]`` in the memory of ``X``, which has no stored zeros and is used up."""
+    places = np.cumsum(keep, dtype=np.int32) - keep
+    for start in range(0, X.nnz, _BLOCK):
+        indices = X.indices[start : start + _BLOCK]
+        X.data[start : start + _BLOCK] *= keep.take(indices)
+        indices[:] = places.take(indices)
+    X.eliminate_zeros()
+    return as_csr((X.data, X.indices, X.indptr), int(keep.sum()))
 
 
 def mixed(dense: Array, X: Matrix) -> Mixed:

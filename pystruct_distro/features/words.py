@@ -14,7 +14,6 @@ import numpy as np
 from ..core.corpus import offsets_of
 from ..core.types import Array, Matrix
 from ..kernels import templates as kernels
-from . import lexicon as lexical
 from . import spelling
 from .dicts import named_features
 from .lexicon import Lexicon
@@ -22,9 +21,12 @@ from .lists import MARKS, Phrases, word_reading
 from .rows import Rows, as_csr, joined
 from .setting import FeatureSet
 from .table import check_size, encoded
-from .templates import Part
+from .templates import LEXICON, Part
 from .tokens import Tokens
 from .vocabulary import NAMED, Vocabulary
+
+#: A reading's strings, and which of them each token has.
+Strings = tuple[list[str], Array]
 
 _MARKERS = np.array(kernels.MARKERS, np.int32)
 _FOR_MARKERS = " " * len(_MARKERS)
@@ -52,7 +54,8 @@ class Engine:
         self.least = np.array([1, *(template.least for template in templates)])
         parts = [part for template in templates for part in template.parts]
         self.columns = sorted({0, *(part.column for part in parts)})
-        self.reads_tags = any(part.reading in lexical.READINGS for part in parts)
+        self._lexical = sorted({part.reading for part in parts}.intersection(LEXICON))
+        self.reads_tags = bool(self._lexical)
         self._groups = list(dict.fromkeys((part.column, part.reading) for part in parts))
         self._readings, self._phrases = dict(spelling.READINGS), {}
         for name, given in features.lists.items():
@@ -119,8 +122,8 @@ class Engine:
         indptr = np.zeros(n_tokens + 1, np.int32)
         if not self._groups:
             return np.zeros(0, np.float32), np.zeros(0, np.int32), indptr
-        held_out = {} if folds is None else self._read_held_out(tokens, lexicon, folds)
-        read = [held_out.get(r) or self._read(c, r, tokens, lexicon) for c, r in self._groups]
+        lexical = self._read_lexicon(tokens, lexicon, folds) if self._lexical else {}
+        read = [lexical.get(r) or self._read(c, r, tokens) for c, r in self._groups]
         groups, types = zip(*read, strict=True)
         firsts, cells, text, starts, stops = self._cut(groups)
         pieces = vocabulary.strings.number(text, starts, stops, add)
@@ -156,33 +159,30 @@ class Engine:
             shortest = max(shortest, 1)
         return self._groups.index((part.column, part.reading)), cut, n, shortest, padded
 
-    def _read(
-        self, column: int, name: str, tokens: Tokens, lexicon: Lexicon
-    ) -> tuple[list[str], Array]:
-        """Return a reading's strings, and which of them each token has."""
+    def _read(self, column: int, name: str, tokens: Tokens) -> Strings:
         forms, types = tokens.forms[column], tokens.types[column]
         if name == "w" and not column:
             return tokens.words, types
-        if name in self._readings:
-            return self._readings[name](forms), types
         if name in self._phrases:
             words = tokens.each(spelling.lowered(forms), column)
             return MARKS, self._phrases[name].mark(words, tokens.offsets)
-        return lexical.READINGS[name](lexicon, tokens.words), types
+        return self._readings[name](forms), types
 
-    def _read_held_out(
-        self, tokens: Tokens, lexicon: Lexicon, folds: Array
-    ) -> dict[str, tuple[list[str], Array]]:
-        """Do `_read` for the lexicon's readings, where a type is a word in one fold."""
-        n = len(tokens.words)
+    def _read_lexicon(
+        self, tokens: Tokens, lexicon: Lexicon, folds: Array | None
+    ) -> dict[str, Strings]:
+        if folds is None:
+            readings, types = lexicon.readings(tokens.words), tokens.types[0]
+            return {name: (getattr(readings, name)(), types) for name in self._lexical}
+        n = len(tokens.words)  # Here a type is a word in one fold.
         pairs, types = np.unique(folds * n + tokens.types[0], return_inverse=True)
-        read: dict[str, list[str]] = {r: [] for _, r in self._groups if r in lexical.READINGS}
-        for fold in range(lexical.FOLDS):
+        read: dict[str, Strings] = {name: ([], types) for name in self._lexical}
+        for fold in np.unique(pairs // n).tolist():
             words = [tokens.words[i] for i in (pairs[pairs // n == fold] % n).tolist()]
-            others = lexicon.without(fold)
-            for name, strings in read.items():
-                strings += lexical.READINGS[name](others, words)
-        return {name: (strings, types) for name, strings in read.items()}
+            readings = lexicon.readings(words, fold)
+            for name, (strings, _) in read.items():
+                strings += getattr(readings, name)()
+        return read
 
     def _cut(self, groups: Sequence[list[str]]) -> tuple[Array, Array, Array, Array, Array]:
         """Return ``firsts``, ``cells``, ``text``, ``starts`` and ``stops``, as in the kernels."""

@@ -103,7 +103,7 @@ def test_a_sentence_never_sees_its_own_tags_even_when_it_comes_again():
     for _ in range(2):
         matrix = featuriser.fit_transform(sentences, np.array([0, 1, 0, 1]), LABELS)
         assert named_rows(featuriser, matrix) == [[("tags=<unknown>", 1)]] * 4
-    assert featuriser.lexicon.read_tags(["here"]) == ["V|a"]
+    assert featuriser.lexicon.readings(["here"]).tags() == ["V|a"]
     with pytest.raises(ValueError, match="need the labels"):
         featuriser.fit_transform(sentences)
 
@@ -121,7 +121,7 @@ def test_a_copy_grows_and_the_original_stays():
     new = copy.copy(old)
     new.fit_transform(MORE, np.array([1, 0, 1, 1, 0, 0]), ["A", "N"])
     assert new.names[: len(names)] == names and new.width > old.width
-    assert new.lexicon.read_classes(["bo", "ada"]) == ["A/N", "N"]
+    assert new.lexicon.readings(["bo", "ada"]).classes() == ["A/N", "N"]
     assert old.names == names and named_rows(old, old.transform(MORE)) == before
     assert new.is_known("cy") and not old.is_known("cy")
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from pystruct_distro.features import lexicon, spelling, templates
+from pystruct_distro.features import readings, spelling, templates
 from pystruct_distro.features.featuriser import Featuriser
 from pystruct_distro.features.setting import (
     FeatureSet,
@@ -34,7 +34,7 @@ def written(folder, text, name="templates", encoding="utf-8"):
 
 def test_every_reading_of_the_notation_is_implemented():
     assert tuple(spelling.READINGS) == templates.SPELLING
-    assert tuple(lexicon.READINGS) == templates.LEXICON
+    assert {name for name in vars(readings.Readings) if name[0] != "_"} == set(templates.LEXICON)
 
 
 def test_a_template_that_comes_again_replaces_its_options():

@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -108,9 +109,9 @@ def test_templates_equal_their_definition(templates, seed):
     X = featuriser.fit_transform(train, Y, LABELS)
 
     rows = [r for s in train for r in template_features(templates, s, tag_counts(train, tags, s))]
-    choosy = {template.split()[0] for template in templates if "min=2" in template}
+    least = {t.split()[0]: int(t.split("min=")[1][0]) for t in templates if "min=" in t}
     counts = Counter(name for row in rows for name, _ in row)
-    known = {name for name, n in counts.items() if n > (name.split("=")[0].split("<")[0] in choosy)}
+    known = {name for name, n in counts.items() if n >= least.get(re.split("[=<]", name)[0], 1)}
     assert sorted(featuriser.names) == sorted(known)
     assert named_rows(featuriser, X) == [[e for e in row if e[0] in known] for row in rows]
 
