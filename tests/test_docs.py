@@ -31,12 +31,13 @@ def each(pages):
 
 
 @each([page for page in PAGES if blocks(page, "python")])
-def test_python_snippets_run(page, tmp_path, monkeypatch):
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_python_snippets_run_without_warnings(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for number, code in enumerate(blocks(page, "python"), 1):
         exec(compile(code, f"{page.name}, snippet {number}", "exec"), namespace)
-    assert len(namespace) > 2
+    assert number == page.read_text("utf-8").count("```py"), "a snippet was passed over"
 
 
 @each([page for page in PAGES if commands(page)])

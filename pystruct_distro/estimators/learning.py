@@ -45,6 +45,8 @@ class TrainingSet(NamedTuple):
     sample_weight: Array | None
     class_weight: Any
     make_model: Callable[..., DistroModel]
+    #: What the default ``C`` follows: "plain", "default" or "encoder".
+    features: str = "plain"
 
 
 def loss_of(settings: Any) -> str:
@@ -126,9 +128,10 @@ def _prepare(
         class_weight = labels.weights(data.class_weight, totals)
     from_attributes = start.attributes is not None
     if loss_of(settings) == "log":
-        learner.C = settings.C or likelihood_C(from_attributes, X)
+        most = 1.0 if data.features == "encoder" else np.inf
+        learner.C = settings.C or min(likelihood_C(from_attributes, X), most)
     else:
-        learner.C = settings.C or defaults.tagger_C(from_attributes)
+        learner.C = settings.C or defaults.tagger_C(from_attributes, data.features)
     learner.model = data.make_model(
         n_features=X.shape[1],
         label_vectors=start.vectors,

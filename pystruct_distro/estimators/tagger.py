@@ -47,8 +47,8 @@ class DistroTagger(DistroEstimator):
     rank : int, optional
         The dimension d of the label vectors, from 1 to the number of labels, m.
     C : float, optional
-        The weight of each sentence's loss against ``|w|^2 / 2``. By default 0.2 for
-        vectors that start from attributes, else 0.1.
+        The weight of each sentence's loss against ``|w|^2 / 2``. By default it is chosen from
+        the loss, the features and the label vectors; see ``C_``.
     loss : {"hinge", "log"}, default="hinge"
         The hinge trains a structured SVM. ``"log"`` trains a CRF, which gives probabilities.
     features : str, path or list, default="auto"
@@ -357,7 +357,9 @@ class DistroTagger(DistroEstimator):
         corpus = chain_corpus(features, offsets, self.order)
         model = partial(DistroChainCRF, len(labels), order=self.order)
         counts = np.bincount(Y, minlength=len(labels))
-        return TrainingSet(labels, counts, corpus, Y, weights, self.class_weight, model), featuriser
+        data = TrainingSet(labels, counts, corpus, Y, weights, self.class_weight, model)
+        kind = "default" if featuriser.reads_tags else "plain"
+        return data._replace(features=kind if self.encoder is None else "encoder"), featuriser
 
     def _new_featuriser(self, sentences: list[Any], previous: Any) -> Featuriser:
         if previous:  # A copy, so that a failed fit leaves the vocabulary as it was.

@@ -39,6 +39,11 @@ def is_large(n_nodes: int, d: int, m: int) -> bool:
     return n_nodes * d * m > 5e7
 
 
-def tagger_C(from_attributes: bool) -> float:
-    """Return a tagger's ``C``. Vectors that overlap need larger weights for the same margin."""
-    return 0.2 if from_attributes else 0.1
+def tagger_C(from_attributes: bool, features: str = "plain") -> float:
+    """Return a tagger's ``C`` under the hinge.
+
+    Vectors that overlap need larger weights for the same margin. Whatever the vectors, the
+    ``"default"`` features need smaller ones, since their rows are twice as long as the basic ones,
+    and an ``"encoder"``'s overfit sooner still.
+    """
+    return {"default": 0.07, "encoder": 0.04}.get(features, 0.2 if from_attributes else 0.1)

@@ -226,3 +226,16 @@ def test_a_k_that_cannot_be_held_is_refused_unless_few_labellings_exist(spans):
         tagger.predict_k_best(words, 10**9)
     assert len(tagger.predict_k_best([["a"] * 2], 10**9)[0]) == 25
     assert len(tagger.predict_k_best(words, 10**9, allowed=[[None] + ["O"] * 19])[0]) == 5
+
+
+@pytest.mark.parametrize(
+    ("settings", "C"),
+    [
+        ({}, 0.07),
+        ({"features": "basic"}, 0.2),
+        ({"features": "basic", "label_vectors": "one-hot"}, 0.1),
+        ({"C": 3}, 3),
+    ],
+)
+def test_the_default_C_follows_the_features_and_the_vectors(spans, settings, C):
+    assert DistroTagger(n_rounds=0, **settings).fit(*spans).C_ == C
