@@ -7,9 +7,9 @@ Words are read in NFC, so the two spellings of an accented letter are one.
 """
 
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import groupby, repeat
+from itertools import groupby
 
 _SCRIPTS = {"CJK": "C", "IDEOGRAPHIC": "C", "HIRAGANA": "H", "KATAKANA": "K"}
 
@@ -49,9 +49,12 @@ def lowered(forms: Iterable[str]) -> list[str]:
     return list(map(str.lower, forms))
 
 
-def shapes(forms: Iterable[str]) -> list[str]:
+def shapes(forms: Sequence[str]) -> list[str]:
     """Return words' shapes."""
-    return list(map(_collapsed, map(str.translate, forms, repeat(_CLASSES))))
+    classes = "\0".join(forms).translate(_CLASSES).split("\0")  # One call is much the faster.
+    if len(classes) != len(forms):
+        classes = [form.translate(_CLASSES) for form in forms]
+    return list(map(_collapsed, classes))
 
 
 @lru_cache(maxsize=2**12)

@@ -1,7 +1,7 @@
 """A batch of sentences, of words or of tuples of columns, as numbered word types."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, count, pairwise
 from operator import itemgetter
@@ -36,19 +36,19 @@ class Tokens:
         self.sentences, self.offsets = sentences, offsets_of(list(map(len, sentences)))
         self.forms: dict[int, list[str]] = {}
         self.types: dict[int, Array] = {}
-        tokens = sentences[0] if len(sentences) == 1 else list(chain.from_iterable(sentences))
         if not columns[-1]:
             with suppress(TypeError):  # unless they are all plain words
-                self._number(0, tokens)
+                self._number(0, chain.from_iterable(sentences))
         if not self.forms:
             rows = _as_rows(sentences, columns)
             for column in columns:
-                self._number(column, list(map(itemgetter(column), rows)))
+                self._number(column, map(itemgetter(column), rows))
         self.words = spelling.lowered(self.forms[0])
 
-    def _number(self, column: int, strings: list[str]) -> None:
+    def _number(self, column: int, strings: Iterable[str]) -> None:
         numbers: dict[str, int] = defaultdict(count().__next__)
-        self.types[column] = np.fromiter(map(numbers.__getitem__, strings), np.int32, len(strings))
+        n = self.offsets[-1]
+        self.types[column] = np.fromiter(map(numbers.__getitem__, strings), np.int32, n)
         self.forms[column] = spelling.composed(numbers)
 
     def each(self, strings: list[str], column: int = 0) -> list[str]:

@@ -68,9 +68,9 @@ class Engine:
         rows, values = [], []
         for kind, template in enumerate(templates, 1):
             own = list(map(self._view, template.parts))
-            plural = [view[1] >= kernels.GRAMS for view in own]
+            plural = [part.is_plural for part in template.parts]
             for step in range(max(len(part.offsets) for part in template.parts)):
-                row = [kind, len(own), any(plural), plural.index(max(plural))]
+                row = [kind, len(own), plural == [False], plural.index(max(plural))]
                 for part, view in zip(template.parts, own, strict=True):
                     row += [views[view], view[0], part.offsets[step % len(part.offsets)]]
                 rows.append(row)
@@ -79,7 +79,7 @@ class Engine:
         self._plan = np.array([row + [0] * (width - len(row)) for row in rows], np.int32)
         self._values = np.array(values, dtype=np.float32)
         self._views = np.array(list(views), dtype=np.int32)
-        self._n_plural = sum(view[1] >= kernels.GRAMS for view in views)
+        self._plural_groups = [view[0] for view in views if view[1] >= kernels.GRAMS]
         self._n_conjunctions = sum(row[1] > 1 for row in rows)
         self._longest_key = 1 + max((row[1] for row in rows), default=0)
 
@@ -190,11 +190,14 @@ class Engine:
         text[: len(_MARKERS)] = _MARKERS
         sizes = list(map(len, groups))
         n_cells = len(self._views) * (max(sizes) + 2)
-        room = check_size(n_cells + self._n_plural * len(text))
+        ends = [*accumulate(sizes, initial=1)]
+        # A string has at most one piece for each character, and one more.
+        more = sum(int(bounds[ends[g + 1]] - bounds[ends[g]]) for g in self._plural_groups)
+        room = check_size(n_cells + more)
         firsts, cells = np.empty(len(self._views) + 1, np.int32), np.empty(n_cells + 1, np.int32)
         starts, stops = np.empty(room, np.int32), np.empty(room, np.int32)
-        ends = np.array([*accumulate(sizes, initial=1)], np.int32)
-        n = kernels.cut_strings(text, bounds, ends, self._views, firsts, cells, starts, stops)
+        edges = np.array(ends, np.int32)
+        n = kernels.cut_strings(text, bounds, edges, self._views, firsts, cells, starts, stops)
         return firsts, cells, text, starts[:n], stops[:n]
 
 

@@ -6,9 +6,10 @@
 2. `list_keys` spells out the features that may occur: each a kind, then its pieces' numbers.
 3. `gather_rows` gives each token its features' columns.
 
-A row of ``plan`` is a template at one offset: its kind, its number of parts, whether a part's cells
-may hold several pieces, which part that is (the leader), and then (view, group, offset) for each part. Rows of
-one kind are adjacent. Token ``t`` has the string ``types[g, t]`` of group ``g``.
+A row of ``plan`` is a template at one offset: its kind, its number of parts, whether it is simple,
+its leader, and then (view, group, offset) for each part. A simple template has one part, which gives
+one piece. The leader is the part that may give several, if any does. Rows of one kind are adjacent.
+Token ``t`` has the string ``types[g, t]`` of group ``g``.
 """
 
 import numpy as np
@@ -27,7 +28,7 @@ START, END, NOTHING = range(3)
 #: What stands for those three, at the beginning of every text. No character has a negative code.
 MARKERS = (-2, -3, ABSENT)
 
-_KIND, _N_PARTS, _PLURAL, _LEADER, _PARTS = range(5)
+_KIND, _N_PARTS, _SIMPLE, _LEADER, _PARTS = range(5)
 
 
 @kernel
@@ -104,9 +105,9 @@ def list_keys(
 ) -> tuple[int, int]:
     """Spell out key ``i`` as ``keys[bounds[i]:bounds[i + 1]]``, as far as ``bounds`` has room.
 
-    A row of one part has a key for each piece: ``bases[row] + j`` for piece ``j``. A conjunction
-    has keys for each token in turn, from ``bases[row]``. Returns the number of keys, and the most
-    entries that the tokens can have.
+    A row of one part has a key for each piece: ``bases[row] + j`` for piece ``j``, or if it is
+    simple for its view's cell ``j``. A conjunction has keys for each token in turn, from
+    ``bases[row]``. Returns the number of keys, and the most entries that the tokens can have.
     """
     n = n_entries = filled = bounds[0] = 0
     for row in range(len(plan)):
@@ -116,13 +117,13 @@ def list_keys(
         if n_parts == 1 and row and kind == plan[row - 1, _KIND]:
             bases[row] = bases[row - 1]
         elif n_parts == 1:
-            bases[row] -= cells[firsts[view]]
+            bases[row] -= 0 if plan[row, _SIMPLE] else cells[firsts[view]]
             for j in range(cells[firsts[view]], cells[firsts[view + 1]]):
                 n += 1
                 if n < len(bounds):
                     keys[filled], keys[filled + 1] = kind, pieces[j]
                     bounds[n] = filled = filled + 2
-        if n_parts == 1 and not plan[row, _PLURAL]:
+        if plan[row, _SIMPLE]:
             n_entries += offsets[-1]
             continue
         for sentence in range(len(offsets) - 1):
@@ -167,13 +168,17 @@ def gather_rows(
         for token in range(start, stop):
             kind = -1
             for row in range(len(plan)):
+                if plan[row, _SIMPLE]:
+                    key = bases[row] + _cell(plan, row, 0, types, token, start, stop)
+                    column = indices[np.uint64(filled)] = columns[np.uint64(key)]
+                    data[np.uint64(filled)] = values[row]
+                    filled += column != ABSENT
+                    continue
                 leader = plan[row, _LEADER]
-                first = firsts[np.uint64(plan[row, np.uint64(_PARTS + 3 * leader)])]
-                cell = _cell(plan, row, leader, types, token, start, stop)
-                low, n = cells[np.uint64(first)] + cell, 1
-                if plan[row, _PLURAL]:
-                    low = cells[first + cell]
-                    n = cells[first + cell + 1] - low
+                cell = firsts[np.uint64(plan[row, np.uint64(_PARTS + 3 * leader)])]
+                cell += _cell(plan, row, leader, types, token, start, stop)
+                low = cells[np.uint64(cell)]
+                n = cells[np.uint64(cell + 1)] - low
                 key = bases[row] + low
                 if plan[row, _N_PARTS] > 1:
                     key = bases[row]
