@@ -10,7 +10,14 @@ from scipy import sparse
 from sklearn.base import clone
 
 import oracles
-from pystruct_distro import DistroGridCRF, DistroMultiLabel, DistroSSVM, DualCoordinateSSVM
+from pystruct_distro import (
+    DistroDirectionalGridCRF,
+    DistroEdgeFeatureGraphCRF,
+    DistroGridCRF,
+    DistroMultiLabel,
+    DistroSSVM,
+    DualCoordinateSSVM,
+)
 from pystruct_distro.inference import label_sets
 from pystruct_distro.learners.problem import Problem, tally_gradient
 from structures import BY_NAME, GRIDS, LABEL_SETS, MORE_CASES, each, random_weights
@@ -132,6 +139,19 @@ def test_a_clone_is_the_same_model_before_and_after_initialize(case):
     for other in (early, clone(model), case.model(label_vectors=model.A)):
         other.initialize(X, Y)
         assert_array_equal(other.batch_joint_feature(X, Y), model.batch_joint_feature(X, Y))
+
+
+def test_a_large_directional_grid_shares_tables_and_matches_its_graph():
+    rng = np.random.default_rng(0)
+    grid, model = rng.standard_normal((40, 30, 2)), DistroDirectionalGridCRF(30, 2, "trws", 8)
+    w = random_weights(model)
+    (_, nodes), (edges, directions) = model.parts(grid)
+    graph = nodes, edges, sparse.csr_array(directions)  # sparse edges get a table each
+    same = DistroEdgeFeatureGraphCRF(30, 2, 4, ("trws", {"max_iter": 2}))
+    found = model.set_params(inference_method=same.inference_method).inference(grid, w)
+    assert_array_equal(found.ravel(), same.inference(graph, w))
+    first, second = model.batch_inference([grid[:2], grid, grid], w)[1:]
+    assert_array_equal([first, second], [found, found])
 
 
 def test_named_edges():

@@ -32,9 +32,8 @@ class ChainShortcut(GraphShortcut):
         if rows.dtype.kind == "f" or self.m > MOST_LABELS:
             unary = self._unary(floats(rows, self.row, rows=True), true, w)
         elif kernels.are_sound(w[None], (NO_LABELS if true is None else true)[:, None], self.m):
-            unary = (
-                np.zeros((len(rows), self.m)) if true is None else self.losses.costs.take(true, 0)
-            )
+            shape = len(rows), self.m
+            unary = np.zeros(shape) if true is None else self.losses.costs.take(true, axis=0)
             emission = expand(w[: self.n_emission].reshape(self.d, -1), self.basis, 1)
             add_byte_scores(rows, emission.T.copy(), unary)
         else:

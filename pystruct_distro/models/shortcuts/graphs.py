@@ -11,6 +11,9 @@ from ...inference.graph import Search, edge_tables
 from ...kernels import one_sample as kernels
 from .base import NO_FEATURES, Shortcut, Unusual, floats, integers
 
+# Beyond this the general way is faster, as it lets equal edges share their table and their sum.
+_MOST_WORK = 1 << 22
+
 
 class GraphShortcut(Shortcut):
     """For pairwise graphs. ``read(x)`` gives the features, edges and edge features or None."""
@@ -42,7 +45,8 @@ class GraphShortcut(Shortcut):
     def _graph(self, x: Any) -> tuple[Array, Array, Array | None]:
         X, edges, features = self.read(x)
         X, edges = floats(X, self.row, rows=True), integers(edges, 2)
-        if edges.shape[1] != 2:
+        work = len(edges) * self.m**2 * (self.pairs.n_features or 1)
+        if edges.shape[1] != 2 or work > _MOST_WORK:
             raise Unusual
         if self.pairs.n_features is None:
             return X, edges, None
@@ -52,9 +56,8 @@ class GraphShortcut(Shortcut):
         if not kernels.are_sound(NO_FEATURES if features is None else features, edges, len(unary)):
             raise Unusual
         tables, which = edge_tables(tensor, self.basis, features, len(edges))
-        return self.search.one(
-            unary, tables[0] if features is None else tables[which], edges, relaxed
-        )
+        tables = tables[0] if features is None else tables[which]
+        return self.search.one(unary, tables, edges, relaxed)
 
     def _expected(self, X: Array, edges: Array, features: Any, y: Any) -> tuple[Array, Array]:
         """Return the nodes' tensor, flat, and the edges' (d, d, E), under marginals."""
@@ -62,10 +65,8 @@ class GraphShortcut(Shortcut):
         if len(y) != 2 or not all(kernels.are_sound(a, edges, len(X)) for a in (X, features)):
             raise Unusual
         nodes, pairs = self._marginals(y[0], len(X), 1), self._marginals(y[1], len(edges), 2)
-        tensor, back = (
-            (pairs.T @ features).reshape(self.m, self.m, -1),
-            None if self.one_hot else self.A.T,
-        )
+        tensor = (pairs.T @ features).reshape(self.m, self.m, -1)
+        back = None if self.one_hot else self.A.T
         return expand(nodes.T @ X, back, 1).ravel(), expand(tensor, back, 2)
 
 
@@ -79,9 +80,8 @@ class GridShortcut(GraphShortcut):
 
     def inference(self, x: Any, y: Any, w: Any, relaxed: Any) -> Any:
         shape = _grid_shape(x)
-        return self.shaped(
-            super().inference(x, y if y is None else _flat(y, shape), w, relaxed), shape
-        )
+        y = None if y is None else _flat(y, shape)
+        return self.shaped(super().inference(x, y, w, relaxed), shape)
 
     def joint_feature(self, x: Any, y: Any, y_true: Any) -> Array:
         shape = _grid_shape(x)
