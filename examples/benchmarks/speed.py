@@ -1,32 +1,33 @@
 """Speed and memory as ratios against peers in one run, one thread a side, on the same features.
 
-Each time is the median of ``--seeds`` runs taken in turns. CRFsuite on Basque, the fit to
-tol=0.01, news-one-slack and scaling run once. Run it on a quiet machine.
+Each time is the median of ``--seeds`` runs taken in turns, but what takes half a minute runs once.
+Run it on a quiet machine. The part ``compiling`` also takes ``--against FOLDER``, another checkout.
 """
 
 import harness  # isort: skip
 
+import argparse
+import os
 import subprocess
 import sys
 import tempfile
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import corpora
-import numba
 import numpy as np
 from harness import isolated, race, timed
 from protocol import accuracy
 from pystruct.learners import OneSlackSSVM
 from pystruct.models import ChainCRF
-from sklearn.exceptions import ConvergenceWarning
+from scipy import sparse
 from sklearn.svm import LinearSVC
 from systems import PERCEPTRON, CRFsuite, warm_up
 
+import pystruct_distro
 from pystruct_distro import (
     DistroChainCRF,
     DistroMultiClass,
@@ -36,9 +37,12 @@ from pystruct_distro import (
     attribute_vectors,
 )
 from pystruct_distro.core.label_vectors import attribute_loss
-from pystruct_distro.features.words import TokenFeatures
+from pystruct_distro.features.featuriser import Featuriser
 
 Rows = Iterator[list[str]]
+HERE = Path(pystruct_distro.__file__).parents[1]
+AGAINST: Path | None = None
+BasicTagger = partial(DistroTagger, features="basic")
 
 
 def times(what: str, ours: float, peer: float) -> list[str]:
@@ -58,28 +62,37 @@ class Matrices:
 
     def __init__(self, task: corpora.Task) -> None:
         self.names = sorted(set(chain(*task.train.y)))
-        self.features = TokenFeatures()
+        self.features = Featuriser("words")
         self.features.fit_transform(task.train.X)
         self.train, self.test = self.convert(task.train), self.convert(task.test)
 
     def convert(self, split: corpora.Split) -> corpora.Split:
-        X, offsets = self.features.transform(split.X)
+        X, offsets = self.features.transform(split.X), np.cumsum([0, *map(len, split.X)])
         numbers = {name: i for i, name in enumerate(self.names)}
         return corpora.Split(
-            [X[start:stop] for start, stop in zip(offsets, offsets[1:], strict=False)],
+            [X[start:stop] for start, stop in pairwise(offsets)],
             [np.array([numbers.get(tag, len(numbers)) for tag in tags]) for tags in split.y],
         )
 
     def accuracy(self, learner: Any) -> float:
         return accuracy(self.test.y, learner.predict(self.test.X))
 
-    def fit_one_hot(self, tol: float | None = None) -> DualCoordinateSSVM:
-        return DualCoordinateSSVM(DistroChainCRF(), C=0.1, tol=tol).fit(*self.train)
+    def one_hot(self, order: int = 1, **settings: Any) -> DualCoordinateSSVM:
+        return DualCoordinateSSVM(DistroChainCRF(len(self.names), order=order), C=0.1, **settings)
 
-    def fit_from_attributes(self) -> DistroSSVM:
+    def from_attributes(self, **settings: Any) -> DistroSSVM:
         A = attribute_vectors(self.names)
         model = DistroChainCRF(label_vectors=A, label_loss=attribute_loss(A))
-        return DistroSSVM(DualCoordinateSSVM(model, C=0.2)).fit(*self.train)
+        return DistroSSVM(DualCoordinateSSVM(model, C=0.2, **settings))
+
+    def fitting(self, learner: Any) -> Callable[[], Any]:
+        """Return the call that fits a learner, whose kernels are then loaded."""
+        learner.fit(*self.train.sample(1000))
+        return partial(learner.fit, *self.train)
+
+
+def multiple(what: str, ours: float, peer: float, unit: str = "s") -> list[str]:
+    return [what, f"{ours:.3g} {unit}", f"{peer:.3g} {unit}", f"{ours / peer:.2f} times as much"]
 
 
 def letters(data: str | None, runs: int) -> Rows:
@@ -91,8 +104,8 @@ def letters(data: str | None, runs: int) -> Rows:
     ]
     OneSlackSSVM(ChainCRF(inference_method="max-product"), max_iter=2).fit(*task.train)  # compiles
     OneSlackSSVM(DistroChainCRF(), max_iter=2).fit(*task.train)
-    (stock, slow), *others = race(runs, *(partial(ssvm.fit, *task.train) for ssvm in learners))
-    for ssvm, seconds in others:
+    stock, slow = timed(partial(learners[0].fit, *task.train))
+    for ssvm, seconds in race(runs, *(partial(ssvm.fit, *task.train) for ssvm in learners[1:])):
         name = f"letters, {type(ssvm).__name__} against ChainCRF"
         yield times(f"{name}: fit", seconds, slow)
         yield objectives(name, ssvm.primal_objective_curve_[-1], stock.primal_objective_curve_[-1])
@@ -133,99 +146,142 @@ def news_one_slack(data: str | None, runs: int) -> Rows:
 def english(data: str | None, runs: int) -> Rows:
     task = corpora.treebank("en-xpos", data)
     matrices, peer = Matrices(task), CRFsuite(**PERCEPTRON).load(*task.train)
-    (ours, fast), (_, slow) = race(runs, matrices.fit_one_hot, peer.train)
-    name = "en-xpos, one-hot against CRFsuite"
+    tagger, name = BasicTagger(), "en-xpos, one-hot against CRFsuite"
+    (ours, fast), (_, from_words), (_, slow) = race(
+        runs, matrices.fitting(matrices.one_hot()), partial(tagger.fit, *task.train), peer.train
+    )
     yield times(f"{name}: fit", fast, slow)
-    yield levels(
-        f"{name}: accuracy",
-        matrices.accuracy(ours),
-        accuracy(task.test.y, peer.predict(task.test.X)),
-    )
-    [(tight, fast)] = race(1, partial(matrices.fit_one_hot, tol=0.01))
+    yield times(f"{name}: fit, making our features too", from_words, slow)
+    peers = accuracy(task.test.y, peer.predict(task.test.X))
+    yield levels(f"{name}: accuracy", matrices.accuracy(ours), peers)
+    tight, fast = timed(matrices.fitting(matrices.one_hot(tol=0.01)))
     yield times(f"{name}: fit to tol=0.01, accuracy {matrices.accuracy(tight):.2f}", fast, slow)
-    tagger = DistroTagger().fit(*task.train)
-    (tags, fast), (_, slow) = race(
-        3 * runs, *(partial(t.predict, task.test.X) for t in (tagger, peer))
-    )
-    yield times("en-xpos, DistroTagger() against CRFsuite: words to tags", fast, slow)
-    yield ["en-xpos, DistroTagger(): accuracy", f"{accuracy(task.test.y, tags):.2f}", "", ""]
 
-    with tempfile.TemporaryDirectory() as folder:
-        tagger.save(path := str(Path(folder, "model.npz")))
-        scripts = (
-            f"import pystruct_distro; pystruct_distro.load({path!r}).predict([['Hello', 'world']])",
-            "import sklearn, numba",
-        )
-        calls = (partial(subprocess.run, [sys.executable, "-c", s], check=True) for s in scripts)
-        (_, whole), (_, imports) = race(3 * runs, *calls)
-    what = "a new process loads a model and tags, against importing scikit-learn and numba"
-    yield [what, f"{whole:.2f} s", f"{imports:.2f} s", f"{whole / imports:.2f} times as long"]
+    def one_by_one(system: Any) -> list[Any]:
+        return [system.predict([words])[0] for words in task.test.X]
+
+    for features, ours in (("basic", tagger), ("default", DistroTagger().fit(*task.train))):
+        name = f"en-xpos, {features} features against CRFsuite's basic ones"
+        calls = [partial(system.predict, task.test.X) for system in (ours, peer)]
+        (tags, batch), (_, slow), (_, single) = race(3 * runs, *calls, partial(one_by_one, ours))
+        yield levels(f"{name}: accuracy", accuracy(task.test.y, tags), peers)
+        yield times(f"{name}: words to tags", batch, slow)
+        yield times(f"{name}: one sentence a call", single, slow)
 
 
 def small_basque(data: str | None, runs: int) -> Rows:
     task = corpora.treebank("eu-morph", data, 1000)
     matrices, peer = Matrices(task), CRFsuite(**PERCEPTRON).load(*task.train)
-    [(ours, fast)], (_, slow) = race(runs, matrices.fit_from_attributes), timed(peer.train)
+    [(ours, fast)] = race(runs, matrices.fitting(matrices.from_attributes()))
     name = "eu-morph-1k, from attributes against CRFsuite"
-    yield times(f"{name}: fit", fast, slow)
-    yield levels(
-        f"{name}: accuracy",
-        matrices.accuracy(ours),
-        accuracy(task.test.y, peer.predict(task.test.X)),
-    )
+    yield times(f"{name}: fit", fast, timed(peer.train)[1])
+    peers = accuracy(task.test.y, peer.predict(task.test.X))
+    yield levels(f"{name}: accuracy", matrices.accuracy(ours), peers)
 
 
 def basque(data: str | None, runs: int) -> Rows:
     task = corpora.treebank("eu-morph", data)
-    matrices = Matrices(task)
-    score, peak, _ = isolated(lambda: matrices.accuracy(matrices.fit_from_attributes()))
-    yield ["eu-morph, from attributes: accuracy, peak memory", f"{score:.2f}", "", f"{peak:.0f} MB"]
-
-    peer = CRFsuite("ap", max_iterations=1).load(*task.train).train()
-    [(_, fast)] = race(runs, matrices.fit_from_attributes)
+    matrices, peer = Matrices(task), CRFsuite("ap", max_iterations=1).load(*task.train).train()
+    [(ours, fast)] = race(runs, matrices.fitting(matrices.from_attributes()))
+    tagger, from_words = timed(partial(BasicTagger().fit, *task.train))
     name = "eu-morph, from attributes against CRFsuite"
-    yield times(
-        f"{name}: fit, against 10 x one epoch",
-        fast,
-        10 * peer.trainer.logparser.last_iteration["time"],
-    )
-    tagger = DistroTagger().fit(*task.train)
-    yield ["eu-morph, DistroTagger(): accuracy", f"{100 * tagger.score(*task.test):.2f}", "", ""]
+    slow = 10 * peer.trainer.logparser.last_iteration["time"]
+    yield times(f"{name}: fit, against 10 x one epoch", fast, slow)
+    yield times(f"{name}: fit, making our features too", from_words, slow)
+    yield ["eu-morph, from attributes: accuracy", f"{matrices.accuracy(ours):.2f}", "", ""]
     words = task.test.sample(400).X
     [(_, fast)] = race(runs, partial(tagger.predict, words))
     yield times(f"{name}: words to tags", fast, timed(partial(peer.predict, words))[1])
 
 
+def threads(data: str | None, runs: int) -> Rows:
+    for name, make in (("en-xpos", Matrices.one_hot), ("eu-morph", Matrices.from_attributes)):
+        matrices = Matrices(corpora.treebank(name, data))
+        fits = (matrices.fitting(make(matrices, n_jobs=n_jobs)) for n_jobs in (2, 1))
+        (two, fast), (one, slow) = race(runs, *fits)
+        yield times(f"{name}, n_jobs=2 against 1: fit", fast, slow)
+        yield levels(f"{name}, n_jobs=2 against 1: accuracy", *map(matrices.accuracy, (two, one)))
+
+
+def orders(data: str | None, runs: int) -> Rows:
+    matrices = Matrices(corpora.treebank("en-xpos", data))
+    low_rank = DistroSSVM(DualCoordinateSSVM(DistroChainCRF(rank=20, order=2), C=0.2))
+    (ours, fast), (peer, slow) = race(runs, *map(matrices.fitting, (low_rank, matrices.one_hot(2))))
+    name = "en-xpos at second order, rank 20 against one-hot"
+    yield multiple(f"{name}: fit", fast, slow)
+    yield levels(f"{name}: accuracy", matrices.accuracy(ours), matrices.accuracy(peer))
+
+
+def memory(data: str | None, runs: int) -> Rows:
+    train = corpora.treebank("eu-morph", data).train
+
+    def count_weights(tagger: DistroTagger) -> int:
+        return int(tagger.fit(*train).n_weights_)
+
+    for start in ("one-hot", "attributes"):
+        tagger = BasicTagger(label_vectors=start).fit(*train.sample(20))
+        n, _, rise = isolated(partial(count_weights, tagger))
+        what = f"eu-morph from words, {start}: rise in memory, features and duals included"
+        yield [what, f"{rise:.0f} MB", f"{n:,} weights", f"{1e6 * rise / n:.1f} bytes a weight"]
+
+
 def scaling(data: str | None, runs: int) -> Rows:
     matrices = Matrices(corpora.treebank("en-xpos", data))
+    (X, Y), learner = matrices.train, matrices.one_hot()
+    matrices.fitting(learner)
 
-    def per_epoch(copies: int) -> float:
-        # Epochs differ in cost by their number, so both sizes run the same ten. C shrinks as the
-        # copies multiply, so that they solve the same problem.
-        learner = DualCoordinateSSVM(DistroChainCRF(), C=0.1 / copies, tol=0, max_iter=10)
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        X, Y = matrices.train
-        return timed(lambda: learner.fit(X * copies, Y * copies))[1] / learner.n_iter_
+    def seconds(copies: int) -> float:
+        learner.C = 0.1 / copies  # so that every size is the same problem
+        return timed(lambda: learner.fit(X * copies, Y * copies))[1]
 
-    (one, _, small), (ten, _, large) = (isolated(partial(per_epoch, n)) for n in (1, 10))
-    name = "en-xpos ten times over, against once"
-    yield [f"{name}: time per epoch", f"{ten:.3f} s", f"{one:.3f} s", f"{ten / one:.1f} times"]
-    yield [f"{name}: memory", f"{large:.0f} MB", f"{small:.0f} MB", f"{large / small:.1f} times"]
+    (one, _, small), (ten, _, large) = (isolated(partial(seconds, n)) for n in (1, 10))
+    yield multiple("en-xpos ten times over, against once: fit", ten, one)
+    yield multiple("en-xpos ten times over, against once: memory", large, small, "MB")
 
-
-def threads(data: str | None, runs: int) -> Rows:
-    for name in ("en-xpos", "eu-morph"):
-        matrices = Matrices(corpora.treebank(name, data))
-        learner = matrices.fit_one_hot() if name == "en-xpos" else matrices.fit_from_attributes()
-        (_, two), (_, one) = race(
-            3 * runs, *(partial(_predict_on, n, learner, matrices.train.X) for n in (2, 1))
-        )
-        yield times(f"{name}, batch_inference on two threads against one", two, one)
+    X, y = sparse.vstack(X, format="csr"), np.concatenate(Y)
+    fits = (partial(matrices.one_hot().fit, [X[:n]], [y[:n]]) for n in (20_000, 2_000))
+    (_, long), (_, short) = race(runs, *fits)
+    yield multiple("one sentence of 20,000 tokens, against 2,000: fit", long, short)
 
 
-def _predict_on(n_threads: int, learner: Any, X: Any) -> None:
-    numba.set_num_threads(n_threads)
-    learner.predict(X)
+def _python(*arguments: Any, checkout: Any = HERE, **environment: str) -> Callable[[], Any]:
+    """Return the call that runs a new Python process on a checkout of the package."""
+    command, environment = [sys.executable, *map(str, arguments)], os.environ | environment
+    options = {"env": environment | {"PYTHONPATH": str(checkout)}, "cwd": checkout}
+    return partial(subprocess.run, command, check=True, capture_output=True, **options)
+
+
+def starting(data: str | None, runs: int) -> Rows:
+    with tempfile.TemporaryDirectory() as folder:
+        model, text = Path(folder, "model.npz"), Path(folder, "sentence.txt")
+        DistroTagger().fit(*corpora.treebank("en-xpos", data).train).save(model)
+        text.write_text("The tagger starts at once .\n")
+        ours = _python("-m", "pystruct_distro", "predict", model, text, "--format", "text")
+        ours()
+        (_, whole), (_, imports) = race(3 * runs, ours, _python("-c", "import numba, scipy.sparse"))
+    what = "a new process tags a sentence, against importing numba and scipy.sparse"
+    yield [what, f"{whole:.2f} s", f"{imports:.2f} s", f"{whole - imports:+.2f} s"]
+
+
+def compiling(data: str | None, runs: int) -> Rows:
+    treebank = corpora.treebank_file(data, "eu_bdt", "dev").read_text(encoding="utf-8")
+
+    def seconds(checkout: Path) -> float:
+        """Return by how much the first training outlasts the second."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "few.conllu")
+            path.write_text("\n\n".join(treebank.split("\n\n")[:100]) + "\n\n", encoding="utf-8")
+            arguments = "train", path, "--label", "morph", "-o", Path(folder, "model.npz")
+            train = _python(
+                "-m", "pystruct_distro", *arguments, checkout=checkout, NUMBA_CACHE_DIR=folder
+            )
+            return timed(train)[1] - timed(train)[1]
+
+    what, ours = "compiling for the first train", seconds(HERE)
+    if AGAINST is None:
+        yield [what, f"{ours:.1f} s", "", ""]
+    else:
+        yield multiple(f"{what}, against the other checkout", ours, seconds(AGAINST.resolve()))
 
 
 PARTS = {
@@ -237,9 +293,17 @@ PARTS = {
     "eu-morph": basque,
     "scaling": scaling,
     "threads": threads,
+    "orders": orders,
+    "memory": memory,
+    "starting": starting,
+    "compiling": compiling,
 }
 
 if __name__ == "__main__":
+    own = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    own.add_argument("--against", type=Path)
+    known, sys.argv[1:] = own.parse_known_args()
+    AGAINST = known.against
     options = harness.arguments(__doc__, PARTS)
     warm_up()
     rows = []

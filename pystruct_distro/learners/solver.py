@@ -70,7 +70,7 @@ class Solver(abc.ABC):
         """Solve under ``A``; it may stop once it has beaten ``to_beat``, or cannot."""
 
     def hurry(self) -> float:
-        """Learn that only the first and the last solution will be looked at.
+        """Learn, before the first `solve`, that no solution but the last will be used.
 
         Returns by what share of the objective the first step of ``A`` may then seem to lose.
         """

@@ -101,8 +101,9 @@ def _descend(
         trial = solver.solve(A, to_beat) if to_beat > 0 else None
         return trial if trial and trial.objective < to_beat else None
 
+    slack = 0.0 if judged else solver.hurry()
     best, t = solver.solve(A), 0
-    start, slack = step.total(best), 0.0 if judged else solver.hurry()
+    start = step.total(best)
     yield t, best
     length = rounds.step_size or step.first_length(best, rounds.is_random)
     while t < rounds.n_rounds and not stop():

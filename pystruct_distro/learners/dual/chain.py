@@ -7,10 +7,11 @@ import numpy as np
 
 from ...core.layout import UndirectedBlock
 from ...core.types import Array
+from ...kernels.duals import BITS, MASK
 from ...kernels.simd import padded
 from ...kernels.transitions import Transitions
 from ..problem import Problem
-from .compiled import CompiledDual, paces_for
+from .compiled import CompiledDual, paces_for, runs
 from .explore import snapshot
 from .lanes import Helper, Lane, Piece
 
@@ -22,7 +23,7 @@ _EXPLORED = 1 << 17
 _TOKENS_PER_SNAPSHOT = 8192
 # A sentence of more than _LONG tokens is cut about every _STRETCH, and its parts are shuffled as
 # sentences are. But it stays whole in one epoch of _WHOLE, so that a long run can change at once.
-_LONG, _STRETCH, _WHOLE = 256, 32, 4
+_LONG, _STRETCH, _WHOLE = 96, 32, 4
 # Two threads meet this often in an epoch, and share none with fewer tokens than this.
 _MEETINGS, _WORTH_SHARING = 24, 10_000
 
@@ -34,9 +35,15 @@ class ChainDual(CompiledDual):
     n_candidates, spare_entries = 5, 3
 
     def __init__(
-        self, problem: Problem, A: Array, C: float, variables: Any, n_threads: int = 1
+        self,
+        problem: Problem,
+        A: Array,
+        C: float,
+        variables: Any,
+        n_threads: int = 1,
+        order: int = 0,
     ) -> None:
-        super().__init__(problem, C, variables)
+        super().__init__(problem, C, variables, order or problem.structure.chain_order or 1)
         shares = n_threads > 1 and len(problem.labels) >= _WORTH_SHARING
         self.helper, self.n_epochs = Helper(self.X, self.n_features) if shares else None, 0
         self.rebase(A)
@@ -68,7 +75,7 @@ class ChainDual(CompiledDual):
 
         totals = np.zeros(2)
         for first in range(0, len(pieces), per_snapshot):
-            tables = snapshot(self.weights, self.data.costs) if explore else None
+            tables = snapshot(self.weights, self.order, self.data.costs) if explore else None
             group = pieces[first : first + per_snapshot]
             if self.helper:
                 totals += self.helper.step(self.lanes, group, tables)
@@ -79,6 +86,19 @@ class ChainDual(CompiledDual):
 
     def expected_loss(self) -> float:
         return float(self.loss)
+
+    def rivals(self) -> Array:
+        """Return the candidates, with the wrong labels that hold mass in their first places."""
+        nodes, sources, targets, _ = self._moves()
+        wrong = (sources ^ targets) & MASK > 0
+        pairs = np.unique(nodes[wrong] << BITS | targets[wrong] & MASK)
+        nodes = pairs >> BITS
+        places = np.minimum(
+            np.arange(len(nodes)) - nodes.searchsorted(nodes), self.n_candidates - 1
+        )
+        rivals: Array = self.duals.candidates[:, ::-1].copy()
+        rivals[nodes, places] = pairs & MASK
+        return rivals
 
     def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return self.helper.map(function, items) if self.helper else super()._map(function, items)
@@ -106,15 +126,15 @@ class ChainDual(CompiledDual):
         if lengths.max() <= _LONG or self.n_epochs % _WHOLE == _WHOLE - 1:
             return np.stack([filled, offsets[filled], offsets[filled + 1]], axis=1)
         # A cut needs ``order`` tokens on each side with mass on one label only.
-        whole, single = lengths.repeat(lengths), self.duals.count == 1
-        inside = (self.position >= self.order) & (self.position <= whole - self.order)
-        cuts = np.flatnonzero(single & np.roll(single, 1 - self.order) & inside & (whole > _LONG))
+        long = np.flatnonzero(lengths > _LONG)
+        cuts = runs(offsets[long] + self.order, lengths[long] - 2 * self.order + 1)
+        cuts = cuts[(self.duals.count[cuts] == 1) & (self.duals.count[cuts + self.order - 1] == 1)]
         random = np.random.default_rng([self.n_epochs, *visit[:4]])
         bins = (cuts + random.integers(_STRETCH)) // _STRETCH
-        starts = np.union1d(offsets[filled], cuts[np.diff(bins, prepend=-1) > 0])
+        starts = np.sort(np.r_[offsets[filled], cuts[np.diff(bins, prepend=-1) > 0]])
         samples = np.searchsorted(offsets, starts, side="right") - 1
         stops = np.append(starts[1:], offsets[-1])
-        return random.permutation(np.stack([samples, starts, stops], axis=1))
+        return np.stack([samples, starts, stops], axis=1)[random.permutation(len(starts))]
 
 
 def _pieces(stretches: Array, paces: Array, size: int) -> list[Piece]:

@@ -35,15 +35,18 @@ class _Residuals(NamedTuple):
 
 
 class CompiledDual(abc.ABC):
-    """Dual variables as marginals, and the float32 weights that they imply under some ``A``."""
+    """Dual variables as marginals, and the float32 weights that they imply under some ``A``.
+
+    An ``order`` below the structure's own holds the weights of its longer parts at zero.
+    """
 
     #: Candidates stay useful for many epochs, so most epochs need not look for new ones.
     always_explores = False
     #: Places at each node for candidate labels, and for entries beyond those that it has.
     n_candidates, spare_entries = 0, 6
 
-    def __init__(self, problem: Problem, C: float, variables: Any) -> None:
-        self.layout, self.order = problem.structure.layout, problem.structure.chain_order or 0
+    def __init__(self, problem: Problem, C: float, variables: Any, order: int) -> None:
+        self.layout, self.order = problem.structure.layout, order
         offsets, n_nodes = problem.corpus.offsets, len(problem.labels)
         self.n_features = problem.corpus.features.shape[1]
         _check_scale(problem.corpus.features, offsets)
@@ -91,7 +94,7 @@ class CompiledDual(abc.ABC):
         """Return the gradient in ``A`` of the objective's minimum over ``w``, of shape (d, m)."""
         moves, tallies = self._residuals()
         total = np.sum(self._map(self._emission_gradient, _cut(moves, _CHUNK)), axis=0).T
-        for tally, tensor in zip(tallies, self.weights.tensors[1:], strict=True):
+        for tally, tensor in zip(tallies, self.weights.tensors[1:], strict=False):
             total += label_gradient(tally, tensor, self.weights.A)
         return -total
 
@@ -118,10 +121,12 @@ class CompiledDual(abc.ABC):
         #: The blocks beyond the nodes', with padded rows.
         self.tables = []
         later = list(self.layout.items())[1:]
-        for (name, block), tally in zip(later, self._residuals().tallies, strict=True):
+        for (name, block), tally in zip(later, self._residuals().tallies, strict=False):
             packed = block.pack(feature_tensor(tally, None if one_hot else A, m))
             self.tables.append(padded(block.unpack(packed, d).reshape(d, -1)))
             blocks[name] = self.tables[-1][:, : d ** len(self.tables)].reshape(block.shape(d))
+        for name, block in later[self.order :]:
+            blocks[name] = np.zeros(block.shape(d), np.float32)
         #: Views of the arrays that the epochs change.
         self.weights = Weights(A, blocks, one_hot)
         self.V = np.array(A.T, dtype=np.float32, order="C")

@@ -17,9 +17,9 @@ from .compiled import runs
 _BEAM = 0.25
 
 
-def snapshot(weights: Weights, costs: Array) -> Transitions:
+def snapshot(weights: Weights, order: int, costs: Array) -> Transitions:
     """Return the tables of transitions as they stand, to be searched with a beam."""
-    triples = weights.table("triples") if "triples" in weights.blocks else None
+    triples = weights.table("triples") if order == 2 else None
     tables, m = Transitions(weights.table("pairs"), triples), len(costs)
     tables.bounds[..., :m, :] = _BEAM * costs.mean()
     return tables

@@ -20,7 +20,7 @@ class MulticlassDual(CompiledDual):
     """Each sample keeps a mass for a few labels, and a visit scores them all."""
 
     def __init__(self, problem: Problem, A: Array, C: float, variables: Any) -> None:
-        super().__init__(problem, C, variables)
+        super().__init__(problem, C, variables, 0)
         self.rebase(A)
 
     def rebase(self, A: Array) -> None:

@@ -26,6 +26,9 @@ from .oracle import OracleDual
 _SETTLED_SHARE = 0.8
 # An estimate misses what the candidates do, so a dear exact pass waits for this share of ``tol``.
 _AIM = 0.8
+_F = 0
+# Candidate labels are out of date once the labels' vectors have moved this far.
+_STALE = 0.2
 _OVERFLOW = "the weights overflowed: lower C or scale the features down"
 
 
@@ -63,8 +66,12 @@ class DualSolver(Solver):
         fits = isinstance(saved, SavedDuals) and all(map(np.array_equal, saved.key, self.key))
         self.state = self._new_state(A, copy.deepcopy(saved.variables) if fits else None)
         self.estimates = large and learner.tol is None and not self.state.always_explores
-        self.hurried = False
-        self.n_epochs = self.last_search = 0
+        #: Whether only the last solution counts, and whether a chain's triples wait for it.
+        self.hurried = self.postponed = False
+        self.may_postpone = order == 2 and not fits and not self.state.weights.one_hot
+        self.n_epochs = 0
+        #: The epoch that will next look for candidate labels, and the vectors when one last did.
+        self.next_search, self.searched = 0, A
         #: The relative gap of the weights as they stand, if an exact pass has measured it.
         self.gap = math.inf
         #: The epochs spent under the present ``A``, and under that of the best solution.
@@ -76,16 +83,20 @@ class DualSolver(Solver):
         self.latest = (math.inf, 0.0, 0.0)
 
     @property
-    def variables(self) -> SavedDuals:
-        return SavedDuals(self.key, self.state.variables)
+    def variables(self) -> SavedDuals | None:
+        return None if self.postponed else SavedDuals(self.key, self.state.variables)
 
     def hurry(self) -> float:
         self.hurried = self.estimates
+        if self.hurried and self.may_postpone:  # a step costs d^3, and A learns as well without
+            self.postponed, self.state = True, self._new_state(self.state.weights.A, None, 1)
         return defaults.ROUGHNESS if self.hurried else 0.0
 
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
         if self.n_epochs:
             self.state.rebase(A)
+        if self.estimates and np.linalg.norm(A - self.searched, axis=0).mean() > _STALE:
+            self.next_search = 0
         self.spent, tol = 0, self.gaps.fixed if to_beat < math.inf else self.gaps.learning
         solution = self.run(tol, to_beat, exact=not self.estimates)
         self.spent_on_best = self.spent if solution.objective < to_beat else self.spent_on_best
@@ -99,10 +110,13 @@ class DualSolver(Solver):
         if self.spent == self.max_iter:
             last = best if exact else Solution(best.weights, self._evaluate(best.weights)[0])
         else:
-            if not self.hurried or best.weights.A is not self.state.weights.A:
-                self.state.rebase(best.weights.A)  # in new arrays, so that best keeps its own
             if learned and not exact:
-                self.last_search = 0
+                self.next_search = 0
+            if self.postponed:
+                self._take_up_triples(best.weights.A)
+                tol = self.gaps.fixed if _F else tol
+            elif not self.hurried or best.weights.A is not self.state.weights.A:
+                self.state.rebase(best.weights.A)  # in new arrays, so that best keeps its own
             last, self.spent_on_best = self.run(tol), self.spent
         self.warn_unless_converged(tol)
         return best if exact and best.objective <= last.objective else last
@@ -166,13 +180,26 @@ class DualSolver(Solver):
             self.record(shown, weights)
             shown.logger(shown, iteration)
 
-    def _new_state(self, A: Array, variables: Any) -> Any:
+    def _new_state(self, A: Array, variables: Any, order: int = 0) -> Any:
         structure, arguments = self.problem.structure, (self.problem, A, self.C, variables)
         if structure.n_labels and len(structure.layout) == 1:
             return LabelSetDual(*arguments)
-        if (order := structure.chain_order) is None:
+        if structure.chain_order is None:
             return OracleDual(*arguments)
-        return ChainDual(*arguments, self.n_jobs or 1) if order else MulticlassDual(*arguments)
+        if structure.chain_order == 0:
+            return MulticlassDual(*arguments)
+        return ChainDual(*arguments, self.n_jobs or 1, order)
+
+    def _take_up_triples(self, A: Array) -> None:
+        """Start afresh at second order, but with the rival labels that first order has found."""
+        rivals, self.state, self.postponed = self.state.rivals(), None, False
+        self.state, self.next_search = self._new_state(A, None), self.n_epochs + 4
+        self.state.duals.candidates[:] = rivals
+
+    def _note_search(self) -> None:
+        """New candidate labels turn up ever more rarely, so wait ever longer to look again."""
+        self.searched = self.state.weights.A
+        self.next_search = self.n_epochs * (4 if self.estimates and self.n_epochs >= 4 else 2)
 
     def _epoch(self, settle: bool) -> tuple[float, float]:
         """Run an epoch; return its estimate of the objective, and the dual objective."""
@@ -181,10 +208,8 @@ class DualSolver(Solver):
         if settle:
             estimate = self.state.epoch(visit, False, settle)
         else:
-            # New candidate labels turn up ever more rarely, and each exact pass finds some too.
-            wait = self.last_search * (4 if self.estimates and self.last_search >= 4 else 2)
-            explore = self.state.always_explores or self.n_epochs >= wait
-            self.last_search = self.n_epochs if explore else self.last_search
+            if explore := self.state.always_explores or self.n_epochs >= self.next_search:
+                self._note_search()
             estimate = self.state.epoch(visit, explore)
         dual = self.state.expected_loss() - self.problem.regulariser(self.state.weights)
         if not math.isfinite(dual):
@@ -206,7 +231,7 @@ class DualSolver(Solver):
         """Measure the gap by an exact pass, and return the objective."""
         (primal, labellings), dual = self._evaluate(self.state.weights), self.latest[1]
         self.state.offer(labellings)
-        self.last_search = self.n_epochs
+        self._note_search()
         self.gap = max(primal - dual, 0.0) / primal if primal else 0.0
         self.checks.append((primal, dual, time.perf_counter() - self.started))
         return primal
