@@ -175,9 +175,10 @@ class ChainDecoder(Decoder):
         if self.constraints is not None:
             self.constraints.mask(scores, slice(bounds[0], bounds[-1]))
         if self.ends is not None:
-            edges = np.unique(bounds - bounds[0])
-            scores[edges[:-1]] += self.ends[0]
-            scores[edges[1:] - 1] += self.ends[1]
+            edges = bounds - bounds[0]
+            filled = edges[1:] > edges[:-1]
+            scores[edges[:-1][filled]] += self.ends[0]
+            scores[edges[1:][filled] - 1] += self.ends[1]
         return scores
 
     def search(

@@ -47,8 +47,9 @@ def rows_of(X: Matrix, dtype: Any, first: int = 0, last: int | None = None) -> R
         return Rows(*no_entries, _plain(X[first:last], dtype))
     X, dense = (X.sparse, _plain(X.dense[first:last], dtype)) if isinstance(X, Mixed) else (X, None)
     indptr = X.indptr[first : last + 1].astype(np.int64)
-    entries = slice(indptr[0], indptr[-1])
-    indptr -= entries.start
+    entries = slice(indptr.item(0), indptr.item(-1))
+    if entries.start:
+        indptr -= entries.start
     return Rows(indptr, _unsigned(X.indices[entries]), _plain(X.data[entries], dtype), dense)
 
 
@@ -67,21 +68,23 @@ class NodeScorer:
 
     def expect(self, X: Matrix) -> None:
         """Lay the weights out row by row, if these features reuse rows enough for that to pay."""
-        reused = not isinstance(X, np.ndarray) and (isinstance(X, Mixed) or X.nnz > X.shape[1])
-        if reused and not isinstance(self.emission, Quantised):
-            self.emission = np.ascontiguousarray(self.emission)
+        W = self.emission
+        if isinstance(W, Quantised) or W.flags.c_contiguous or isinstance(X, np.ndarray):
+            return
+        if isinstance(X, Mixed) or X.nnz > X.shape[1]:
+            self.emission = np.ascontiguousarray(W)
 
     def __call__(self, corpus: Corpus, start: int, stop: int) -> Array:
         """Score the nodes of samples ``start`` up to ``stop``, as a fresh (n_nodes, m) array."""
-        X, first, last = corpus.features, corpus.offsets[start], corpus.offsets[stop]
+        X, first, last = corpus.features, corpus.offsets.item(start), corpus.offsets.item(stop)
         nodes = np.arange(last - first)
-        if isinstance(X, np.ndarray) and self.direct is not None:  # only sparse features reach it
-            rows = rows_of(sparse.csr_matrix(X[first:last]), self.emission.dtype)
-            scores = self.of_rows(rows, nodes)
-        elif isinstance(X, np.ndarray) and not isinstance(self.emission, Quantised):
+        dense, dtype = isinstance(X, np.ndarray), self.emission.dtype
+        if dense and self.direct is not None:  # only sparse features reach it
+            scores = self.of_rows(rows_of(sparse.csr_matrix(X[first:last]), dtype), nodes)
+        elif dense and not isinstance(self.emission, Quantised):
             scores = self._by_label(_dense_product(X[first:last], self.emission, self.dtype))
         else:
-            scores = self.of_rows(rows_of(X, self.emission.dtype, first, last), nodes)
+            scores = self.of_rows(rows_of(X, dtype, first, last), nodes)
         if not all_finite(scores):
             row = int(np.isfinite(scores).all(axis=1).argmin())
             raise overflow(owner(corpus.offsets, first + row))

@@ -5,11 +5,14 @@ import pytest
 from scipy import sparse
 
 import twins
-from pystruct_distro import DistroChainCRF
+from pystruct_distro import DistroChainCRF, DistroMultiClass
+from pystruct_distro.core.corpus import chain_corpus
+from pystruct_distro.core.mixed import Mixed
 from pystruct_distro.kernels import chain_epoch, multiclass_epoch
 from pystruct_distro.kernels.duals import BITS, MASK
+from pystruct_distro.learners.dual import chain
 from pystruct_distro.learners.dual.chain import ChainDual
-from pystruct_distro.learners.dual.compiled import paces_for
+from pystruct_distro.learners.dual.compiled import CompiledDual, paces_for
 from pystruct_distro.learners.dual.multiclass import MulticlassDual
 from pystruct_distro.learners.problem import Problem
 from structures import BY_NAME, each
@@ -42,6 +45,27 @@ def assert_same_masses(ours, theirs):
         np.testing.assert_allclose(
             [a.get(k, 0) for k in keys], [b.get(k, 0) for k in keys], atol=1e-4
         )
+
+
+def assert_sound(state):
+    """Each node's masses sum to one and agree with its neighbour's, and the weights follow."""
+    masses = masses_of(state)
+    for t, mass in enumerate(masses):
+        assert min(mass.values()) > 0
+        assert sum(mass.values()) == pytest.approx(1, abs=1e-8)
+        if state.position[t]:
+            arriving, leaving = {}, {}
+            for key, value in masses[t - 1].items():
+                arriving[key[-state.order :]] = arriving.get(key[-state.order :], 0) + value
+            for key, value in mass.items():
+                leaving[key[:-1]] = leaving.get(key[:-1], 0) + value
+            assert all(
+                abs(arriving.get(k, 0) - leaving.get(k, 0)) < 1e-6 for k in arriving | leaving
+            )
+    assert state.expected_loss() == pytest.approx(CompiledDual.expected_loss(state))
+    stepped = weights_of(state)
+    state.rebase(state.weights.A)
+    np.testing.assert_allclose(weights_of(state), stepped, atol=1e-4)
 
 
 def chain_data(m, lengths, seed=0):
@@ -118,19 +142,61 @@ def test_epochs_raise_the_dual_and_keep_it_feasible(m, arguments):
         state.epoch(np.arange(len(X)), explore=epoch % 2 == 0)
         duals.append(state.expected_loss() - problem.regulariser(state.weights))
     assert (np.diff(duals) > 0).all()
+    assert_sound(state)
 
-    masses = masses_of(state)
-    for t, mass in enumerate(masses):
-        assert min(mass.values()) > 0
-        assert sum(mass.values()) == pytest.approx(1, abs=1e-8)
-        if state.position[t]:
-            arriving, leaving = {}, {}
-            for key, value in masses[t - 1].items():
-                arriving[key[-state.order :]] = arriving.get(key[-state.order :], 0) + value
-            for key, value in mass.items():
-                leaving[key[:-1]] = leaving.get(key[:-1], 0) + value
-            assert_same_masses([arriving], [leaving])
 
-    stepped = weights_of(state, model)
-    state.rebase(model.A)
-    np.testing.assert_allclose(weights_of(state, model), stepped, atol=1e-4)
+def test_a_step_that_goes_too_far_is_taken_back():
+    # Equal tokens share all their weights, which the planned amounts ignore.
+    case, X, Y = BY_NAME["chain"], [np.ones((7, 6))], [np.array([0, 1, 0, 1, 0, 1, 0])]
+    model = case.model()
+    state = ChainDual(Problem.read(model, X, Y), model.A, C, None)
+    state.duals.candidates[::2, 0] = 2
+    w, masses, candidates = weights_of(state), masses_of(state), [{2}, set()] * 4
+    state.epoch(np.arange(1), explore=False)
+    settings = [0], 1, [1.0], chain_epoch.ENOUGH
+    assert twins.chain_epoch(case, model.A, X, Y, w, C, masses, candidates, *settings) == 1
+    np.testing.assert_allclose(weights_of(state), w, atol=1e-5)
+    assert_same_masses(masses_of(state), masses)
+
+
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize("rank", [None, 3])
+def test_dense_features_beside_sparse_ones_step_as_sparse_ones_do(order, rank):
+    X, Y = chain_data(5, [40, 3, 0, 9])
+    X, y = np.vstack(X).astype(np.float32), np.concatenate(Y)
+    X[:, 3:] *= X[:, 3:] > 0.5
+    mixed = Mixed(X[:, :3].copy(), sparse.csr_matrix(X * (np.arange(7) >= 3)))
+    model = (DistroChainCRF if order else DistroMultiClass)(
+        *((5, 7) if order else (7, 5)), rank=rank
+    )
+    offsets = np.array([0, 40, 43, 43, 52]) if order else np.arange(53)
+    found = []
+    for features in (sparse.csr_matrix(X), mixed, X):
+        corpus = chain_corpus(features, offsets, order)
+        problem = Problem.of(model.describe_structure(), corpus, y, None)
+        state = (ChainDual if order else MulticlassDual)(problem, model.A, C, None)
+        state.duals.candidates[:] = np.arange(state.n_candidates)
+        state.epoch(np.arange(len(corpus)), explore=False)
+        found.append(np.r_[weights_of(state), state.gradient().ravel()])
+    assert np.abs(found[0]).max() > 0.1
+    np.testing.assert_allclose(found[1:], found[:1] * 2, atol=1e-4)
+
+
+@pytest.mark.parametrize(("rank", "dense"), [(None, False), (4, True)])
+def test_two_threads_keep_the_duals_sound_and_repeat_themselves(rank, dense, monkeypatch):
+    monkeypatch.setattr(chain, "_WORTH_SHARING", 0)
+    X, Y = chain_data(6, [5] * 60 + [200])
+    X, y = np.vstack(X).astype(np.float32), np.concatenate(Y)
+    rare = sparse.random(500, 300, 0.01, "csr", np.float32, random_state=0)
+    X = Mixed(X, sparse.hstack([0 * X, rare], "csr")) if dense else sparse.hstack([X, rare], "csr")
+    model, offsets = DistroChainCRF(6, 308, rank=rank), np.r_[0:301:5, 500]
+    problem = Problem.of(model.describe_structure(), chain_corpus(X, offsets, 1), y, None)
+    states = [ChainDual(problem, model.A, C, None, n_threads) for n_threads in (1, 2, 2)]
+    for state in states:
+        for epoch in range(12):
+            state.epoch(np.random.default_rng(epoch).permutation(61), explore=epoch % 3 == 0)
+    one, two, _ = (state.expected_loss() - problem.regulariser(state.weights) for state in states)
+    assert 0.8 * one < two != one
+    assert (weights_of(states[1]) == weights_of(states[2])).all()
+    np.testing.assert_allclose(*(lane.W for lane in states[1].lanes), atol=1e-5)
+    assert_sound(states[1])

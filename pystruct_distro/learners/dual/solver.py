@@ -26,7 +26,6 @@ from .oracle import OracleDual
 _SETTLED_SHARE = 0.8
 # An estimate misses what the candidates do, so a dear exact pass waits for this share of ``tol``.
 _AIM = 0.8
-_F = 0
 # Candidate labels are out of date once the labels' vectors have moved this far.
 _STALE = 0.2
 _OVERFLOW = "the weights overflowed: lower C or scale the features down"
@@ -114,7 +113,6 @@ class DualSolver(Solver):
                 self.next_search = 0
             if self.postponed:
                 self._take_up_triples(best.weights.A)
-                tol = self.gaps.fixed if _F else tol
             elif not self.hurried or best.weights.A is not self.state.weights.A:
                 self.state.rebase(best.weights.A)  # in new arrays, so that best keeps its own
             last, self.spent_on_best = self.run(tol), self.spent

@@ -1,0 +1,101 @@
+"""What the dual solver does on large problems, long sentences and large features."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_digits
+
+from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
+from pystruct_distro.learners import defaults
+from pystruct_distro.learners.dual.solver import DualSolver
+from pystruct_distro.learners.problem import Problem
+from pystruct_distro.learners.training import Rounds, train
+
+
+@pytest.fixture
+def large(monkeypatch):
+    monkeypatch.setattr(defaults, "is_large", lambda *sizes: True)
+
+
+def sentences(lengths, m=8, width=400, seed=0):
+    """Each token has a bias, a noisy hint of its label and two features at random."""
+    random = np.random.default_rng(seed)
+    X, Y = [], [np.cumsum(random.integers(1, 3, n)) % m for n in lengths]
+    for y in Y:
+        hints = np.where(random.random(len(y)) < 0.8, y, random.integers(m, size=len(y)))
+        columns = np.c_[0 * y, 1 + hints, random.integers(1 + m, width, (len(y), 2))].ravel()
+        rows = np.ones(len(columns), np.float32), columns, np.arange(0, len(columns) + 1, 4)
+        X.append(sparse.csr_matrix(rows, (len(y), width)))
+    return X, Y
+
+
+def objective(ssvm, X, Y):
+    problem, model = Problem.read(ssvm.model, X, Y), ssvm.model
+    return problem.evaluate(problem.structure.layout.unpack(ssvm.w, model.A), 0.1)[0]
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("with_dev", [False, True])
+def test_rough_rounds_end_on_a_true_and_lower_objective(large, order, with_dev):
+    (X, Y), (X_dev, Y_dev) = sentences([10] * 100), sentences([10] * 30, seed=1)
+    learner = DualCoordinateSSVM(DistroChainCRF(rank=4, order=order), C=0.1)
+    ssvm = DistroSSVM(learner).fit(X, Y, **({"X_dev": X_dev, "Y_dev": Y_dev} if with_dev else {}))
+    curve = ssvm.objective_curve_
+    assert (np.diff(curve) <= 0).all()
+    assert curve[-1] < 0.9 * curve[0]
+    assert curve[0] == pytest.approx(learner.fit(X, Y).primal_objective_curve_[-1], rel=0.2)
+    assert ssvm.w[-1] != 0
+    if with_dev:
+        assert ssvm.score(X_dev, Y_dev) == pytest.approx(max(ssvm.dev_scores_))
+    else:
+        assert objective(ssvm, X, Y) == pytest.approx(curve[-1], rel=1e-4)
+
+
+def test_wild_steps_leave_the_model_no_worse(large):
+    X, Y = sentences([10] * 100)
+    learner = DualCoordinateSSVM(DistroChainCRF(rank=4), C=0.1)
+    good = DistroSSVM(learner).fit(X, Y)
+    again = DistroSSVM(DualCoordinateSSVM(good.model_, C=0.1), n_rounds=1, step_size=0.8).fit(X, Y)
+    assert objective(again, X, Y) < 1.1 * objective(good, X, Y)
+
+
+@pytest.mark.parametrize(("rank", "most"), [(None, 5), (7, 9)])
+def test_training_holds_at_most_two_copies_of_the_weights(large, rank, most):
+    X, Y = sentences([10] * 30, width=400_000)
+    model = DistroChainCRF(rank=rank)
+    problem = Problem.read(model, X, Y)
+    for traced in (False, True):  # the first run may compile
+        if traced:
+            tracemalloc.start()
+        solver = DualSolver(DualCoordinateSSVM(model, C=0.1), problem, model.A)
+        weights, _ = train(solver, model.A, Rounds(4 if rank else 0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak / weights.size < most
+
+
+def test_a_long_sentence_needs_no_more_epochs_than_a_short_one():
+    def epochs(n):
+        X, Y = sentences([n], width=n // 2)
+        return DualCoordinateSSVM(DistroChainCRF(), C=0.1).fit(X, Y).n_iter_
+
+    assert epochs(10_000) < 1.5 * epochs(1_000)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("chain", [False, True])
+def test_huge_features_are_learned(chain):
+    X, y = load_digits(return_X_y=True)
+    X, y = 1e6 * X[:600], y[:600]
+    if chain:
+        X, y = list(X.reshape(-1, 6, 64)), list(y.reshape(-1, 6))
+    learner = DualCoordinateSSVM(DistroChainCRF() if chain else DistroMultiClass(), max_iter=30)
+    assert learner.fit(X, y).score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "all", True])
+def test_a_bad_n_jobs_is_named(n_jobs):
+    with pytest.raises(ValueError, match="n_jobs"):
+        DualCoordinateSSVM(DistroChainCRF(), n_jobs=n_jobs).fit(*sentences([3]))
