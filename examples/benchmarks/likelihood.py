@@ -78,12 +78,11 @@ def batches(data: str | None, seeds: int) -> None:
             learning.partial_fit(X[start : start + BATCH], y[start : start + BATCH])
         return learning
 
-    for features in ("basic", "default"):
-        for loss in ("hinge", "log"):
-            make = tagger(loss=loss, features=features)
-            learned, seconds = harness.timed(partial(in_batches, make()))
-            scores = [100 * one.score(*task.test) for one in (make().fit(X, y), learned)]
-            rows.append([features, loss, *(f"{score:.2f}" for score in scores), f"{seconds:.1f}"])
+    for features, loss in (("basic", "hinge"), ("basic", "log"), ("default", "hinge")):
+        make = tagger(loss=loss, features=features)
+        learned, seconds = harness.timed(partial(in_batches, make()))
+        scores = [100 * one.score(*task.test) for one in (make().fit(X, y), learned)]
+        rows.append([features, loss, *(f"{score:.2f}" for score in scores), f"{seconds:.1f}"])
     header = ["Features", "Loss", "`fit`", "`partial_fit`", "Its time (s)"]
     harness.table(f"en-xpos, {PASSES} passes in batches of {BATCH} sentences", header, rows)
 

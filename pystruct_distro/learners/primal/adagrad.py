@@ -72,7 +72,7 @@ class AdaGrad:
             self.hiding = np.round(255 * chances).astype(np.uint8)[X.indices]
         # Every batch pays for a whole table of transitions; a small problem still needs steps.
         table = len(objective.V) ** (objective.order + 1)
-        self.batch_size = max(min(int(np.clip(table // 512, 512, 4096)), len(dense) // 32), 1)
+        self.batch_size = max(min(int(np.clip(table // 256, 512, 4096)), len(dense) // 32), 1)
 
     def epoch(
         self, w: Array, random: np.random.Generator, pace: float, l1: float, share: float = 1.0

@@ -148,13 +148,12 @@ class PrimalSolver(Solver):
         self.report(f"pass {self.n_passes}, objective {value:.6g}")
 
 
-def likelihood_C(from_attributes: bool, X: Any = None) -> float:
+def likelihood_C(from_attributes: bool, X: Any) -> float:
     """Return a tagger's ``C`` for the log loss, given its features: accurate, and well calibrated.
 
     It was chosen on dev for the 16 basic features a token. More make the model too sure of itself.
     """
-    sparse = X.sparse if isinstance(X, Mixed) else X
-    per_token = getattr(sparse, "nnz", 0) / max(sparse.shape[0], 1) if X is not None else 0
+    per_token = getattr(X.sparse if isinstance(X, Mixed) else X, "nnz", 0) / max(X.shape[0], 1)
     return round((4.0 if from_attributes else 1.4) * 16 / min(max(per_token, 16), 32), 1)
 
 

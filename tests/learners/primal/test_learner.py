@@ -141,6 +141,19 @@ def test_the_driver_learns_the_vectors(digits, request, learner, large):
     assert (np.diff(learned.objective_curve_) < 0).all()
 
 
+def test_hiding_rare_words_trains_what_they_have_in_common(stochastic, monkeypatch):
+    # Each token has a word of its own, and one of two suffixes, which tells its label.
+    y = np.arange(200) % 2
+    X = sparse.csr_matrix(np.hstack([np.eye(2)[y], np.eye(200)]))
+    data = [X[i : i + 1] for i in range(200)], list(y[:, None])
+    suffix_weights = []
+    for dropout in (0, solver.DROPOUT):
+        monkeypatch.setattr(solver, "DROPOUT", dropout)
+        learner = LikelihoodLearner(DistroChainCRF(label_vectors=[[1, 0.6], [0, 0.8]]), 10)
+        suffix_weights.append(np.linalg.norm(learner.fit(*data).w[: 2 * 202].reshape(2, -1)[:, :2]))
+    assert suffix_weights[1] > 1.1 * suffix_weights[0]
+
+
 def test_a_heavy_class_wins_a_chain():
     X, Y = [np.ones((2, 1))] * 11, [np.array([0, 0])] * 10 + [np.array([1, 1])]
     for weight, label in [(1, 0), (1000, 1)]:
@@ -164,6 +177,8 @@ def test_refusals_name_the_cause(chains):
         LikelihoodLearner(DistroGraphCRF()).fit(graphs, Y)
     with pytest.raises(ValueError, match="squared hinge loss needs .* not DistroChainCRF"):
         SquaredHingeLearner(DistroChainCRF()).fit(X, Y)
+    with pytest.raises(ValueError, match="fixed_w.* hinge"):
+        DistroSSVM(LikelihoodLearner(DistroChainCRF()), label_step="fixed_w").fit(X, Y)
     with pytest.raises(ValueError, match="l1 must be"):
         LikelihoodLearner(DistroChainCRF(), l1=-1).fit(X, Y)
     with pytest.raises(ValueError, match="scale the features down"):

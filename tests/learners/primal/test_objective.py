@@ -87,8 +87,7 @@ def test_thinned_lattices_are_nearly_right_on_average(chain):
     w, draws = w / 2, 400
     exact = objective.slopes(w, next(objective.batches(9)), objective.X)
     found = [
-        objective.slopes(w, next(objective.batches(9, random)), objective.X)
-        for _ in range(draws)
+        objective.slopes(w, next(objective.batches(9, random)), objective.X) for _ in range(draws)
     ]
     assert max((slopes.hidden != 0).sum(axis=1).max() for slopes in found) <= 12
     assert np.mean([slopes.loss for slopes in found]) == pytest.approx(exact.loss, rel=0.02)
