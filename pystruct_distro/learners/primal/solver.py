@@ -151,10 +151,13 @@ class PrimalSolver(Solver):
 def likelihood_C(from_attributes: bool, X: Any) -> float:
     """Return a tagger's ``C`` for the log loss, given its features: accurate, and well calibrated.
 
-    It was chosen on dev for the 16 basic features a token. More make the model too sure of itself.
+    Dev accuracy is flat in it, so calibration decides. More features a token than the basic 16
+    make a model too sure of itself. Few tokens make a one-hot model too unsure.
     """
-    per_token = getattr(X.sparse if isinstance(X, Mixed) else X, "nnz", 0) / max(X.shape[0], 1)
-    return round((4.0 if from_attributes else 1.4) * 16 / min(max(per_token, 16), 32), 1)
+    n = max(X.shape[0], 1)
+    per_token = getattr(X.sparse if isinstance(X, Mixed) else X, "nnz", 0) / n
+    C = 4.0 if from_attributes else 1.4 * np.cbrt(np.clip(2e5 / n, 1, 200))
+    return round(float(C * 16 / np.clip(per_token, 16, 32)), 1)
 
 
 def _work(problem: Problem, d: int) -> float:

@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 from pystruct_distro import DistroChainCRF, DistroGraphCRF, DistroMultiClass, DistroSSVM
 from pystruct_distro.learners.primal import solver
+from pystruct_distro.learners.primal.adagrad import AdaGrad
 from pystruct_distro.learners.primal.batches import learn_batch
 from pystruct_distro.learners.primal.learner import LikelihoodLearner, SquaredHingeLearner
 from pystruct_distro.learners.primal.objective import Objective
@@ -141,17 +142,15 @@ def test_the_driver_learns_the_vectors(digits, request, learner, large):
     assert (np.diff(learned.objective_curve_) < 0).all()
 
 
-def test_hiding_rare_words_trains_what_they_have_in_common(stochastic, monkeypatch):
-    # Each token has a word of its own, and one of two suffixes, which tells its label.
-    y = np.arange(200) % 2
-    X = sparse.csr_matrix(np.hstack([np.eye(2)[y], np.eye(200)]))
-    data = [X[i : i + 1] for i in range(200)], list(y[:, None])
-    suffix_weights = []
-    for dropout in (0, solver.DROPOUT):
-        monkeypatch.setattr(solver, "DROPOUT", dropout)
-        learner = LikelihoodLearner(DistroChainCRF(label_vectors=[[1, 0.6], [0, 0.8]]), 10)
-        suffix_weights.append(np.linalg.norm(learner.fit(*data).w[: 2 * 202].reshape(2, -1)[:, :2]))
-    assert suffix_weights[1] > 1.1 * suffix_weights[0]
+def test_an_epoch_hides_rare_features_and_never_full_ones():
+    # Each sample has a feature of its own, which has no weight yet if it was hidden.
+    X, y = sparse.hstack([np.ones((1000, 1)), sparse.eye(1000)], "csr"), np.arange(1000) % 2
+    objective = Objective(Problem.read(DistroMultiClass(), X, y), "log", 1, np.eye(2), np.float32)
+    w = np.zeros(objective.size, np.float32)
+    adagrad = AdaGrad(objective, w, {}, dropout=0.6)
+    adagrad.epoch(w, np.random.default_rng(0), 1.0, 0.0)
+    assert np.mean(objective.split(w)[0][1:] == 0) == pytest.approx(0.6, abs=0.05)
+    assert not adagrad.hiding[X.indices == 0].any()
 
 
 def test_a_heavy_class_wins_a_chain():
