@@ -35,8 +35,8 @@ def masses_of(state):
     ]
 
 
-def weights_of(state, model):
-    return model.describe_structure().layout.flatten(state.weights)
+def weights_of(state):
+    return state.layout.flatten(state.weights)
 
 
 def assert_same_masses(ours, theirs):
@@ -84,7 +84,7 @@ def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
     state = MulticlassDual(Problem.read(model, X, Y), model.A, C, None)
     visit = np.random.default_rng(seed).permutation(30)
     state.epoch(visit, explore=True)
-    w, masses, before = weights_of(state, model), masses_of(state), weights_of(state, model)
+    w, masses, before = weights_of(state), masses_of(state), weights_of(state)
 
     visit = visit[::direction].copy()
     state.epoch(visit, explore=True)
@@ -92,7 +92,7 @@ def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
     twins.multiclass_epoch(case, model.A, X, Y, w, C, masses, visit, *settings)
 
     assert np.abs(w - before).max() > 0.01
-    np.testing.assert_allclose(weights_of(state, model), w, atol=1e-4)
+    np.testing.assert_allclose(weights_of(state), w, atol=1e-4)
     assert_same_masses(masses_of(state), masses)
 
 
@@ -105,7 +105,7 @@ def test_chain_epoch_equals_its_twin(case, rank, settle):
     visit = np.arange(len(X))
     for _ in range(2):
         state.epoch(visit, explore=True)
-    w, masses, before = weights_of(state, model), masses_of(state), weights_of(state, model)
+    w, masses, before = weights_of(state), masses_of(state), weights_of(state)
     candidates = [
         set(row.tolist()) - {-1} if live else set()
         for row, live in zip(state.duals.candidates, state.duals.live, strict=True)
@@ -116,7 +116,7 @@ def test_chain_epoch_equals_its_twin(case, rank, settle):
     twins.chain_epoch(case, model.A, X, Y, w, C, masses, candidates, visit, *settings)
 
     assert np.abs(w - before).max() > 0.01
-    np.testing.assert_allclose(weights_of(state, model), w, atol=1e-4)
+    np.testing.assert_allclose(weights_of(state), w, atol=1e-4)
     assert_same_masses(masses_of(state), masses)
 
 
@@ -148,7 +148,7 @@ def test_epochs_raise_the_dual_and_keep_it_feasible(m, arguments):
 def test_a_step_that_goes_too_far_is_taken_back():
     # Equal tokens share all their weights, which the planned amounts ignore.
     case, X, Y = BY_NAME["chain"], [np.ones((7, 6))], [np.array([0, 1, 0, 1, 0, 1, 0])]
-    model = case.model()
+    model = DistroChainCRF(4, 6)
     state = ChainDual(Problem.read(model, X, Y), model.A, C, None)
     state.duals.candidates[::2, 0] = 2
     w, masses, candidates = weights_of(state), masses_of(state), [{2}, set()] * 4

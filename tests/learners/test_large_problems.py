@@ -98,4 +98,4 @@ def test_huge_features_are_learned(chain):
 @pytest.mark.parametrize("n_jobs", [0, 1.5, "all", True])
 def test_a_bad_n_jobs_is_named(n_jobs):
     with pytest.raises(ValueError, match="n_jobs"):
-        DualCoordinateSSVM(DistroChainCRF(), n_jobs=n_jobs).fit(*sentences([3]))
+        DualCoordinateSSVM(DistroChainCRF(8), n_jobs=n_jobs).fit(*sentences([3]))

@@ -94,9 +94,12 @@ class DualSolver(Solver):
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
         if self.n_epochs:
             self.state.rebase(A)
-        if self.estimates and np.linalg.norm(A - self.searched, axis=0).mean() > _STALE:
+        # A round that will be judged is solved as the first is, or it would seem worse than it is.
+        judged = self.estimates and not self.hurried
+        if judged or (self.estimates and np.linalg.norm(A - self.searched, axis=0).mean() > _STALE):
             self.next_search = 0
-        self.spent, tol = 0, self.gaps.fixed if to_beat < math.inf else self.gaps.learning
+        self.spent, is_trial = 0, to_beat < math.inf and not judged
+        tol = self.gaps.fixed if is_trial else self.gaps.learning
         solution = self.run(tol, to_beat, exact=not self.estimates)
         self.spent_on_best = self.spent if solution.objective < to_beat else self.spent_on_best
         return solution
@@ -130,9 +133,9 @@ class DualSolver(Solver):
 
     def run(self, tol: float, to_beat: float = math.inf, exact: bool = True) -> Solution:
         """Run to a relative gap of ``tol``, or until it is clear whether ``to_beat`` is beaten."""
-        on_trial, settle, next_check = to_beat < math.inf, False, 0
-        # Where a pass is cheap, or nobody looks at the weights, a trial need not end settled.
-        must_settle = not self.state.always_explores and not (on_trial and (exact or self.hurried))
+        # Weights that will be judged must reach ``tol`` even so, and end settled.
+        on_trial, settle, next_check = to_beat < math.inf and (exact or self.hurried), False, 0
+        must_settle = not self.state.always_explores and not on_trial
         aim = _AIM * tol if self.estimates else tol
         for epoch in range(self.max_iter - self.spent):
             settle = settle or (must_settle and self.spent + 1 == self.max_iter > 2)
