@@ -8,8 +8,8 @@ from ...core.contraction import expand
 from ...core.types import Array
 from ...inference.chain import Transitions
 from ...kernels import one_sample as kernels
-from ...kernels.small_chains import MOST_LABELS, add_byte_scores, best_labels
-from .base import NO_LABELS, Unusual, floats, integers
+from ...kernels.small_chains import MOST_LABELS, decode_bytes, decode_scores
+from .base import Unusual, floats, integers
 from .graphs import GraphShortcut
 from .stacks import Stacker
 
@@ -29,16 +29,17 @@ class ChainShortcut(GraphShortcut):
     def batch_inference(self, X: Any, Y: Any, w: Any) -> list[Array]:
         (rows, offsets), w = self._stacked(X), floats(w, self.size)
         true = None if Y is None else _labels(self.truths, Y, offsets)
+        tensor = self.pairs.unpack(w[self.n_emission :], self.d)
         if rows.dtype.kind == "f" or self.m > MOST_LABELS:
             unary = self._unary(floats(rows, self.row, rows=True), true, w)
-        elif kernels.are_sound(w[None], (NO_LABELS if true is None else true)[:, None], self.m):
-            shape = len(rows), self.m
-            unary = np.zeros(shape) if true is None else self.losses.costs.take(true, axis=0)
-            emission = expand(w[: self.n_emission].reshape(self.d, -1), self.basis, 1)
-            add_byte_scores(rows, emission.T.copy(), unary)
-        else:
+            return self.guesses.split(self._viterbi(unary, offsets, tensor), offsets)
+        costs = np.zeros((1, self.m)) if true is None else self.losses.costs
+        true = np.zeros(len(rows), np.int64) if true is None else true
+        if not kernels.are_sound(w[None], true[:, None], self.m):
             raise Unusual
-        labels = self._viterbi(unary, offsets, self.pairs.unpack(w[self.n_emission :], self.d))
+        emission = expand(w[: self.n_emission].reshape(self.d, -1), self.basis, 1).T.copy()
+        pairs = expand(tensor, self.basis, 2).copy()
+        labels = decode_bytes(rows, offsets, emission, costs, true, pairs)
         return self.guesses.split(labels, offsets)
 
     def batch_joint_feature(self, X: Any, Y: Any) -> Array:
@@ -74,7 +75,7 @@ class ChainShortcut(GraphShortcut):
         pairs = expand(tensor, self.basis, 2)
         if self.m > MOST_LABELS:
             return Transitions(pairs, None).best(unary, offsets)[0]
-        return best_labels(unary, offsets, pairs.copy())  # type: ignore[no-any-return]
+        return decode_scores(unary, offsets, pairs.copy())  # type: ignore[no-any-return]
 
 
 def _labels(stacker: Stacker, Y: Any, offsets: Array) -> Array:

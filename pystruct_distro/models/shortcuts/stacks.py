@@ -23,6 +23,7 @@ class Stacker:
     def __init__(self, row: tuple[int, ...], kinds: str, most: int) -> None:
         self.row, self.kinds, self.most = row, kinds, most
         self.last: tuple[tuple[Array, ...], Array, Callable[[], Array]] | None = None
+        self.slices: tuple[Array | None, list[slice]] = None, []
 
     def __call__(self, arrays: Any) -> tuple[Array, Array]:
         """Return the arrays as one, which must not be changed, and their offsets."""
@@ -35,8 +36,12 @@ class Stacker:
 
     def split(self, stacked: Array, offsets: Array) -> list[Array]:
         """Invert the call, and be ready for it."""
-        bounds = offsets.tolist()
-        pieces = [stacked[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+        known, slices = self.slices
+        if known is not offsets:
+            bounds = offsets.tolist()
+            slices = list(map(slice, bounds, bounds[1:]))
+            self.slices = offsets, slices
+        pieces = list(map(stacked.__getitem__, slices))
         self.last = tuple(pieces), offsets, lambda: stacked
         return pieces
 
