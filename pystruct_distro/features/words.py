@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.corpus import offsets_of
 from ..core.types import Array, Matrix
 from ..kernels import templates as kernels
 from . import spelling
@@ -199,26 +198,3 @@ class Engine:
         edges = np.array(ends, np.int32)
         n = kernels.cut_strings(text, bounds, edges, self._views, firsts, cells, starts, stops)
         return firsts, cells, text, starts[:n], stops[:n]
-
-
-def __getattr__(name: str) -> Any:
-    """Keep the benchmarks' imports working until they have moved."""
-    if name == "token_features":
-        from .basic import token_features
-
-        return token_features
-    if name != "TokenFeatures":
-        raise AttributeError(name)
-    from .featuriser import Featuriser
-
-    class TokenFeatures(Featuriser):
-        def __init__(self) -> None:
-            super().__init__("words")
-
-        def fit_transform(self, X: Any) -> Any:  # type: ignore[override]
-            return super().fit_transform(X), offsets_of(list(map(len, X)))
-
-        def transform(self, X: Any) -> Any:
-            return super().transform(X), offsets_of(list(map(len, X)))
-
-    return TokenFeatures
