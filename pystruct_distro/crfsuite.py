@@ -103,7 +103,7 @@ class CRF(BaseEstimator):
         *,
         label_vectors: Any = "one-hot",
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
 
     def fit(self, X: Any, y: Any, X_dev: Any = None, y_dev: Any = None) -> "CRF":
         """Train on sentences of feature dicts. A dev set is only scored, and only if verbose."""
@@ -156,7 +156,8 @@ class CRF(BaseEstimator):
         """The weights that are not zero, by ``(attribute, label)``."""
         trained = self._fitted().trained_
         weights, names, labels = trained.weights, trained.feature_names, trained.labels.names
-        table = weights["emission"] if weights.one_hot else weights["emission"] @ weights.A
+        table = weights["emission"][:]  # which spells out a compact model's
+        table = table if weights.one_hot else table @ weights.A
         found = sparse.coo_matrix(table + weights.blocks.get("direct", 0))
         entries = zip(found.row.tolist(), found.col.tolist(), found.data.tolist(), strict=True)
         return {(names[row], labels[column]): weight for row, column, weight in entries}
@@ -170,7 +171,7 @@ class CRF(BaseEstimator):
     def attributes_(self) -> list[str]:
         """The attributes that have a weight."""
         trained = self._fitted().trained_
-        used = trained.weights["emission"].any(axis=1)
+        used = trained.weights["emission"][:].any(axis=1)
         return [name for name, kept in zip(trained.feature_names, used, strict=False) if kept]
 
     @property

@@ -99,6 +99,9 @@ def test_the_tutorial_runs(data, tmp_path):
     best.estimator_.save(tmp_path / "model")
     assert best.size_ == (tmp_path / "model").stat().st_size
     assert load(tmp_path / "model").predict(X) == best.predict(X).tolist()
+    strongest = Counter(best.state_features_).most_common(1)[0][0]
+    best.estimator_.compact()
+    assert best.state_features_[strongest] > 0 and strongest[0] in best.attributes_
 
 
 @pytest.mark.parametrize(

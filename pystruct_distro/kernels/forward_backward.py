@@ -55,12 +55,14 @@ def lattice_for(table: Array, offsets: Array, cut: float) -> Lattice:
     """Return room for the longest of some chains, of first or second order."""
     (n_states, width), n_steps = table.shape, int(np.diff(offsets).max(initial=0)) + 2
     places = 1 + n_steps * (min(n_states, int(1 / cut) + 3) if cut else n_states)
-    return Lattice(
-        *np.zeros((2, n_steps + 2), dtype=np.int64),
-        np.zeros(places, dtype=np.int32),
-        *np.empty((4, places), dtype=table.dtype),
-        *np.empty((3, n_states), dtype=table.dtype),
-        np.empty(width, dtype=table.dtype),
+    return Lattice._make(
+        [
+            *np.zeros((2, n_steps + 2), dtype=np.int64),
+            np.zeros(places, dtype=np.int32),
+            *np.empty((4, places), dtype=table.dtype),
+            *np.empty((3, n_states), dtype=table.dtype),
+            np.empty(width, dtype=table.dtype),
+        ]
     )
 
 
