@@ -92,10 +92,12 @@ class NodeScorer:
 
     def of_rows(self, X: Rows, nodes: Array) -> Array:
         """Score any of the rows ``X``, as a fresh (n_nodes, m) array."""
-        W, used = self.emission, X
+        W: Any = self.emission
+        used = X
         if isinstance(W, Quantised):
             dense = None if X.dense is None else X.dense * W.steps[: X.dense.shape[1]]
-            W, used = W.codes, X._replace(values=X.values * W.steps.take(X.indices), dense=dense)
+            used = X._replace(values=X.values * W.steps.take(X.indices), dense=dense)
+            W = W.codes
         elif X.dense is None and not W.flags.c_contiguous:
             # A few rows of a large w: gathering them beats transposing it.
             W, used = W[X.indices], X._replace(indices=np.arange(len(X.indices), dtype=np.uint32))

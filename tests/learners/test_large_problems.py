@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
 
 from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
 from pystruct_distro.learners import defaults
@@ -51,6 +52,14 @@ def test_rough_rounds_end_on_a_true_and_lower_objective(large, order, with_dev):
         assert ssvm.score(X_dev, Y_dev) == pytest.approx(max(ssvm.dev_scores_))
     else:
         assert objective(ssvm, X, Y) == pytest.approx(curve[-1], rel=1e-4)
+
+
+def test_a_spent_budget_is_reported_with_the_true_gap(large):
+    X, Y = sentences([10] * 100)
+    ssvm = DistroSSVM(DualCoordinateSSVM(DistroChainCRF(rank=4), C=0.1, max_iter=1), n_rounds=0)
+    with pytest.warns(ConvergenceWarning, match=r"gap of 0\.\d"):
+        ssvm.fit(X, Y)
+    assert objective(ssvm, X, Y) == pytest.approx(ssvm.objective_curve_[-1], rel=1e-4)
 
 
 def test_wild_steps_leave_the_model_no_worse(large):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.layout import UndirectedBlock
 from ...core.types import Array
+from ...core.weights import Weights
 from ...kernels.duals import BITS, MASK
 from ...kernels.simd import padded
 from ...kernels.transitions import Transitions
@@ -103,20 +104,21 @@ class ChainDual(CompiledDual):
     def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return self.helper.map(function, items) if self.helper else super()._map(function, items)
 
-    def _lane(self, weights: Any, tables: list[Array]) -> Lane:
+    def _lane(self, weights: Weights, tables: list[Array]) -> Lane:
         transitions = Transitions(
             tables[0],
             tables[1] if self.order == 2 else None,
             None if weights.one_hot else self.V,
             isinstance(self.layout["pairs"], UndirectedBlock) or None,
         )
+        rates = self.helper.rates if self.helper else None
         return Lane(
             self.X,
             self.data,
             weights,
             self.node_vectors,
             transitions,
-            self.helper and self.helper.rates,
+            rates,
         )
 
     def _stretches(self, visit: Array) -> Array:

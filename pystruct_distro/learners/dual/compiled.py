@@ -200,11 +200,12 @@ def _cut(moves: Moves, size: int) -> list[Moves]:
 
 
 def _check_scale(X: Matrix, offsets: Array) -> None:
-    for part in (X.dense, X.sparse) if isinstance(X, Mixed) else (X,):
-        values = part if isinstance(part, np.ndarray) else part.data
+    parts: list[Any] = [X.dense, X.sparse] if isinstance(X, Mixed) else [X]
+    for part in parts:
+        values = part.data if sparse.issparse(part) else part
         if max(values.max(initial=0), -values.min(initial=0)) > _LARGEST_FEATURE:
             entry = int(np.abs(values).argmax())
-            row = entry // part.shape[1] if values is part else owner(part.indptr, entry)
+            row = entry // values.shape[1] if values is part else owner(part.indptr, entry)
             cause = f"a feature is {values.flat[entry]:g}, beyond {_LARGEST_FEATURE:g}"
             raise SampleError(owner(offsets, row), f": {cause}; scale the features down")
 

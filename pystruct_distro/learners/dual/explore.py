@@ -13,7 +13,7 @@ from ...kernels.emissions import Rows
 from ...kernels.products import add_rows
 from .compiled import runs
 
-# The search drops labels this far behind, in units of the mean loss: exact bounds cost m^3.
+# The search drops labels this far behind, in units of the mean loss. More finds no better ones.
 _BEAM = 0.25
 
 

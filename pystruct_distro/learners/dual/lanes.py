@@ -27,7 +27,11 @@ from .explore import renew_candidates
 
 # A feature is common if this share of the tokens have it.
 _COMMON = 0.05
-NO_MOVES = Moves(*np.empty((3, 0), np.int64), np.empty(0))
+
+
+def _room_for_moves(n: int) -> Moves:
+    nodes, sources, targets = np.empty((3, n), np.int64)
+    return Moves(nodes, sources, targets, np.empty(n))
 
 
 class Piece(NamedTuple):
@@ -71,7 +75,7 @@ class Lane:
         if tables is not None:
             renew_candidates(piece.stretches, self.scorer, tables, self.X, self.data, self.duals)
         n = int((piece.stretches[:, 2] - piece.stretches[:, 1]).sum())
-        moves = Moves(*np.empty((3, n), np.int64), np.empty(n))
+        moves = _room_for_moves(n)
         weights = self.W, self.V, self.rates, self.transitions
         gap, loss, n = chain_epoch(
             *piece, self.X, self.data, *weights, self.duals, self.scratch, moves
@@ -112,7 +116,7 @@ class Helper:
         totals, news = np.zeros(2), None
 
         def work(k: int) -> _News:
-            lane, outcome = lanes[k], (0.0, 0.0, NO_MOVES)
+            lane, outcome = lanes[k], (0.0, 0.0, _room_for_moves(0))
             if news:
                 lane.apply(news[1 - k].moves, with_dense=False)
                 means = [(a + b) / 2 for a, b in zip(news[0].shared, news[1].shared, strict=True)]

@@ -38,6 +38,10 @@ class SavedDuals(NamedTuple):
     variables: Any
 
 
+def _gap(primal: float, dual: float) -> float:
+    return max(primal - dual, 0.0) / primal if primal else 0.0
+
+
 class DualSolver(Solver):
     """Runs epochs until an exact pass of inference shows the duality gap to be small enough.
 
@@ -60,14 +64,16 @@ class DualSolver(Solver):
         self.max_iter = check_count(learner.max_iter, "max_iter")
         self.n_jobs = check_jobs(learner.n_jobs)
         self.random = check_random_state(copy.deepcopy(learner.random_state))
-        sizes = problem.structure.n_states, len(problem.structure.layout)
-        self.key: Any = (problem.labels, problem.corpus.offsets, order, sizes)
-        fits = isinstance(saved, SavedDuals) and all(map(np.array_equal, saved.key, self.key))
+        sizes: Any = problem.structure.n_states, len(problem.structure.layout)
+        self.key: tuple[Any, ...] = (problem.labels, problem.corpus.offsets, order, sizes)
+        fits = isinstance(saved, SavedDuals) and all(
+            np.array_equal(ours, theirs) for ours, theirs in zip(self.key, saved.key, strict=False)
+        )
         self.state = self._new_state(A, copy.deepcopy(saved.variables) if fits else None)
         self.estimates = large and learner.tol is None and not self.state.always_explores
         #: Whether only the last solution counts, and whether a chain's triples wait for it.
         self.hurried = self.postponed = False
-        self.may_postpone = order == 2 and not fits and not self.state.weights.one_hot
+        self.may_postpone = order == 2 and not (fits or self.state.weights.one_hot)
         self.n_epochs = 0
         #: The epoch that will next look for candidate labels, and the vectors when one last did.
         self.next_search, self.searched = 0, A
@@ -75,6 +81,7 @@ class DualSolver(Solver):
         self.gap = math.inf
         #: The epochs spent under the present ``A``, and under that of the best solution.
         self.spent = self.spent_on_best = 0
+        self.bound_on_best = 0.0
         self.started = time.perf_counter()
         #: The objective, its dual bound and the seconds elapsed, at each exact pass.
         self.checks: list[tuple[float, float, float]] = []
@@ -87,7 +94,8 @@ class DualSolver(Solver):
 
     def hurry(self) -> float:
         self.hurried = self.estimates
-        if self.hurried and self.may_postpone:  # a step costs d^3, and A learns as well without
+        # A step costs d^3, and A learns as well without. But finishing needs epochs to spare.
+        if self.hurried and self.may_postpone and self.max_iter >= 100:
             self.postponed, self.state = True, self._new_state(self.state.weights.A, None, 1)
         return defaults.ROUGHNESS if self.hurried else 0.0
 
@@ -101,7 +109,8 @@ class DualSolver(Solver):
         self.spent, is_trial = 0, to_beat < math.inf and not judged
         tol = self.gaps.fixed if is_trial else self.gaps.learning
         solution = self.run(tol, to_beat, exact=not self.estimates)
-        self.spent_on_best = self.spent if solution.objective < to_beat else self.spent_on_best
+        if solution.objective < to_beat:
+            self.spent_on_best, self.bound_on_best = self.spent, self.latest[1]
         return solution
 
     def finish(self, best: Solution, learned: bool) -> Solution:
@@ -111,6 +120,7 @@ class DualSolver(Solver):
         self.spent, exact = self.spent_on_best, not self.estimates
         if self.spent == self.max_iter:
             last = best if exact else Solution(best.weights, self._evaluate(best.weights)[0])
+            self.gap = _gap(last.objective, self.bound_on_best)
         else:
             if learned and not exact:
                 self.next_search = 0
@@ -157,7 +167,8 @@ class DualSolver(Solver):
     def record(self, learner: Any, weights: Weights) -> None:
         """Give a learner the attributes of a fitted one."""
         learner.w = self.problem.structure.layout.flatten(weights)
-        learner.n_iter_, learner.duality_gap_ = self.n_epochs, self.gap
+        gap = _gap(*self.checks[-1][:2]) if self.checks else math.inf
+        learner.n_iter_, learner.duality_gap_ = self.n_epochs, gap
         curves = np.reshape(self.checks or self.latest, (-1, 3)).T.tolist()
         learner.primal_objective_curve_, learner.objective_curve_, learner.timestamps_ = curves
 
@@ -233,6 +244,6 @@ class DualSolver(Solver):
         (primal, labellings), dual = self._evaluate(self.state.weights), self.latest[1]
         self.state.offer(labellings)
         self._note_search()
-        self.gap = max(primal - dual, 0.0) / primal if primal else 0.0
+        self.gap = _gap(primal, dual)
         self.checks.append((primal, dual, time.perf_counter() - self.started))
         return primal
