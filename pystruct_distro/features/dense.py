@@ -13,6 +13,8 @@ from .encoder import Encoder
 from .vectors import WordVectors
 
 #: The typical length of each source's part of a token, beside sparse features that are each 1.
+#: The encoder's was chosen on dev together with its ``C``; 3 to 5 did alike. Word vectors say
+#: less, and are shorter.
 LENGTHS = {"vectors": 2.0, "encoder": 4.0}
 # A column that varies by less than this share of its mean holds only rounding.
 _CONSTANT = 1e-4
@@ -117,7 +119,7 @@ class DenseFeatures:
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """Return what `restore` needs: JSON data, and arrays by name."""
         data: dict[str, Any] = {}
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for kind, (embedder, mean, scale) in self._sources.items():
             arrays |= {f"dense_{kind}_mean": mean, f"dense_{kind}_scale": scale}
             if kind == "vectors":

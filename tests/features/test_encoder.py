@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 
+from pystruct_distro import DistroTagger, load
 from pystruct_distro.features import encoder as module
 from pystruct_distro.features.dense import LENGTHS, DenseFeatures
 from pystruct_distro.features.encoder import Encoder, windows
@@ -266,3 +267,15 @@ assert state() == before
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_a_saved_tagger_scores_the_same(bert, tmp_path, spans):
+    X, y = spans
+    vectors = tmp_path / "words.vec"
+    vectors.write_text("".join(f"{word} {len(word)} 1\n" for word in sorted(set(sum(X, [])))))
+    tagger = DistroTagger(vectors=vectors, encoder=exact(bert)).fit(X, y)
+    tagger.save(tmp_path / "model.npz")
+    vectors.unlink()
+    loaded = load(tmp_path / "model.npz")
+    assert loaded.encoder.settings() == exact(bert).settings() and loaded.predict(X) == y
+    assert loaded.predict_k_best(SENTENCES, 2) == tagger.predict_k_best(SENTENCES, 2)
