@@ -1,6 +1,7 @@
 """Fixtures that every test folder shares: the corpora, and small made-up data sets."""
 
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -52,3 +53,9 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set PYSTRUCT_DISTRO_DATA to the folder of corpora")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A shell starts a background job with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

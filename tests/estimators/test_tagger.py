@@ -14,7 +14,7 @@ from pystruct_distro import (
     sentence_accuracy_scorer,
     span_f1_scorer,
 )
-from pystruct_distro.features import featuriser as sentences
+from pystruct_distro.features import sentences
 
 
 def crfsuite_dicts(words):

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import multiprocessing
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -99,6 +100,7 @@ class StockSolver(Solver):
     def _guarded(self) -> Iterator[Watch]:
         """Seed, then restore, the global state that stock learners use."""
         options = dict(cvxopt.solvers.options)
+        start_method = multiprocessing.get_start_method(allow_none=True)  # joblib would settle it
         state = np.random.get_state()  # noqa: NPY002
         np.random.seed(self.seed)  # noqa: NPY002
         cvxopt.solvers.options["show_progress"] = False
@@ -107,6 +109,7 @@ class StockSolver(Solver):
                 yield watch
         finally:
             np.random.set_state(state)  # noqa: NPY002
+            multiprocessing.set_start_method(start_method, force=True)
             cvxopt.solvers.options.clear()
             cvxopt.solvers.options.update(options)
 
