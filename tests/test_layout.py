@@ -45,7 +45,7 @@ def test_imports_point_one_way():
 
 def test_no_module_touches_another_objects_private_members():
     # Those of named tuples are public. OneSlackSSVM and numba's cache have no other way in.
-    allowed = {"_replace", "_asdict", "_fields", "_exit"}
+    allowed = {"_replace", "_asdict", "_fields", "_make", "_exit"}
     wrong = [
         f"{path.name}:{node.lineno} {ast.unparse(node)}"
         for path in sources(*LAYERS)

@@ -7,10 +7,10 @@ import tracemalloc
 from pathlib import Path
 
 import corpora
-import pycrfsuite
+from protocol import accuracy
+from systems import CRFsuite
 
 from pystruct_distro import DistroTagger, load
-from pystruct_distro.text.features import token_features
 
 TASKS = ("eu-morph", "en-xpos")
 
@@ -25,21 +25,11 @@ def ours(tagger: DistroTagger, task: corpora.Task, path: Path) -> list[str]:
     return [*sizes, f"{100 * loaded.score(*task.test):.2f}"]
 
 
-def crfsuite(task: corpora.Task, path: Path) -> list[str]:
+def crfsuite(task: corpora.Task) -> list[str]:
     """Train CRFsuite with the settings that dev chooses for it on en-xpos."""
-    trainer = pycrfsuite.Trainer("pa", {"max_iterations": 10, "c": 0.1}, verbose=False)
-    trainer.set("feature.possible_transitions", True)
-    for words, tags in zip(*task.train, strict=True):
-        trainer.append(token_features(words), tags)
-    trainer.train(str(path))
-    tagger = pycrfsuite.Tagger()
-    tagger.open(str(path))
-    right = [
-        guess == tag
-        for words, tags in zip(*task.test, strict=True)
-        for guess, tag in zip(tagger.tag(token_features(words)), tags, strict=True)
-    ]
-    return [f"{path.stat().st_size / 1e6:.1f}", "", f"{100 * sum(right) / len(right):.2f}"]
+    peer = CRFsuite("pa", max_iterations=10, c=0.1).fit(*task.train)
+    score = accuracy(task.test.y, peer.predict(task.test.X))
+    return [f"{len(peer.model) / 1e6:.1f}", "", f"{score:.2f}"]
 
 
 def rows(name: str, folder: str | None, path: Path) -> list[list[str]]:
@@ -49,7 +39,7 @@ def rows(name: str, folder: str | None, path: Path) -> list[list[str]]:
         found.append([name, features, "Full", *ours(tagger, task, path)])
         found.append([name, features, "Compact", *ours(tagger.compact(), task, path)])
     if name == "en-xpos":  # with 845 tags it takes too long
-        found.append([name, "basic", "CRFsuite", *crfsuite(task, path)])
+        found.append([name, "basic", "CRFsuite", *crfsuite(task)])
     return found
 
 

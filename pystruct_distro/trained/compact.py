@@ -11,12 +11,12 @@ from ..core.types import Array
 from ..features.sentences import as_sentences, chunks
 from .tagger import TrainedTagger
 
-# Both were chosen on the Basque dev set, where each costs under 0.05 points. Ranking features by
-# their counts as well did worse.
+# Both were chosen on the dev sets of Basque, Greek and Gothic, where they cost under 0.1 points, so
+# nothing is retrained. Ranking features by their counts as well did worse.
 #: The features with the largest weights are kept, until they hold this share of the squared norm.
-KEPT = 0.99
+KEPT = 0.995
 #: Weights are rounded to this share of the length of a typical row that is kept.
-STEP = 0.15
+STEP = 0.1
 
 
 def compacted(tagger: TrainedTagger, X: Any = None) -> TrainedTagger:
