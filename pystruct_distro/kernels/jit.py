@@ -1,5 +1,6 @@
 """The two decorators that compile every kernel, and a way to hear that they are at work."""
 
+import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from types import SimpleNamespace
@@ -15,11 +16,26 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "nnan"},
 }
+# Passes for closures and array expressions, of which an inlined piece has none.
+_IDLE_PASSES = {"inline_closure_likes", "nopython_rewrites"}
+
+
+class _KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        # Compiling makes millions of objects, and the collector would walk them again and again.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point on first use, and cache it on disk if there is anywhere to write."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    options = {"no_cfunc_wrapper": True, "pipeline_class": _KernelCompiler, **_OPTIONS}
+    dispatcher = numba.njit(nogil=True, **options)(function)
     dispatcher._cache = KernelCache(function)  # what numba's own cache=True sets
     return dispatcher
 
@@ -43,7 +59,9 @@ class _Piece(codegen.JITCodeLibrary):
 class _PieceCompiler(compiler.Compiler):
     def define_pipelines(self) -> Any:
         self.state.library = _Piece(self.state.targetctx.codegen(), self.state.func_id.func_name)
-        return super().define_pipelines()
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [step for step in pipeline.passes if step[0].name() not in _IDLE_PASSES]
+        return [pipeline]
 
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:

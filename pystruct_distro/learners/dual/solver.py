@@ -64,11 +64,9 @@ class DualSolver(Solver):
         self.max_iter = check_count(learner.max_iter, "max_iter")
         self.n_jobs = check_jobs(learner.n_jobs)
         self.random = check_random_state(copy.deepcopy(learner.random_state))
-        sizes: Any = problem.structure.n_states, len(problem.structure.layout)
-        self.key: tuple[Any, ...] = (problem.labels, problem.corpus.offsets, order, sizes)
-        fits = isinstance(saved, SavedDuals) and all(
-            np.array_equal(ours, theirs) for ours, theirs in zip(self.key, saved.key, strict=False)
-        )
+        sizes = problem.structure.n_states, len(problem.structure.layout)
+        self.key: Any = problem.labels, problem.corpus.offsets, order, sizes
+        fits = isinstance(saved, SavedDuals) and all(map(np.array_equal, saved.key, self.key))  # type: ignore[arg-type]
         self.state = self._new_state(A, copy.deepcopy(saved.variables) if fits else None)
         self.estimates = large and learner.tol is None and not self.state.always_explores
         #: Whether only the last solution counts, and whether a chain's triples wait for it.
