@@ -158,7 +158,7 @@ class CRF(BaseEstimator):
         weights, names, labels = trained.weights, trained.feature_names, trained.labels.names
         table = weights["emission"][:]  # which spells out a compact model's
         table = table if weights.one_hot else table @ weights.A
-        found = sparse.coo_matrix(table + weights.blocks.get("direct", 0))
+        found = sparse.coo_matrix(table)
         entries = zip(found.row.tolist(), found.col.tolist(), found.data.tolist(), strict=True)
         return {(names[row], labels[column]): weight for row, column, weight in entries}
 

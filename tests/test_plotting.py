@@ -228,3 +228,9 @@ def test_matplotlib_is_imported_late_and_pyplot_never(tmp_path):
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "labels.pdf"], check=True)
     assert (tmp_path / "labels.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_matplotlib_alone_still_names_the_map(monkeypatch):
+    monkeypatch.setitem(sys.modules, "textalloc", None)
+    ax = plot_label_map(np.array([[1.0, 0, 0.6], [0, 1, 0.8]]), ["a", "b", "c"])
+    assert {"a", "b", "c"} <= {text.get_text() for text in ax.texts}

@@ -9,7 +9,7 @@ from .label_vectors import is_identity
 from .types import Array
 
 #: Blocks that add to the nodes' scores, and belong to no kind of part of their own.
-_EXTRAS = ("intercept", "bias", "direct")
+_EXTRAS = ("intercept", "bias")
 
 
 class Weights:
@@ -22,8 +22,7 @@ class Weights:
         ``"emission"``, of shape (F, d), scores the nodes and sets the precision; in a compact
         model it is `Quantised`. Each further kind of part follows in order, with an axis of length
         d per label and then its features: for a chain ``"pairs"`` (d, d) and ``"triples"``
-        (d, d, d). Nodes may also have an ``"intercept"`` (d,), and two blocks that bypass ``A``:
-        a ``"bias"`` (m,) and the sparse ``"direct"`` (F, m).
+        (d, d, d). Nodes may also have an ``"intercept"`` (d,) and a ``"bias"`` (m,).
     one_hot : bool, optional
         Whether ``A`` is the identity, if that is known already.
     """
@@ -57,22 +56,8 @@ class Weights:
         return expand(block, None if self.one_hot else self.A.astype(block.dtype), block.ndim)
 
     def single(self) -> "Weights":
-        """Return the blocks as a trained model keeps them: in float32, dense ones row by row."""
-        blocks = {
-            name: np.ascontiguousarray(block, np.float32)
-            if isinstance(block, np.ndarray)
-            else block.astype(np.float32)
-            for name, block in self.blocks.items()
-        }
-        return Weights(self.A, blocks, self.one_hot)
-
-    def plain(self) -> "Weights":
-        """Return dense weights alone. ``"direct"`` is folded in, as nearly as ``A`` allows."""
-        blocks = {name: self[name] for name in self.blocks if name not in ("bias", "direct")}
-        blocks["emission"] = np.asarray(self["emission"])
-        if "direct" in self.blocks:
-            inverse = np.linalg.pinv(self.A, rcond=1e-2).astype(np.float32)
-            blocks["emission"] = blocks["emission"] + self["direct"] @ inverse
+        """Return the blocks as a trained model keeps them: in float32, row by row."""
+        blocks = {name: np.ascontiguousarray(self[name], np.float32) for name in self.blocks}
         return Weights(self.A, blocks, self.one_hot)
 
     def replaced(self, **blocks: Any) -> "Weights":

@@ -8,8 +8,8 @@ from ..core.memory import gigabytes, memory_limit
 from ..core.mixed import Mixed
 from ..core.types import Matrix
 
-# The live weights, the best and the trial solutions, and the float64 vector at the end.
-_WEIGHT_COPIES = 5
+# The live weights, the last round's, and the best on a dev set or a second thread's.
+_WEIGHT_COPIES = 3
 # Losses, cosines and transitions, mostly in float64.
 _BYTES_PER_LABEL_PAIR = 48
 _BYTES_PER_LABEL_TRIPLE = 16

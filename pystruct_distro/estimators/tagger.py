@@ -181,7 +181,7 @@ class DistroTagger(DistroEstimator):
             bio = enforces_spans(self.bio, data.labels, data.Y, data.corpus.offsets)
             if previous and is_word(self.bio, "auto") and is_bio(previous.labels.names):
                 bio = bio and previous.bio
-            learned = learn_more(self, data, previous, previous and previous.weights.plain())
+            learned = learn_more(self, data, previous, previous and previous.weights.single())
             self._adopt(TrainedTagger(**learned, featuriser=featuriser, bio=bio))
         return self
 

@@ -1,9 +1,8 @@
-"""The one scorer of nodes: ``(x @ emission + intercept) @ A + bias + x @ direct``."""
+"""The one scorer of nodes: ``(x @ emission + intercept) @ A + bias``."""
 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..checks import all_finite
 from ..core.corpus import Corpus, owner
@@ -12,7 +11,7 @@ from ..core.quantised import Quantised
 from ..core.types import Array, Matrix
 from ..core.weights import Weights
 from ..errors import SampleError
-from ..kernels.emissions import Rows, add_direct_scores, add_label_scores, hidden_rows
+from ..kernels.emissions import Rows, add_label_scores, hidden_rows
 from ..kernels.simd import padded
 
 # OpenBLAS skips its packing of both matrices for products of up to this many multiplications.
@@ -63,8 +62,7 @@ class NodeScorer:
         self.padded_A = (
             padded(weights.A) if self.A is not None and self.dtype == np.float32 else None
         )
-        self.intercept, self.bias, direct = map(weights.blocks.get, ("intercept", "bias", "direct"))
-        self.direct = None if direct is None else rows_of(direct, self.dtype)
+        self.intercept, self.bias = map(weights.blocks.get, ("intercept", "bias"))
 
     def expect(self, X: Matrix) -> None:
         """Lay the weights out row by row, if these features reuse rows enough for that to pay."""
@@ -78,13 +76,10 @@ class NodeScorer:
         """Score the nodes of samples ``start`` up to ``stop``, as a fresh (n_nodes, m) array."""
         X, first, last = corpus.features, corpus.offsets.item(start), corpus.offsets.item(stop)
         nodes = np.arange(last - first)
-        dense, dtype = isinstance(X, np.ndarray), self.emission.dtype
-        if dense and self.direct is not None:  # only sparse features reach it
-            scores = self.of_rows(rows_of(sparse.csr_matrix(X[first:last]), dtype), nodes)
-        elif dense and not isinstance(self.emission, Quantised):
+        if isinstance(X, np.ndarray) and not isinstance(self.emission, Quantised):
             scores = self._by_label(_dense_product(X[first:last], self.emission, self.dtype))
         else:
-            scores = self.of_rows(rows_of(X, dtype, first, last), nodes)
+            scores = self.of_rows(rows_of(X, self.emission.dtype, first, last), nodes)
         if not all_finite(scores):
             row = int(np.isfinite(scores).all(axis=1).argmin())
             raise overflow(owner(corpus.offsets, first + row))
@@ -103,10 +98,7 @@ class NodeScorer:
             W, used = W[X.indices], X._replace(indices=np.arange(len(X.indices), dtype=np.uint32))
         hidden = np.empty((len(nodes), W.shape[1]), self.emission.dtype)
         hidden_rows(used, nodes, np.ascontiguousarray(W), hidden)
-        scores = self._by_label(hidden.astype(self.dtype, copy=False))
-        if self.direct is not None:
-            add_direct_scores(scores, X, nodes, self.direct)
-        return scores
+        return self._by_label(hidden.astype(self.dtype, copy=False))
 
     def _by_label(self, hidden: Array) -> Array:
         if self.intercept is not None:

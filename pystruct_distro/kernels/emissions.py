@@ -167,13 +167,3 @@ def add_label_scores(out: Array, hidden: Array, rows: Array, A: Array) -> None:
     """Add ``hidden[rows] @ A`` to ``out``."""
     for i in range(0, len(rows), 2 * BLOCK):
         add_product(out[i:], hidden, rows[i : i + 2 * BLOCK], A, False)
-
-
-@kernel
-def add_direct_scores(out: Array, X: Rows, nodes: Array, direct: Rows) -> None:
-    """Add ``X[nodes] @ direct`` to ``out``, where both are sparse."""
-    indptr, labels, weights, _ = direct
-    for i in range(len(nodes)):
-        for k in range(X.indptr[nodes[i]], X.indptr[nodes[i] + 1]):
-            for e in range(indptr[X.indices[k]], indptr[X.indices[k] + 1]):
-                out[i, labels[e]] += X.values[k] * weights[e]

@@ -7,9 +7,9 @@
 3. `gather_rows` gives each token its features' columns.
 
 A row of ``plan`` is a template at one offset: its kind, its number of parts, whether it is simple,
-its leader, and then (view, group, offset) for each part. A simple template has one part, which gives
-one piece. The leader is the part that may give several, if any does. Rows of one kind are adjacent.
-Token ``t`` has the string ``types[g, t]`` of group ``g``.
+its leader, and then (view, group, offset) for each part. A simple template has one part, which
+gives one piece. The leader is the part that may give several, if any does. Rows of one kind are
+adjacent. Token ``t`` has the string ``types[g, t]`` of group ``g``.
 """
 
 import numpy as np

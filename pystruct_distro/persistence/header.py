@@ -33,7 +33,6 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     "loss": (str,),
     "multilabel": (bool,),
     "bias": (bool,),
-    "direct": (int, _NONE),
     "compact": (bool,),
     "featuriser": (dict, _NONE),
     "C": (float, int, _NONE),
@@ -46,7 +45,6 @@ _SINCE_VERSION_2: dict[str, Any] = {
     "loss": "hinge",
     "multilabel": False,
     "bias": False,
-    "direct": None,
     "compact": False,
     "featuriser": None,
     "C": None,
@@ -110,7 +108,6 @@ def _version_1_C(header: dict[str, Any]) -> float | None:
 def members(header: dict[str, Any]) -> Members:
     """Return every member that a header calls for, but itself."""
     d, m, F = header["dimension"], len(header["labels"]), header["n_features"]
-    direct = header["direct"] is not None
     listed: dict[str, tuple[Any, str, Any]] = {
         "info": (True, "|u1", None),
         "feature_names": (header["named_features"], "|u1", None),
@@ -119,9 +116,6 @@ def members(header: dict[str, Any]) -> Members:
         "first_vectors": (header["first_vectors"], "<f4", (d, m)),
         "emission": (True, "|i1" if header["compact"] else "<f4", (F, d)),
         "emission_steps": (header["compact"], "<f4", (F,)),
-        "direct_counts": (direct, "<i2", (F,)),
-        "direct_labels": (direct, "<i2", (header["direct"],)),
-        "direct_values": (direct, "<f4", (header["direct"],)),
         "intercept": (header["intercept"], "<f8", (d,)),
         "pairs": (header["order"] >= 1, "<f4", (d, d)),
         "triples": (header["order"] >= 2, "<f4", (d, d, d)),

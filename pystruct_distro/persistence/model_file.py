@@ -11,13 +11,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..core.corpus import offsets_of
 from ..core.files import atomic_write
 from ..core.history import History
 from ..core.labels import Labels, distinct
-from ..core.matrices import as_matrix
 from ..core.quantised import Quantised
 from ..core.spans import bio_constraints
 from ..core.types import Array
@@ -57,7 +54,6 @@ def write_model(path: str | os.PathLike[str], trained: Trained) -> None:
         "one_hot": weights.one_hot,
         "intercept": "intercept" in weights.blocks,
         "bias": "bias" in weights.blocks,
-        "direct": weights["direct"].nnz if "direct" in weights.blocks else None,
         "compact": isinstance(weights["emission"], Quantised),
         "loss": trained.loss,
         "labels": [label_to_json(label) for label in trained.labels.names],
@@ -96,25 +92,15 @@ def _as_members(weights: Weights) -> dict[str, Array]:
     arrays, emission = dict(weights.blocks), weights["emission"]
     if isinstance(emission, Quantised):
         arrays |= {"emission": emission.codes, "emission_steps": emission.steps}
-    if (direct := arrays.pop("direct", None)) is not None:
-        arrays["direct_counts"] = np.diff(direct.indptr)
-        arrays |= {"direct_labels": direct.indices, "direct_values": direct.data}
     return arrays
 
 
-def _as_blocks(arrays: dict[str, Any], m: int) -> dict[str, Any]:
+def _as_blocks(arrays: dict[str, Any]) -> dict[str, Any]:
     """Invert `_as_members`."""
     blocks = {name: arrays[name] for name in _BLOCKS if name in arrays}
     if "emission_steps" in arrays:
         check(np.abs(arrays["emission_steps"]).max() < 1e30, "emission_steps is out of range")
         blocks["emission"] = Quantised(arrays["emission"], arrays["emission_steps"])
-    if "direct_values" in arrays:
-        parts = (
-            arrays["direct_values"],
-            arrays["direct_labels"],
-            offsets_of(arrays["direct_counts"]),
-        )
-        blocks["direct"] = as_matrix(sparse.csr_matrix(parts, (len(parts[2]) - 1, m)), "direct")
     return blocks
 
 
@@ -184,7 +170,7 @@ def _read(archive: Archive) -> Trained:
     shared: dict[str, Any] = {
         "labels": labels,
         "counts": found["label_counts"],
-        "weights": Weights(A, _as_blocks(found, m)),
+        "weights": Weights(A, _as_blocks(found)),
         "loss": header["loss"],
         "history": History(
             **record, dev_metric=header["dev_metric"], first_vectors=found.get("first_vectors")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .canvas import FONT_SIZE, literal, needing_the_extra, new_figure
+from .canvas import FONT_SIZE, literal, new_figure
 from .labels import Shown
 
 if TYPE_CHECKING:
@@ -99,11 +99,14 @@ def _legend(ax: Axes, keys: list[Any], names: list[str]) -> None:
 
 def _annotate(ax: Axes, points: np.ndarray, names: list[str], dots: np.ndarray) -> int:
     """Name as many points, shape (n, 2), as there is room for between the dots; say how many."""
-    with needing_the_extra():
-        from textalloc import allocate
-
-    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # Or the leader lines would move them.
     names, style = literal(names)
+    try:
+        from textalloc import allocate
+    except ImportError:  # matplotlib alone still draws the map, though names may then overlap
+        for name, (x, y) in zip(names, points, strict=True):
+            ax.text(x, y, name, size=FONT_SIZE, **style)
+        return len(names)
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # Or the leader lines would move them.
     texts = allocate(
         _InWholeFigure(ax), points[:, 0], points[:, 1], names,
         x_scatter=dots[:, 0], y_scatter=dots[:, 1],

@@ -24,13 +24,10 @@ def compacted(tagger: TrainedTagger, X: Any = None) -> TrainedTagger:
     weights, featuriser = tagger.weights, tagger.featuriser
     if isinstance(weights["emission"], Quantised):
         return tagger
-    W, direct = weights["emission"], weights.blocks.get("direct")
-    squares = np.einsum("ij,ij->i", W, W, dtype=np.float64)
-    if direct is not None:
-        squares += direct.power(2) @ np.ones(direct.shape[1])
+    W = weights["emission"]
     # A small weight matters if its feature is large. Where the size is unknown, little is risked.
     sizes = np.ones(len(W)) if featuriser.kind == "words" else _sizes(tagger, X)
-    effects = squares * sizes**2
+    effects = np.einsum("ij,ij->i", W, W, dtype=np.float64) * sizes**2
     n_dense = featuriser.dense.width if featuriser.dense else 0
     keep, steps = np.ones(len(W), dtype=bool), np.zeros(len(W))
     known = np.flatnonzero(sizes)[n_dense:]
@@ -43,16 +40,8 @@ def compacted(tagger: TrainedTagger, X: Any = None) -> TrainedTagger:
     if featuriser.kind != "matrices":  # whose columns are the user's own
         kept = kept[keep]
         featuriser = featuriser.select(kept)
-    blocks: dict[str, Any] = {"emission": Quantised.of(W[kept], steps[kept])}
-    if direct is not None:
-        blocks["direct"] = _rounded(direct[kept], steps[kept])
-    return replace(
-        tagger,
-        weights=weights.replaced(**blocks),
-        featuriser=featuriser,
-        batch_state={},
-        saved=None,
-    )
+    small = weights.replaced(emission=Quantised.of(W[kept], steps[kept]))
+    return replace(tagger, weights=small, featuriser=featuriser, batch_state={}, saved=None)
 
 
 def _sizes(tagger: TrainedTagger, X: Any) -> Array:
@@ -63,11 +52,3 @@ def _sizes(tagger: TrainedTagger, X: Any) -> Array:
         rows = sparse.csr_matrix(tagger.featuriser.transform(sentences[start:stop]))
         np.maximum.at(sizes, rows.indices, np.abs(rows.data))
     return sizes
-
-
-def _rounded(direct: Any, steps: Array) -> Any:
-    """Round sparse weights as their rows' dense ones are, and drop those that become zero."""
-    own = steps.repeat(np.diff(direct.indptr))
-    np.multiply(np.rint(direct.data / np.where(own, own, 1)), own, out=direct.data, where=own > 0)
-    direct.eliminate_zeros()
-    return direct

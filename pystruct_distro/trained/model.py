@@ -78,8 +78,6 @@ class Trained:
     ) -> list[tuple[Any, float]]:
         """List the ``k`` features with the most weight for a mixture of labels, of shape (m,)."""
         weights = np.dot(self.weights["emission"], (self.weights.A @ contrast).astype(np.float32))
-        if "direct" in self.weights.blocks:
-            weights += self.weights["direct"] @ contrast
         if names is None:
             names = self.feature_names
         elif len(names := list(names) if is_sequence(names) else []) != len(weights):

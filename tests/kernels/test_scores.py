@@ -22,11 +22,8 @@ def test_scores_equal_the_formula(kind, stored):
     for d, m in ((1, 2), (16, 17), (33, 64), (85, 101)):
         W, A = random.normal(size=(20, d)).astype(np.float32), random.normal(size=(d, m))
         W = {"rows": W, "columns": np.asfortranarray(W), "bytes": Quantised.of(W, np.zeros(20))}
-        direct = sparse.csr_matrix(
-            np.float32(random.random((20, m)) < 0.1) * (np.arange(20) >= 6)[:, None]
-        )
         intercept, bias = (random.normal(size=n).astype(np.float32) for n in (d, m))
-        blocks = {"emission": W[stored], "intercept": intercept, "bias": bias, "direct": direct}
-        expected = (X @ np.asarray(W[stored]) + intercept) @ A + bias + X @ direct.toarray()
+        blocks = {"emission": W[stored], "intercept": intercept, "bias": bias}
+        expected = (X @ np.asarray(W[stored]) + intercept) @ A + bias
         scores = NodeScorer(Weights(A, blocks))(corpus, 1, 2)
         np.testing.assert_allclose(scores, expected[7:], atol=1e-3)

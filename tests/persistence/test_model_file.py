@@ -145,6 +145,19 @@ def test_version_1_files_load_for_ever():
     np.testing.assert_allclose(classifier.decision_function(X), documented)
 
 
+def test_version_2_files_load_for_ever():
+    words = ["Eve", "Lind", "likes", "Rome"]
+    compact = load(DATA / "compact-v2.npz")  # templates, a word list and word vectors
+    ((labels, score),) = compact.predict_k_best([words], 1)[0]
+    assert (labels, score) == (["B-人名", "I-人名", "O", "B-LOC"], pytest.approx(11.5212, abs=1e-3))
+    assert compact.sequence_probability([words]) == pytest.approx([0.8066], abs=1e-3)
+    batches, dicts = load(DATA / "batches-v2.npz"), [[{"w": w, "n": len(w) / 4} for w in words]]
+    assert batches.predict_k_best(dicts, 1)[0][0][1] == pytest.approx(0.9962, abs=1e-3)
+    assert batches.partial_fit(dicts, [labels]).label_counts_.sum() == 36
+    chances = load(DATA / "multilabel-v2.npz").predict_proba(np.eye(3))[0]
+    assert chances == pytest.approx([0.8502, 0.2991, 0.7023], abs=1e-3)
+
+
 def test_version_1_feature_names_keep_their_meaning():
     """The built-in features are part of the format: each stored name must still be made."""
     tagger = load(DATA / "tagger-v1.npz")
