@@ -25,8 +25,8 @@ _TOKENS_PER_SNAPSHOT = 8192
 # A sentence of more than _LONG tokens is cut about every _STRETCH, and its parts are shuffled as
 # sentences are. But it stays whole in one epoch of _WHOLE, so that a long run can change at once.
 _LONG, _STRETCH, _WHOLE = 96, 32, 4
-# Two threads meet this often in an epoch, and share none with fewer tokens than this.
-_MEETINGS, _WORTH_SHARING = 24, 10_000
+# Two threads meet this often in an epoch, which is worth it from this many tokens x dimensions.
+_MEETINGS, _WORTH_SHARING = 24, 2_000_000
 
 
 class ChainDual(CompiledDual):
@@ -45,7 +45,7 @@ class ChainDual(CompiledDual):
         order: int = 0,
     ) -> None:
         super().__init__(problem, C, variables, order or problem.structure.chain_order or 1)
-        shares = n_threads > 1 and len(problem.labels) >= _WORTH_SHARING
+        shares = n_threads > 1 and len(problem.labels) * len(A) >= _WORTH_SHARING
         self.helper, self.n_epochs = Helper(self.X, self.n_features) if shares else None, 0
         self.rebase(A)
         self.loss = super().expected_loss()
