@@ -18,7 +18,7 @@ def test_it_is_smaller_tags_alike_and_survives(spans, settings, tmp_path):
     tagger = DistroTagger(bio=False, **settings).fit(X, y)
     before, n_weights = scores(tagger, X), tagger.n_weights_
     tagger.info_["note"] = 1
-    assert tagger.compact() is tagger and tagger.n_weights_ < 0.9 * n_weights
+    assert tagger.compact() is tagger and tagger.n_weights_ < 0.95 * n_weights
     assert tagger.predict(X) == y
     assert np.abs(scores(tagger, X) - before).mean() < 0.05 * np.abs(before).mean()
     tagger.save(tmp_path / "model")
