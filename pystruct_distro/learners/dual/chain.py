@@ -25,8 +25,9 @@ _TOKENS_PER_SNAPSHOT = 8192
 # A sentence of more than _LONG tokens is cut about every _STRETCH, and its parts are shuffled as
 # sentences are. But it stays whole in one epoch of _WHOLE, so that a long run can change at once.
 _LONG, _STRETCH, _WHOLE = 96, 32, 4
-# Two threads meet this often in an epoch, which is worth it from this many tokens x dimensions.
-_MEETINGS, _WORTH_SHARING = 24, 2_000_000
+# Two threads meet this often in an epoch: more often they wait, and less often they drift apart.
+# That is worth it from this many tokens x dimensions.
+_MEETINGS, _WORTH_SHARING = 12, 2_000_000
 
 
 class ChainDual(CompiledDual):
@@ -66,20 +67,23 @@ class ChainDual(CompiledDual):
         places = min(int(self.duals.count.max()) + self.n_candidates, m)
         for lane in self.lanes:
             lane.prepare(self.duals, int((stretches[:, 2] - stretches[:, 1]).max()), places)
-        size = min(_TOKENS_PER_CALL, n_nodes // (2 * _MEETINGS) if self.helper else n_nodes)
+        size = min(_TOKENS_PER_CALL, n_nodes // (8 * _MEETINGS) + 1 if self.helper else n_nodes)
         if explore:
             size = min(size, max(_EXPLORED // m, 512), max(n_nodes // 16, 64))
         pieces = _pieces(stretches, paces_for(len(stretches), settle), size)
+        # Pieces that a thread takes between two meetings, and those that share a snapshot.
+        turn = -(-len(pieces) // (2 * _MEETINGS)) if self.helper else 1
         per_snapshot = len(pieces)
         if explore:
-            per_snapshot = -(-max(_TOKENS_PER_SNAPSHOT, m * m // 32) // (2 * size)) * 2
+            tokens = max(_TOKENS_PER_SNAPSHOT, m * m // 32)
+            per_snapshot = -(-tokens // (2 * turn * size)) * 2 * turn
 
         totals = np.zeros(2)
         for first in range(0, len(pieces), per_snapshot):
             tables = snapshot(self.weights, self.order, self.data.costs) if explore else None
             group = pieces[first : first + per_snapshot]
             if self.helper:
-                totals += self.helper.step(self.lanes, group, tables)
+                totals += self.helper.step(self.lanes, group, turn, tables)
             else:
                 totals += np.sum([self.lanes[0].step(piece, tables)[:2] for piece in group], axis=0)
         self.loss += totals[1]

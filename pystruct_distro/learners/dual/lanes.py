@@ -1,7 +1,7 @@
 """The threads of a chain's epoch, and how two of them agree on the weights.
 
-Each thread has a lane: a copy of the weights, which it steps on stretches of its own. Every
-millisecond or so the two meet, and each takes over what the other did. So no thread ever reads what
+Each thread has a lane: a copy of the weights, which it steps on stretches of its own. A few
+times an epoch the two meet, and each takes over what the other did. So no thread ever reads what
 another is writing, and the result does not depend on timing.
 
 Both threads would correct the same error in the weight of a common feature, and their sum would
@@ -42,11 +42,11 @@ class Piece(NamedTuple):
 
 
 class _News(NamedTuple):
-    """What a lane brings to a meeting: `Lane.step`'s result, and the weights to be averaged."""
+    """What a lane brings to a meeting: its steps' results, and the weights to be averaged."""
 
     gap: float
     loss: float
-    moves: Moves
+    moves: list[Moves]
     shared: list[Array]
 
 
@@ -110,24 +110,34 @@ class Helper:
         return first + later.result()
 
     def step(
-        self, lanes: Sequence[Lane], pieces: Sequence[Piece], tables: chain.Transitions | None
+        self,
+        lanes: Sequence[Lane],
+        pieces: Sequence[Piece],
+        turn: int,
+        tables: chain.Transitions | None,
     ) -> Array:
-        """Step pieces in pairs, and leave the lanes alike; return the gap and the loss gained."""
+        """Step the pieces, and leave the lanes alike; return the gap and the loss gained.
+
+        Each lane takes ``turn`` pieces between two meetings.
+        """
         totals, news = np.zeros(2), None
 
         def work(k: int) -> _News:
-            lane, outcome = lanes[k], (0.0, 0.0, _room_for_moves(0))
+            lane = lanes[k]
             if news:
-                lane.apply(news[1 - k].moves, with_dense=False)
+                for moves in news[1 - k].moves:
+                    lane.apply(moves, with_dense=False)
                 means = [(a + b) / 2 for a, b in zip(news[0].shared, news[1].shared, strict=True)]
                 lane.W[self.common] = means.pop()
                 for table, mean in zip(lane.tables, means, strict=True):
                     table[:] = mean
-            if k < len(pair):
-                outcome = lane.step(pair[k], tables)
-            return _News(*outcome, [*map(np.copy, lane.tables), lane.W[self.common]])
+            steps = [lane.step(piece, tables) for piece in group[k::2]]
+            gaps, losses, made = ([step[j] for step in steps] for j in range(3))
+            shared = [*map(np.copy, lane.tables), lane.W[self.common]]
+            return _News(sum(gaps), sum(losses), made, shared)  # type: ignore[arg-type]
 
-        for pair in [*(pieces[i : i + 2] for i in range(0, len(pieces), 2)), ()]:  # noqa: B007
+        groups = [pieces[i : i + 2 * turn] for i in range(0, len(pieces), 2 * turn)]
+        for group in [*groups, []]:  # noqa: B007
             news = self.map(work, (0, 1))
             totals += news[0].gap + news[1].gap, news[0].loss + news[1].loss
         return totals
