@@ -7,6 +7,7 @@ Run it on a quiet machine. The part ``compiling`` also takes ``--against FOLDER`
 import harness  # isort: skip
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -252,15 +253,20 @@ def _python(*arguments: Any, checkout: Any = HERE, **environment: str) -> Callab
 
 
 def starting(data: str | None, runs: int) -> Rows:
+    compileall.compile_dir(HERE / "pystruct_distro", quiet=1)  # as pip does, and did for numba
+    tagger = DistroTagger().fit(*corpora.treebank("en-xpos", data).train)
     with tempfile.TemporaryDirectory() as folder:
-        model, text = Path(folder, "model.npz"), Path(folder, "sentence.txt")
-        DistroTagger().fit(*corpora.treebank("en-xpos", data).train).save(model)
+        full, compact, text = (Path(folder, name) for name in ("full", "compact", "sentence.txt"))
+        tagger.save(full)
+        tagger.compact().save(compact)
         text.write_text("The tagger starts at once .\n")
-        ours = _python("-m", "pystruct_distro", "predict", model, text, "--format", "text")
-        ours()
-        (_, whole), (_, imports) = race(3 * runs, ours, _python("-c", "import numba, scipy.sparse"))
-    what = "a new process tags a sentence, against importing numba and scipy.sparse"
-    yield [what, f"{whole:.2f} s", f"{imports:.2f} s", f"{whole - imports:+.2f} s"]
+        command = partial(_python, "-m", "pystruct_distro", "predict", "--format", "text")
+        ours = [command(model, text) for model in (full, compact)]
+        race(1, *ours)
+        *timings, (_, imports) = race(3 * runs, *ours, _python("-c", "import numba, scipy.sparse"))
+    for model, (_, whole) in zip((full, compact), timings, strict=True):
+        what = f"a new process tags with a {model.name} model, against importing numba and scipy"
+        yield [what, f"{whole:.2f} s", f"{imports:.2f} s", f"{whole - imports:+.2f} s"]
 
 
 def compiling(data: str | None, runs: int) -> Rows:

@@ -1,7 +1,9 @@
 """Picking the command, and turning every failure into a line and a status."""
 
 import argparse
+import atexit
 import errno
+import gc
 import os
 import sys
 import warnings
@@ -25,6 +27,11 @@ _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENO
 
 def run(argv: Sequence[str] | None) -> int:
     """Run the command in `argv`, or else in the process's arguments, and give its exit status."""
+    if argv is None:
+        # The process is ours. Searching numba's many objects for cycles, while importing it and
+        # again at exit, would take a fifth of a short command's time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         with stopping_on_signals(own_process=argv is None), warnings.catch_warnings():
             warnings.showwarning = _show_warning
