@@ -147,7 +147,7 @@ def rows(name: str, runs: int) -> list[list[str]]:
         data = first(N_SLACK_SAMPLES, whole) if title == "NSlackSSVM" else whole
         long = (name, title) == ("chain", "OneSlackSSVM")
         for side in sides[0 if len(whole[0]) > 50 else 1 :]:  # compiles
-            fit(partial(learner, max_iter=1) if long else learner, side, first(150, data))
+            fit(partial(learner, max_iter=3) if long else learner, side, first(150, data))
         timed = harness.race(1 if long else runs, *(partial(fit, learner, s, data) for s in sides))
         (theirs, stock), (ours, seconds), *trws = timed
         distance = np.linalg.norm(ours.w - theirs.w) / np.linalg.norm(theirs.w)
