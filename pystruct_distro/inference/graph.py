@@ -138,7 +138,7 @@ class GraphDecoder(Decoder):
         nodes, (edges, features, edge_offsets) = corpus.cut(start, stop).kinds
         tables, which = edge_tables(self.tensors[1], self.scorer.A, features, len(edges))
         if not all_finite(tables):
-            bad = ~np.isfinite(tables).all(axis=(1, 2))[which]
+            bad = np.asarray(~np.isfinite(tables).all(axis=(1, 2)))[which]
             raise overflow(start + owner(edge_offsets, int(bad.argmax()) if len(bad) else 0))
         # Copies of the node numbers, so that the kernels meet one type of array.
         return Graphs(unary, nodes.offsets.copy(), edges.copy(), edge_offsets.copy(), tables, which)
