@@ -12,15 +12,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from threadpoolctl import threadpool_limits
-
-    # The matrices are small: on a busy machine, threads that wait for each other slow every fit.
-    with threadpool_limits(1), announcing_compilation():
+    with announcing_compilation():
         report(compare())
 
 
 def compare(n_words: int | None = None) -> list[str]:
     """Give the demo's table, on about `n_words` words of each set or on all."""
-    from ..comparison.letters import demo
+    from threadpoolctl import threadpool_limits
 
-    return demo(note, n_words)
+    from ..comparison.letters import demo  # first, since a limit reaches only loaded libraries
+
+    # The matrices are small: on a busy machine, threads that wait for each other slow every fit.
+    with threadpool_limits(1):
+        return demo(note, n_words)
