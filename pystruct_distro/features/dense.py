@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from ..core.memory import gigabytes, memory_limit
+from ..core.memory import exceeds_memory, gigabytes, memory_limit
 from ..core.types import Array
 from .encoder import Encoder
 from .vectors import WordVectors
@@ -194,8 +194,7 @@ def _standardiser(X: Array, length: float) -> tuple[Array, Array]:
 def _check_memory(sentences: list[list[str]], width: int) -> None:
     n = sum(map(len, sentences))
     needed = 4 * n * width
-    # Asking for the limit would slow the tagging of single sentences.
-    if needed > 1e8 and needed > memory_limit():
+    if exceeds_memory(needed, share=1.0):
         raise ValueError(
             f"{width:,} dense features for each of {n:,} tokens need {gigabytes(needed)} of "
             f"memory, but there is {gigabytes(memory_limit())}"

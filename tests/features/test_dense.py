@@ -95,5 +95,6 @@ def test_settings_are_checked_before_anything_is_read():
 
 def test_features_too_large_for_memory_are_refused(monkeypatch):
     monkeypatch.setattr(module, "memory_limit", lambda: 1e8)
+    monkeypatch.setattr("pystruct_distro.core.memory.memory_limit", lambda: 1e8)
     with pytest.raises(ValueError, match="4,096 dense features for each of 70,000 tokens need 1.1"):
         DenseFeatures({"a": np.ones(4096)}).fit_transform([["a"] * 70_000])
