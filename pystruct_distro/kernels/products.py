@@ -168,6 +168,31 @@ def set_dense_row(x: Array, M: Array, out: Array) -> None:
 
 
 @inner
+def set_square_row(x: Array, square: Array, out: Array) -> None:
+    """Set ``out`` to ``x @ M``, where ``square`` holds the d rows of ``M`` (d, d) end to end."""
+    d, step = len(x), lanes(x)
+    for j in range(0, d, 2 * step):
+        low = high = splat(x, 0)
+        for a in range(d):
+            factor, at = splat(x, x[a]), a * d + j
+            low = multiply_add(factor, load(square, at, d - j, 0), low)
+            high = multiply_add(factor, load(square, at + step, d - j - step, 0), high)
+        store(out, j, d - j, low)
+        store(out, j + step, d - j - step, high)
+
+
+@inner
+def add_square(square: Array, scale: float, x: Array, y: Array) -> None:
+    """Add ``scale * outer(x, y)`` to a square as in `set_square_row`."""
+    d = len(x)
+    for j in range(0, d, lanes(x)):  # by columns, so that no load waits for the store before it
+        part = load(y, j, d - j, 0)
+        for a in range(d):
+            old = load(square, a * d + j, d - j, 0)
+            store(square, a * d + j, d - j, multiply_add(splat(x, scale * x[a]), part, old))
+
+
+@inner
 def add_scaled(out: Array, scale: float, x: Array) -> None:
     """Add ``scale * x`` to ``out``."""
     n, factor = len(out), splat(out, scale)

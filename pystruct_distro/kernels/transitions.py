@@ -10,7 +10,7 @@ import numpy as np
 from ..core.types import Array
 from .duals import BITS, MASK, Moves
 from .jit import inner
-from .products import add_product, add_scaled, dot, fill
+from .products import add_product, add_scaled, add_square, dot, fill, set_dense_row, set_square_row
 
 #: Outer products that are added to a table of weights in one pass over it.
 BATCH = 48
@@ -75,20 +75,22 @@ def add_triples(
 ) -> None:
     """Turn `score_pairs`'s ``out`` into a copy for each label of ``first``, with its triples."""
     if triples is not None:
-        d, n, row = len(triples), len(before), work.rows[0]
+        d, n = len(triples), len(before)
         if V is not None:
-            _set_products(work.squares, V, first, triples)
+            if len(first) == 1:  # as it mostly is, and `add_product` always does four rows
+                set_dense_row(V[first[0]], triples, work.squares[0])
+            else:
+                _set_products(work.squares, V, first, triples)
         for h in range(len(first) - 1, -1, -1):
             for j in range(n):
                 if V is not None:
-                    fill(row, 0.0)
-                    for a in range(d):
-                        add_scaled(row[:d], V[before[j], a], work.squares[h, a * d :])
+                    set_square_row(V[before[j]], work.squares[h], work.rows[0])
                 for k in range(len(now)):
                     if V is None:
-                        out[h * n + j, k] = out[j, k] + triples[first[h], before[j] * d + now[k]]
+                        triple = triples[first[h], before[j] * d + now[k]]
                     else:
-                        out[h * n + j, k] = out[j, k] + dot(V[now[k]], row)
+                        triple = dot(V[now[k]], work.rows[0])
+                    out[h * n + j, k] = out[j, k] + triple
 
 
 @inner
@@ -134,9 +136,7 @@ def _move_table(
             if middle is None:
                 add_scaled(rows[n - 1, :d], amount, V[q])
             else:
-                for a in range(d):
-                    factor = amount * V[key >> BITS * middle & MASK, a]
-                    add_scaled(rows[n - 1, a * d : (a + 1) * d], factor, V[q])
+                add_square(rows[n - 1], amount, V[key >> BITS * middle & MASK], V[q])
             if n == BATCH or side == 2 * last - 1:
                 growth += add_product(table, V, labels[:n], rows, True)
                 n = 0
