@@ -1,5 +1,7 @@
 """A model's weights: named blocks, and the label vectors that they go with."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,3 +65,14 @@ class Weights:
     def replaced(self, **blocks: Any) -> "Weights":
         """Return these weights with some blocks changed or added."""
         return Weights(self.A, self.blocks | blocks, self.one_hot)
+
+
+class Deferred(Weights):
+    """Weights whose blocks are made, by ``make()``, only if someone reads them."""
+
+    def __init__(self, A: Array, make: Callable[[], dict[str, Any]]) -> None:
+        self.A, self.one_hot, self._make = A, is_identity(A), make
+
+    @cached_property
+    def blocks(self) -> dict[str, Any]:  # type: ignore[override]
+        return self._make()

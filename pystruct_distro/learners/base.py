@@ -1,10 +1,14 @@
 """What our pystruct learners share: their model, prediction and scoring."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from pystruct.learners.ssvm import BaseSSVM
 from sklearn.exceptions import NotFittedError
 
+from ..core.progress import Progress
 from ..core.types import Array
 from ..models.base import DistroModel
 from .solver import Solver, solver_class
@@ -33,6 +37,16 @@ class Learner(BaseSSVM):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit(X, Y)")
         model: DistroModel = self.model
         return model
+
+    @contextmanager
+    def _watching(self, solver: Solver, counted: str) -> Iterator[None]:
+        """Show a solver's progress, and let Ctrl-C end the block with only a warning."""
+        with Progress(counted, None, self.verbose) as progress:
+            solver.report = lambda unit, n, note: progress.show(note, n)
+            try:
+                yield
+            except KeyboardInterrupt:
+                warnings.warn("interrupted: keeping the weights reached so far", stacklevel=4)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "w" in self.__dict__

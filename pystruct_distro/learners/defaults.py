@@ -18,17 +18,22 @@ MAX_RANK = 100
 
 
 class Gaps(NamedTuple):
-    """Relative duality gaps: with ``A`` fixed, and at the first and last of its rounds."""
+    """Relative duality gaps: with ``A`` fixed, and at the first and last of its rounds.
+
+    The epochs' own estimate sees only the labels that they try, and so runs low. An exact pass is
+    dear, so on a large problem it waits until the estimate is down to ``aim`` times the gap.
+    """
 
     fixed: float
     learning: float
+    aim: float = 1.0
 
 
 #: Where the dual solver stops.
 GAPS = Gaps(0.01, 0.01)
 #: On a large problem, closing the gap takes most of the time and dev accuracy ignores it. A chain
 #: is as accurate after a settling epoch at these gaps as at any smaller one.
-LARGE_GAPS, LARGE_CHAIN_GAPS = Gaps(0.03, 0.15), Gaps(0.15, 0.3)
+LARGE_GAPS, LARGE_CHAIN_GAPS = Gaps(0.03, 0.15, 0.8), Gaps(0.2, 0.4, 0.6)
 #: Between the first and the last round of a large problem an epoch or two a round is enough, but
 #: so rough a solve has an objective this much above that of a finished one.
 ROUGHNESS = 0.6

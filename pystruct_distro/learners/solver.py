@@ -50,8 +50,8 @@ class Solver(abc.ABC):
     ) -> None:
         self.learner, self.problem, self.seed = learner, problem, seed
         self.C = check_number(learner.C, "C")
-        #: Called now and then with a few words on the progress of a solve.
-        self.report: Callable[[str], None] = lambda note: None
+        #: Called now and then with what a solve counts, such as "epoch", the count, and a note.
+        self.report: Callable[[str, int, str], None] = lambda unit, n, note: None
 
     @classmethod
     def check(cls, learner: Any, weighted: bool) -> None:

@@ -57,7 +57,7 @@ def train(
         return bool(scores) and len(scores) - int(np.argmax(scores)) > defaults.PATIENCE
 
     with Progress("rounds", rounds.n_rounds, verbose) as progress:
-        solver.report = progress.show
+        solver.report = lambda unit, n, note: progress.show(f"{unit} {n}, {note}")
         try:
             for t, solution in _descend(solver, step, A, rounds, out_of_patience, bool(judge)):
                 score = judge(solution.weights) if judge else 0.0

@@ -27,7 +27,8 @@ class Loss:
     @cached_property
     def costs(self) -> Array:
         """The same, times the ``class_weight`` of the true label."""
-        return self.class_weight[:, None] * self.table
+        weighted = (self.class_weight != 1).any()
+        return self.class_weight[:, None] * self.table if weighted else self.table
 
     def of_nodes(self, true: Array, guessed: Array | None = None) -> Array:
         """Return each node's loss, or its greatest loss. Unknown labels cost 1."""
@@ -48,7 +49,7 @@ class Loss:
 
 def _checked_table(values: Any, m: int) -> Array:
     """Return an m x m table of finite losses that are not negative, with a zero diagonal."""
-    table = real_array(values, "label_loss must be a table of numbers").copy()
+    table = real_array(values, "label_loss must be a table of numbers")
     if table.shape != (m, m):
         raise ValueError(f"label_loss must have shape ({m}, {m}), got {table.shape}")
     bad = ~(np.isfinite(table) & (table >= 0)) | np.diag(table.diagonal() != 0)
@@ -58,4 +59,4 @@ def _checked_table(values: Any, m: int) -> Array:
             f"label_loss[{y}, {q}] is {table[y, q]}; losses must be finite, not negative, "
             "and zero on the diagonal"
         )
-    return table
+    return np.require(table, requirements=("C", "W"))  # as the kernels are compiled for

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
 from pystruct_distro.learners import defaults
+from pystruct_distro.learners.dual.lanes import Lane
 from pystruct_distro.learners.dual.solver import DualSolver
 from pystruct_distro.learners.problem import Problem
 from pystruct_distro.learners.training import Rounds, train
@@ -70,8 +71,8 @@ def test_wild_steps_leave_the_model_no_worse(large):
     assert objective(again, X, Y) < 1.1 * objective(good, X, Y)
 
 
-@pytest.mark.parametrize(("rank", "most"), [(None, 5), (7, 9)])
-def test_training_holds_at_most_two_copies_of_the_weights(large, rank, most):
+@pytest.mark.parametrize("rank", [None, 7])
+def test_training_holds_one_copy_of_the_weights(large, rank):
     X, Y = sentences([10] * 30, width=400_000)
     model = DistroChainCRF(rank=rank)
     problem = Problem.read(model, X, Y)
@@ -82,7 +83,46 @@ def test_training_holds_at_most_two_copies_of_the_weights(large, rank, most):
         weights, _ = train(solver, model.A, Rounds(4 if rank else 0))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak / weights.size < most
+    assert peak / weights.size < 5
+
+
+@pytest.mark.parametrize("model", [DistroChainCRF(rank=4), DistroMultiClass(rank=4)])
+def test_a_rough_round_keeps_its_weights_while_later_ones_run(large, model):
+    X, Y = sentences([10] * 100)
+    if isinstance(model, DistroMultiClass):
+        X, Y = sparse.vstack(X, "csr"), np.concatenate(Y)
+    problem = Problem.read(model, X, Y)
+    flatten = problem.structure.layout.flatten
+    solver = DualSolver(DualCoordinateSSVM(model, C=0.1), problem, model.A)
+    solver.hurry()
+    first = solver.solve(model.A)
+    expected = flatten(solver.partial(model.A))
+    second = solver.solve(model.A[::-1].copy())
+    assert np.abs(flatten(second.weights) - expected).max() > 0.1
+    np.testing.assert_allclose(flatten(first.weights), expected, atol=1e-5)
+
+
+def test_ctrl_c_in_a_rough_round_keeps_the_round_before(large, monkeypatch):
+    X, Y = sentences([10] * 100)
+    rounds, gradient = [], DualSolver.gradient
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    def break_the_third(solver, last):
+        rounds.append(solver.problem.structure.layout.flatten(solver.partial(None)))
+        if len(rounds) == 3:  # after the old weights are gone, and before the new are whole
+            monkeypatch.setattr(Lane, "apply", once(interrupt, Lane.apply))
+        return gradient(solver, last)
+
+    def once(first, then):
+        calls = iter([first])
+        return lambda *arguments: next(calls, then)(*arguments)
+
+    monkeypatch.setattr(DualSolver, "gradient", break_the_third)
+    with pytest.warns(UserWarning, match="interrupted"):
+        ssvm = DistroSSVM(DualCoordinateSSVM(DistroChainCRF(rank=4), C=0.1)).fit(X, Y)
+    np.testing.assert_allclose(ssvm.w, rounds[2], atol=1e-5)
 
 
 def test_a_long_sentence_needs_no_more_epochs_than_a_short_one():

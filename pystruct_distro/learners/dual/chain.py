@@ -8,12 +8,11 @@ import numpy as np
 from ...core.layout import UndirectedBlock
 from ...core.types import Array
 from ...core.weights import Weights
-from ...kernels.duals import BITS, MASK
 from ...kernels.simd import padded
 from ...kernels.transitions import Transitions
 from ..problem import Problem
 from .compiled import CompiledDual, paces_for, runs
-from .explore import snapshot
+from .explore import Snapshot
 from .lanes import Helper, Lane, Piece
 
 # Tokens in one call of the kernel. Ctrl-C is heard between calls.
@@ -58,7 +57,8 @@ class ChainDual(CompiledDual):
         if self.helper:
             twin = self.weights.replaced(emission=np.zeros(self.lanes[0].W.shape, np.float32))
             self.lanes.append(self._lane(twin, list(map(padded, self.tables))))
-        self._map(lambda lane: lane.apply(self._residuals().moves), self.lanes)
+        moves = self.moves
+        self._map(lambda lane: lane.apply(moves), self.lanes)
 
     def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
         self._prepare_epoch()
@@ -80,30 +80,19 @@ class ChainDual(CompiledDual):
 
         totals = np.zeros(2)
         for first in range(0, len(pieces), per_snapshot):
-            tables = snapshot(self.weights, self.order, self.data.costs) if explore else None
-            group = pieces[first : first + per_snapshot]
-            if self.helper:
-                totals += self.helper.step(self.lanes, group, turn, tables)
-            else:
-                totals += np.sum([self.lanes[0].step(piece, tables)[:2] for piece in group], axis=0)
+            totals += self._step(pieces[first : first + per_snapshot], turn, explore)
         self.loss += totals[1]
         return float(totals[0])
 
     def expected_loss(self) -> float:
         return float(self.loss)
 
-    def rivals(self) -> Array:
-        """Return the candidates, with the wrong labels that hold mass in their first places."""
-        nodes, sources, targets, _ = self._moves()
-        wrong = (sources ^ targets) & MASK > 0
-        pairs = np.unique(nodes[wrong] << BITS | targets[wrong] & MASK)
-        nodes = pairs >> BITS
-        places = np.minimum(
-            np.arange(len(nodes)) - nodes.searchsorted(nodes), self.n_candidates - 1
-        )
-        rivals: Array = self.duals.candidates[:, ::-1].copy()
-        rivals[nodes, places] = pairs & MASK
-        return rivals
+    def _step(self, pieces: list[Piece], turn: int, explore: bool) -> Array:
+        """Step some pieces under one snapshot; return their gap, and the loss gained."""
+        tables = Snapshot(self.weights, self.order, self.data.costs) if explore else None
+        if self.helper:
+            return self.helper.step(self.lanes, pieces, turn, tables)
+        return np.array([self.lanes[0].step(piece, tables)[:2] for piece in pieces]).sum(axis=0)
 
     def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return self.helper.map(function, items) if self.helper else super()._map(function, items)
@@ -116,14 +105,7 @@ class ChainDual(CompiledDual):
             isinstance(self.layout["pairs"], UndirectedBlock) or None,
         )
         rates = self.helper.rates if self.helper else None
-        return Lane(
-            self.X,
-            self.data,
-            weights,
-            self.node_vectors,
-            transitions,
-            rates,
-        )
+        return Lane(self.X, self.data, weights, self.node_vectors, transitions, rates)
 
     def _stretches(self, visit: Array) -> Array:
         """Return the sample, the first node and the end of each stretch, in the order of visits."""

@@ -1,8 +1,10 @@
 """What the compiled dual states share: masses by node, and the float32 weights that they imply."""
 
 import abc
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +14,7 @@ from ...core.corpus import offsets_of, owner
 from ...core.label_vectors import is_identity
 from ...core.mixed import Mixed
 from ...core.types import Array, Labellings, Matrix
-from ...core.weights import Weights
+from ...core.weights import Deferred, Weights
 from ...errors import SampleError
 from ...inference.scores import rows_of
 from ...kernels.duals import BITS, MASK, Data, Duals, Moves
@@ -25,13 +27,6 @@ _LARGEST_FEATURE = 1e15
 # Nodes in one piece of the gradient.
 _CHUNK = 4096
 _LAST_PACE = 0.02
-
-
-class _Residuals(NamedTuple):
-    """The moves from the true keys to the present masses, and their parts beyond single nodes."""
-
-    moves: Moves
-    tallies: list[Tally]
 
 
 class CompiledDual(abc.ABC):
@@ -71,12 +66,32 @@ class CompiledDual(abc.ABC):
             np.ones(n_nodes, dtype=bool),
         )
         self._waiting = 1.0
-        self._cached: _Residuals | None = None
 
     @property
     def variables(self) -> Duals:
         """What a later fit on the same labels can start from."""
         return self.duals
+
+    @cached_property
+    def moves(self) -> Moves:
+        """The moves that lead from the true keys to the present masses."""
+        entries, nodes = self._entries(), np.arange(len(self.position)).repeat(self.duals.count)
+        wrong = self.duals.keys[entries] != self.true_keys[nodes]
+        entries, nodes = entries[wrong], nodes[wrong]
+        amounts = self.duals.mass[entries] * self.node_scales[nodes]
+        return Moves(nodes, self.true_keys[nodes], self.duals.keys[entries], amounts)
+
+    def deferred(self) -> Weights:
+        """Return the weights as they stand, held as their moves, which take far less memory."""
+        A, moves = self.weights.A, self.moves
+
+        def rebuild() -> dict[str, Any]:
+            other = copy.copy(self)
+            other.moves = moves
+            other.rebase(A)
+            return other.weights.blocks
+
+        return Deferred(A, rebuild)
 
     @abc.abstractmethod
     def rebase(self, A: Array) -> None:
@@ -92,15 +107,17 @@ class CompiledDual(abc.ABC):
 
     def gradient(self) -> Array:
         """Return the gradient in ``A`` of the objective's minimum over ``w``, of shape (d, m)."""
-        moves, tallies = self._residuals()
-        total = np.sum(self._map(self._emission_gradient, _cut(moves, _CHUNK)), axis=0).T
-        for tally, tensor in zip(tallies, self.weights.tensors[1:], strict=False):
+        pieces = _cut(self.moves, _CHUNK)
+        halves = [pieces[::2], pieces[1::2]]
+        total = sum(self._map(lambda half: sum(map(self._emission_gradient, half)), halves))
+        total = np.asarray(total, np.float64).T
+        for tally, tensor in zip(self._tallies(), self.weights.tensors[1:], strict=False):
             total += label_gradient(tally, tensor, self.weights.A)
         return -total
 
     def expected_loss(self) -> float:
         """Return the linear term of the dual objective."""
-        _, sources, targets, amounts = self._moves() if self._cached is None else self._cached[0]
+        _, sources, targets, amounts = self.moves
         return float((amounts * self.data.costs[sources & MASK, targets & MASK]).sum())
 
     def offer(self, labellings: Labellings) -> None:
@@ -117,18 +134,19 @@ class CompiledDual(abc.ABC):
     def _clear(self, A: Array) -> None:
         """Make the weights under this ``A``: those of the nodes at zero, the rest in full."""
         (d, m), one_hot = A.shape, is_identity(A)
+        self.__dict__.pop("weights", None)  # so that the old and the new are not held at once
         blocks: dict[str, Any] = {"emission": np.zeros((self.n_features, d), dtype=np.float32)}
         #: The blocks beyond the nodes', with padded rows.
         self.tables = []
         later = list(self.layout.items())[1:]
-        for (name, block), tally in zip(later, self._residuals().tallies, strict=False):
+        for (name, block), tally in zip(later, self._tallies(), strict=False):
             packed = block.pack(feature_tensor(tally, None if one_hot else A, m))
             self.tables.append(padded(block.unpack(packed, d).reshape(d, -1)))
             blocks[name] = self.tables[-1][:, : d ** len(self.tables)].reshape(block.shape(d))
         for name, block in later[self.order :]:
             blocks[name] = np.zeros(block.shape(d), np.float32)
         #: Views of the arrays that the epochs change.
-        self.weights = Weights(A, blocks, one_hot)
+        self.weights: Weights = Weights(A, blocks, one_hot)
         self.V = np.array(A.T, dtype=np.float32, order="C")
         #: What the kernels take for ``V`` at the nodes.
         self.node_vectors = None if one_hot and self.X.dense is None else self.V
@@ -148,39 +166,27 @@ class CompiledDual(abc.ABC):
         """Return the places of all the entries that are in use."""
         return runs(self.duals.start[:-1], self.duals.count)
 
-    def _moves(self) -> Moves:
-        """Return the moves that lead from the true keys to the present masses."""
-        entries, nodes = self._entries(), np.arange(len(self.position)).repeat(self.duals.count)
-        keys, true_keys = self.duals.keys[entries], self.true_keys[nodes]
-        wrong = np.flatnonzero(keys != true_keys)
-        nodes = nodes[wrong]
-        amounts = self.duals.mass[entries[wrong]] * self.node_scales[nodes]
-        return Moves(nodes, true_keys[wrong], keys[wrong], amounts)
-
-    def _residuals(self) -> _Residuals:
-        if self._cached is None:
-            nodes, sources, targets, amounts = moves = self._moves()
-            tallies = []
-            for reach in range(1, self.order + 1):
-                inside = np.flatnonzero(self.position[nodes] >= reach)
-                keys = np.concatenate([sources[inside], targets[inside]])
-                labels = keys >> (BITS * np.arange(reach, -1, -1))[:, None] & MASK
-                tallies.append(Tally(labels.T, np.r_[amounts[inside], -amounts[inside]], None))
-            self._cached = _Residuals(moves, tallies)
-        return self._cached
+    def _tallies(self) -> Iterator[Tally]:
+        """Yield the moves' pairs of labels, and then their triples."""
+        nodes, sources, targets, amounts = self.moves
+        for reach in range(1, self.order + 1):
+            inside = self.position[nodes] >= reach
+            keys = np.concatenate([sources[inside], targets[inside]])
+            labels = keys >> (BITS * np.arange(reach, -1, -1))[:, None]
+            labels &= MASK
+            yield Tally(labels.T, np.r_[amounts[inside], -amounts[inside]], None)
 
     def _prepare_epoch(self) -> None:
         """Make room for more entries once enough nodes have none, or a few have waited long."""
-        self._cached, old = None, self.duals
+        self.__dict__.pop("moves", None)
+        old = self.duals
         self._waiting += np.count_nonzero(np.diff(old.start) <= old.count) / len(old.count) + 0.001
         if self._waiting > 0.01:
-            self._waiting = 0.0
             start, entries = offsets_of(old.count + self.spare_entries), self._entries()
-            self.duals = old._replace(
-                start=start, keys=np.zeros(start[-1], np.int64), mass=np.zeros(start[-1])
-            )
-            places = self._entries()
-            self.duals.keys[places], self.duals.mass[places] = old.keys[entries], old.mass[entries]
+            places = entries + (start - old.start)[:-1].repeat(old.count)
+            keys, mass = np.zeros(start[-1], np.int64), np.zeros(start[-1])
+            keys[places], mass[places] = old.keys[entries], old.mass[entries]
+            self.duals, self._waiting = old._replace(start=start, keys=keys, mass=mass), 0.0
 
 
 def paces_for(n: int, settle: bool) -> Array:

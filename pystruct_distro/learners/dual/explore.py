@@ -17,36 +17,42 @@ from .compiled import runs
 _BEAM = 0.25
 
 
-def snapshot(weights: Weights, order: int, costs: Array) -> Transitions:
-    """Return the tables of transitions as they stand, to be searched with a beam."""
-    triples = weights.table("triples") if order == 2 else None
-    tables, m = Transitions(weights.table("pairs"), triples), len(costs)
-    tables.bounds[..., :m, :] = _BEAM * costs.mean()
-    return tables
+class Snapshot:
+    """The transitions as they stand, as tables of labels.
+
+    The search is of first order: each pair counts with the best triple that ends in it. The true
+    triples then rescore the labels along the path that it finds.
+    """
+
+    def __init__(self, weights: Weights, order: int, costs: Array) -> None:
+        pairs, self.triples = weights.table("pairs"), None
+        if order == 2:
+            self.triples = np.array(weights.table("triples"))
+            pairs = pairs + self.triples.max(axis=0)
+        self.pairs = Transitions(pairs, None)
+        self.pairs.bounds[: len(costs)] = _BEAM * costs.mean()
 
 
 def renew_candidates(
-    stretches: Array, scorer: NodeScorer, tables: Transitions, X: Rows, data: Data, duals: Duals
+    stretches: Array, scorer: NodeScorer, tables: Snapshot, X: Rows, data: Data, duals: Duals
 ) -> None:
     """Choose the candidates of the tokens of some stretches; see ``kernels.chain_epoch``."""
     lengths = stretches[:, 2] - stretches[:, 1]
     nodes, offsets = runs(stretches[:, 1], lengths), offsets_of(lengths)
     scores = scorer.of_rows(X, nodes)
     add_rows(scores, data.costs, data.labels[nodes])
-    best, _ = tables.best(scores, offsets)  # at first order, it leaves the best prefixes' scores
+    best, _ = tables.pairs.best(scores, offsets)  # it leaves the best prefixes' scores
     following = np.concatenate([best[1:], [-1]])
     following[offsets[1:] - 1] = -1
-    if len(tables.triples):
-        _add_neighbours(scores, best, following >= 0, tables)
-    pick_candidates(nodes, scores, best, following, tables.into, data, duals)
+    if tables.triples is not None:
+        _add_triples(scores, best, following >= 0, tables.triples)
+    pick_candidates(nodes, scores, best, following, tables.pairs.into, data, duals)
 
 
-def _add_neighbours(scores: Array, best: Array, goes_on: Array, tables: Transitions) -> None:
-    """Add the transitions that each label would have in the best path, but the pair after it."""
-    t = np.flatnonzero(goes_on)
-    scores[t + 1] += tables.pairs[best[t]]
+def _add_triples(scores: Array, best: Array, goes_on: Array, triples: Array) -> None:
+    """Add the scores of the triples that each label would be in, on the best path."""
     t = np.flatnonzero(goes_on[:-1] & goes_on[1:])
     first, middle, last = best[t], best[t + 1], best[t + 2]
-    scores[t] += tables.triples[middle, :, last]
-    scores[t + 1] += tables.triples[:, first, last].T
-    scores[t + 2] += tables.triples[middle, first]
+    scores[t] += triples[:, middle, last].T
+    scores[t + 1] += triples[first, :, last]
+    scores[t + 2] += triples[first, middle]

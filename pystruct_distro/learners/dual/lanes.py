@@ -17,13 +17,12 @@ import numpy as np
 
 from ...core.types import Array
 from ...core.weights import Weights
-from ...inference import chain
 from ...inference.scores import NodeScorer
 from ...kernels.chain_epoch import chain_epoch, new_scratch
 from ...kernels.duals import Data, Duals, Moves
 from ...kernels.emissions import Rows, apply_moves, new_block
 from ...kernels.transitions import Transitions
-from .explore import renew_candidates
+from .explore import Snapshot, renew_candidates
 
 # A feature is common if this share of the tokens have it.
 _COMMON = 0.05
@@ -70,7 +69,7 @@ class Lane:
         """Get ready for an epoch whose stretches have at most these tokens and labels a token."""
         self.duals, self.scratch = duals, new_scratch(self.transitions, longest, places)
 
-    def step(self, piece: Piece, tables: chain.Transitions | None) -> tuple[float, float, Moves]:
+    def step(self, piece: Piece, tables: Snapshot | None) -> tuple[float, float, Moves]:
         """Explore if given ``tables``, and step; return the gap, the loss gained and the moves."""
         if tables is not None:
             renew_candidates(piece.stretches, self.scorer, tables, self.X, self.data, self.duals)
@@ -114,7 +113,7 @@ class Helper:
         lanes: Sequence[Lane],
         pieces: Sequence[Piece],
         turn: int,
-        tables: chain.Transitions | None,
+        tables: Snapshot | None,
     ) -> Array:
         """Step the pieces, and leave the lanes alike; return the gap and the loss gained.
 

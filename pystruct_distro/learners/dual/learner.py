@@ -1,10 +1,8 @@
 """The fast learner."""
 
-import warnings
 from typing import Any
 
 from ...checks import require
-from ...core.progress import Progress
 from ...models.base import DistroModel
 from ..base import Learner, check_model
 from ..problem import Problem
@@ -34,7 +32,7 @@ class DualCoordinateSSVM(Learner):
         Stop once the duality gap is at most this share of the objective. The gap comes from a
         full pass of the model's inference, so it is a true bound if that is exact. By default
         0.01. If nodes x d x m exceeds 5e7 it is 0.03, or 0.15 once `DistroSSVM` has learned ``A``;
-        for a chain, 0.15 and 0.3.
+        for a chain, 0.2 and 0.4.
     verbose : int, default=0
         Show progress on standard error.
     logger : callable, optional
@@ -115,13 +113,9 @@ class DualCoordinateSSVM(Learner):
         problem = Problem.read(model, X, Y, sample_weight)
         saved = self.__dict__.get("_saved") if warm_start else None
         solver = DualSolver(self, problem, model.A, saved=saved)
-        with Progress("epochs", None, self.verbose) as progress:
-            solver.report = lambda note: progress.show(note.partition(", ")[2], solver.n_epochs)
-            try:
-                solver.run(solver.gaps.fixed)
-                solver.warn_unless_converged(solver.gaps.fixed)
-            except KeyboardInterrupt:
-                warnings.warn("interrupted: keeping the weights reached so far", stacklevel=2)
+        with self._watching(solver, "epochs"):
+            solver.run(solver.gaps.fixed)
+            solver.warn_unless_converged(solver.gaps.fixed)
         weights = solver.partial(model.A)
         solver.record(self, weights)
         self._saved = solver.variables

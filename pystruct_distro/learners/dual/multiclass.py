@@ -25,8 +25,8 @@ class MulticlassDual(CompiledDual):
 
     def rebase(self, A: Array) -> None:
         self._clear(A)
-        W, moves = self.weights["emission"], self._residuals().moves
-        apply_moves(self.X, W, self.node_vectors, moves, new_block(len(A)))
+        W = self.weights["emission"]
+        apply_moves(self.X, W, self.node_vectors, self.moves, new_block(len(A)))
         self.labels = Labels(self.V, A.T @ A, None if self.weights.one_hot else padded(A))
 
     def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:

@@ -24,8 +24,6 @@ from .oracle import OracleDual
 
 # What a settling epoch's estimate of the gap comes to, as a share of the epoch's before it.
 _SETTLED_SHARE = 0.8
-# An estimate misses what the candidates do, so a dear exact pass waits for this share of ``tol``.
-_AIM = 0.8
 # Candidate labels are out of date once the labels' vectors have moved this far.
 _STALE = 0.2
 _OVERFLOW = "the weights overflowed: lower C or scale the features down"
@@ -72,7 +70,8 @@ class DualSolver(Solver):
         #: Whether only the last solution counts, and whether a chain's triples wait for it.
         self.hurried = self.postponed = False
         self.may_postpone = order == 2 and not (fits or self.state.weights.one_hot)
-        self.n_epochs = 0
+        #: The epochs so far, and how many of them came before the present dual variables.
+        self.n_epochs = self.born = 0
         #: The epoch that will next look for candidate labels, and the vectors when one last did.
         self.next_search, self.searched = 0, A
         #: The relative gap of the weights as they stand, if an exact pass has measured it.
@@ -109,7 +108,7 @@ class DualSolver(Solver):
         solution = self.run(tol, to_beat, exact=not self.estimates)
         if solution.objective < to_beat:
             self.spent_on_best, self.bound_on_best = self.spent, self.latest[1]
-        return solution
+        return solution._replace(weights=self.state.deferred()) if self.hurried else solution
 
     def finish(self, best: Solution, learned: bool) -> Solution:
         tol = self.gaps.learning if learned else self.gaps.fixed
@@ -123,7 +122,8 @@ class DualSolver(Solver):
             if learned and not exact:
                 self.next_search = 0
             if self.postponed:
-                self._take_up_triples(best.weights.A)
+                self.postponed, self.state = False, self._new_state(best.weights.A, None)
+                self.born = self.n_epochs
             elif not self.hurried or best.weights.A is not self.state.weights.A:
                 self.state.rebase(best.weights.A)  # in new arrays, so that best keeps its own
             last, self.spent_on_best = self.run(tol), self.spent
@@ -144,7 +144,7 @@ class DualSolver(Solver):
         # Weights that will be judged must reach ``tol`` even so, and end settled.
         on_trial, settle, next_check = to_beat < math.inf and (exact or self.hurried), False, 0
         must_settle = not self.state.always_explores and not on_trial
-        aim = _AIM * tol if self.estimates else tol
+        aim = self.gaps.aim * tol if self.estimates else tol
         for epoch in range(self.max_iter - self.spent):
             settle = settle or (must_settle and self.spent + 1 == self.max_iter > 2)
             upper, dual = self._epoch(settle)
@@ -200,16 +200,11 @@ class DualSolver(Solver):
             return MulticlassDual(*arguments)
         return ChainDual(*arguments, self.n_jobs or 1, order)
 
-    def _take_up_triples(self, A: Array) -> None:
-        """Start afresh at second order, but with the rival labels that first order has found."""
-        rivals, self.state, self.postponed = self.state.rivals(), None, False
-        self.state, self.next_search = self._new_state(A, None), self.n_epochs + 4
-        self.state.duals.candidates[:] = rivals
-
     def _note_search(self) -> None:
         """New candidate labels turn up ever more rarely, so wait ever longer to look again."""
         self.searched = self.state.weights.A
-        self.next_search = self.n_epochs * (4 if self.estimates and self.n_epochs >= 4 else 2)
+        age = self.n_epochs - self.born
+        self.next_search = self.born + age * (4 if self.estimates and age >= 4 else 2)
 
     def _epoch(self, settle: bool) -> tuple[float, float]:
         """Run an epoch; return its estimate of the objective, and the dual objective."""
@@ -226,7 +221,7 @@ class DualSolver(Solver):
             raise ValueError(_OVERFLOW)
         self.latest = dual + estimate, dual, time.perf_counter() - self.started
         share = estimate / max(dual + estimate, estimate, 1e-300)
-        self.report(f"epoch {self.n_epochs}, gap about {share:.2%}")
+        self.report("epoch", self.n_epochs, f"gap about {share:.2%}")
         self._log(self.state.weights, self.n_epochs - 1)
         return self.latest[:2]
 

@@ -1,9 +1,7 @@
 """The learner of conditional random fields."""
 
-import warnings
 from typing import Any, ClassVar
 
-from ...core.progress import Progress
 from ...models.base import DistroModel
 from ..base import Learner, check_model
 from ..problem import Problem
@@ -101,15 +99,10 @@ class LikelihoodLearner(Learner):
         layout, saved = problem.structure.layout, None
         if warm_start and len(self.__dict__.get("w", ())) == model.size_joint_feature:
             saved = layout.unpack(self.w, model.A)
-        solver = PrimalSolver(self, problem, model.A, saved=saved)
-        with Progress("passes", None, self.verbose) as progress:
-            solver.report = lambda note: progress.show(note.partition(", ")[2], solver.n_passes)
-            try:
-                weights = solver.finish(solver.solve(model.A), learned=False).weights
-            except KeyboardInterrupt:
-                weights = solver.partial(model.A)
-                warnings.warn("interrupted: keeping the weights reached so far", stacklevel=2)
-        self.w = layout.flatten(weights)
+        solver, weights = PrimalSolver(self, problem, model.A, saved=saved), None
+        with self._watching(solver, "passes"):
+            weights = solver.finish(solver.solve(model.A), learned=False).weights
+        self.w = layout.flatten(weights or solver.partial(model.A))
         self.objective_curve_, self.n_iter_ = solver.curve, solver.n_passes
         return self
 

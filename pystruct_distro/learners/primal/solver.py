@@ -145,7 +145,7 @@ class PrimalSolver(Solver):
     def _count(self, value: float) -> None:
         self.n_passes, self.spent = self.n_passes + 1, self.spent + 1
         self.curve.append(value)
-        self.report(f"pass {self.n_passes}, objective {value:.6g}")
+        self.report("pass", self.n_passes, f"objective {value:.6g}")
 
 
 def likelihood_C(from_attributes: bool, X: Any) -> float:
