@@ -11,10 +11,11 @@ from ..core.labels import spelt
 from ..core.matrices import stack_features
 from ..core.types import Array, Matrix
 from ..errors import SampleError, numbered_from
+from ..kernels.emissions import Rows
 from .dense import DenseFeatures
 from .dicts import named_features
 from .lexicon import Lexicon
-from .rows import column_counts, mixed, narrowed
+from .rows import after, as_matrix, column_counts, narrowed
 from .sentences import first_token, kind_of
 from .setting import FeatureSet
 from .spelling import composed, lowered
@@ -124,7 +125,7 @@ class Featuriser:
         if self.kind != "words":
             raise ValueError("only a tagger that was trained on lists of words knows words")
         require(isinstance(word, str), "word", word, "a string")
-        return lowered(composed([word]))[0] in self.lexicon
+        return lowered(composed([word]))[0] in self.lexicon.numbers
 
     def fit_transform(
         self, sentences: list[Any], Y: Array | None = None, labels: Sequence[Hashable] = ()
@@ -155,28 +156,28 @@ class Featuriser:
             self.vocabulary = vocabulary.copy()  # without its room to grow
             return X
 
-        tokens, folds = Tokens(sentences, self.engine.columns), None
+        tokens = Tokens(sentences, self.engine.columns)
         learned = np.ones(len(tokens.types[0]), dtype=bool) if Y is None else Y >= 0
         types, lexicon = tokens.types[0][learned], self.lexicon
         if self.reads_tags:
             if Y is None:
                 raise ValueError("these features read the training tags, so they need the labels")
             tags = [label if isinstance(label, str) else spelt(label) for label in labels]
-            folds = tokens.folds()
-            lexicon = lexicon.with_tokens(tokens.words, types, tags, Y[learned], folds[learned])
+            folds = tokens.folds[learned]
+            lexicon = lexicon.with_tokens(tokens.words, types, tags, Y[learned], folds)
         else:
             lexicon = lexicon.with_words(tokens.words, types)
-        X = self.engine.matrix(tokens, vocabulary, lexicon, True, folds)
+        rows = self.engine.rows(tokens, vocabulary, lexicon, add=True)
 
         # A feature that is new must be as common as its template asks.
-        counts = column_counts(X if learned.all() else X[learned])
+        counts = column_counts(rows, learned, len(vocabulary))
         common = counts >= self.engine.least[vocabulary.column_kinds()]
         common[: len(self.vocabulary)] = True
-        X, vocabulary = narrowed(X, common), vocabulary.select(np.flatnonzero(common))
+        rows, vocabulary = narrowed(rows, common), vocabulary.select(np.flatnonzero(common))
         if self.dense:
-            X = mixed(self.dense.fit_transform(tokens.sentences_of_words()), X)
+            rows = after(self.dense.fit_transform(tokens.sentences_of_words()), rows)
         self.vocabulary, self.lexicon = vocabulary, lexicon
-        return X
+        return as_matrix(rows, self.width)
 
     def transform(self, sentences: list[Any]) -> Matrix:
         """Return the tokens' features, leaving out those that have no column.
@@ -187,16 +188,22 @@ class Featuriser:
             CSR of float32, whose rows' indices are distinct but not sorted; `Mixed` if there are
             dense features; or the stacked matrices.
         """
+        X = self.rows(sentences)
+        return as_matrix(X, self.width) if isinstance(X, Rows) else X
+
+    def rows(self, sentences: list[Any]) -> Rows | Matrix:
+        """Do `transform` for a decoder, which is spared the making of a matrix from words."""
         self._check_kind(sentences)
-        vocabulary = self.vocabulary
         if self.kind == "matrices":
             with numbered_from(0, "sentence"):
                 return stack_features(sentences, self._width)[0]
         if self.engine is None:
-            return named_features(sentences, vocabulary, add=False)
+            return named_features(sentences, self.vocabulary, add=False)
         tokens = Tokens(sentences, self.engine.columns)
-        X = self.engine.matrix(tokens, vocabulary, self.lexicon)
-        return mixed(self.dense.transform(tokens.sentences_of_words()), X) if self.dense else X
+        rows = self.engine.rows(tokens, self.vocabulary, self.lexicon, add=False)
+        return (
+            after(self.dense.transform(tokens.sentences_of_words()), rows) if self.dense else rows
+        )
 
     def select(self, kept: Array) -> "Featuriser":
         """Return a featuriser of only these columns, which rise and include the dense ones."""

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.types import Array
-from .readings import Index, Knowledge, Readings
+from .readings import Index, Reader
 from .stored import read_text, split, text_arrays, text_dtypes, within
 
 FOLDS = 8
@@ -55,8 +55,10 @@ class Lexicon:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.words, self.tags, self.entries)
 
-    def __contains__(self, word: str) -> bool:
-        return word in self._index.numbers
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each word's place in ``words``."""
+        return dict(zip(self.words, count()))
 
     def with_words(self, words: Sequence[str], types: Array) -> "Lexicon":
         """Return a lexicon that also knows each ``words[types[t]]``, but not its tags."""
@@ -75,20 +77,18 @@ class Lexicon:
         entries = np.stack([summed.row, *np.divmod(summed.col, FOLDS), summed.data])
         return Lexicon(all_words, all_tags, entries.astype(np.int32))
 
-    def readings(self, words: Sequence[str], fold: int | None = None) -> Readings:
-        """Return what the lexicon says of lower-cased words, or says without one of its folds."""
-        if fold is None:
-            return Readings(self._whole, words)
-        counts = self.entries[3] * (self.entries[2] != fold)
-        return Readings(Knowledge(self._index, counts, words), words)
+    @cached_property
+    def reader(self) -> Reader:
+        """What the lexicon says of a word."""
+        return Reader(self._index, self.entries[3])
+
+    def reader_without(self, fold: int) -> Reader:
+        """Return what it would say without one of its folds."""
+        return Reader(self._index, self.entries[3] * (self.entries[2] != fold))
 
     @cached_property
     def _index(self) -> Index:
-        return Index(self.words, self.tags, self.entries[0], self.entries[1])
-
-    @cached_property
-    def _whole(self) -> Knowledge:
-        return Knowledge(self._index, self.entries[3])
+        return Index(self.words, self.numbers, self.tags, self.entries[0], self.entries[1])
 
     def arrays(self) -> dict[str, Array]:
         """Return what `restore` needs."""

@@ -1,65 +1,50 @@
-"""A sparse matrix as three arrays, and the ways from there to SciPy's."""
-
-import copy
-from functools import lru_cache
+"""From the kernels' `Rows` to SciPy's matrices, and what fitting does to those."""
 
 import numpy as np
 from scipy import sparse
 
 from ..core.mixed import Mixed
 from ..core.types import Array, Matrix
+from ..kernels.emissions import Rows
+from ..kernels.interning import ABSENT
+from ..kernels.templates import settle
 
-#: A CSR matrix's ``data``, ``indices`` and ``indptr``.
-Rows = tuple[Array, Array, Array]
-
-_FEW_ROWS = 256
 # NumPy copies indices as int64, which for a whole corpus would double its memory.
-_BLOCK = 1 << 19
+_BLOCK = 1 << 16
 
 
-def as_csr(rows: Rows, width: int) -> Matrix:
-    """Wrap arrays, with indices of int32, that are known to be sound."""
-    indptr = rows[2]
-    if len(indptr) > _FEW_ROWS:
-        return sparse.csr_matrix(rows, (len(indptr) - 1, width))
-    # For one sentence, SciPy's constructor would take as long as making the features did.
-    X = copy.copy(_empty(len(indptr) - 1, width))
-    X.data, X.indices, X.indptr = rows
-    return X
+def as_matrix(rows: Rows, width: int) -> Matrix:
+    """Return the same features as CSR, or as `Mixed` if some are dense."""
+    arrays = rows.values, rows.indices.view(np.int32), rows.indptr
+    X = sparse.csr_matrix(arrays, (len(rows.indptr) - 1, width))
+    return X if rows.dense is None else Mixed(rows.dense, X)
 
 
 def joined(rows: Rows, X: Matrix) -> Rows:
     """Append to each row the entries of that row of ``X``."""
-    data, indices, indptr = rows
-    ends = indptr[1:].repeat(np.diff(X.indptr))
-    return np.insert(data, ends, X.data), np.insert(indices, ends, X.indices), indptr + X.indptr
+    ends = rows.indptr[1:].repeat(np.diff(X.indptr))
+    indices, values = np.insert(rows.indices, ends, X.indices), np.insert(rows.values, ends, X.data)
+    return Rows(rows.indptr + X.indptr, indices, values, None)
 
 
-def column_counts(X: Matrix) -> Array:
-    """Count each column's entries."""
-    counts = np.zeros(X.shape[1], dtype=np.int64)
-    for start in range(0, X.nnz, _BLOCK):
-        counts += np.bincount(X.indices[start : start + _BLOCK], minlength=len(counts))
+def column_counts(rows: Rows, counted: Array, width: int) -> Array:
+    """Count each column's entries in the rows that ``counted`` marks."""
+    indices = rows.indices if counted.all() else rows.indices[counted.repeat(np.diff(rows.indptr))]
+    counts = np.zeros(width, dtype=np.intp)
+    for start in range(0, len(indices), _BLOCK):
+        np.add.at(counts, indices[start : start + _BLOCK], 1)
     return counts
 
 
-def narrowed(X: Matrix, keep: Array) -> Matrix:
-    """Do ``X[:, keep]`` in the memory of ``X``, which has no stored zeros and is used up."""
-    places = np.cumsum(keep, dtype=np.int32) - keep
-    for start in range(0, X.nnz, _BLOCK):
-        indices = X.indices[start : start + _BLOCK]
-        X.data[start : start + _BLOCK] *= keep.take(indices)
-        indices[:] = places.take(indices)
-    X.eliminate_zeros()
-    return as_csr((X.data, X.indices, X.indptr), int(keep.sum()))
+def narrowed(rows: Rows, keep: Array) -> Rows:
+    """Do ``rows[:, keep]`` in the memory of ``rows``, which is used up."""
+    indptr, indices = rows.indptr, rows.indices.view(np.int32)
+    places = np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, ABSENT)
+    settle(0, len(indptr) - 1, places, indptr, np.invert(indices, out=indices), rows.values)
+    return Rows(indptr, rows.indices[: indptr[-1]], rows.values[: indptr[-1]], None)
 
 
-def mixed(dense: Array, X: Matrix) -> Mixed:
-    """Put dense columns before those of ``X``."""
-    k = dense.shape[1]
-    return Mixed(dense, as_csr((X.data, X.indices + k, X.indptr), k + X.shape[1]))
-
-
-@lru_cache(maxsize=4 * _FEW_ROWS)
-def _empty(n_rows: int, width: int) -> Matrix:
-    return sparse.csr_matrix((n_rows, width), dtype=np.float32)
+def after(dense: Array, rows: Rows) -> Rows:
+    """Put dense columns before those of ``rows``, which is used up."""
+    np.add(rows.indices, dense.shape[1], out=rows.indices)
+    return rows._replace(dense=dense)

@@ -7,7 +7,7 @@ Words are read in NFC, so the two spellings of an accented letter are one.
 """
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from itertools import groupby
 
@@ -36,6 +36,7 @@ class _CharacterClasses(dict[int, str]):
 
 
 _CLASSES = _CharacterClasses()
+_ASCII = "".join(_CLASSES[code] for code in range(128)).encode().ljust(256)
 _in_nfc = partial(unicodedata.normalize, "NFC")
 
 
@@ -49,22 +50,15 @@ def lowered(forms: Iterable[str]) -> list[str]:
     return list(map(str.lower, forms))
 
 
-def shapes(forms: Sequence[str]) -> list[str]:
+def shapes(forms: Iterable[str]) -> list[str]:
     """Return words' shapes."""
-    classes = "\0".join(forms).translate(_CLASSES).split("\0")  # One call is much the faster.
-    if len(classes) != len(forms):
-        classes = [form.translate(_CLASSES) for form in forms]
-    return list(map(_collapsed, classes))
+    # Bytes are translated several times faster.
+    return [
+        _collapsed(f.encode().translate(_ASCII).decode() if f.isascii() else f.translate(_CLASSES))
+        for f in forms
+    ]
 
 
 @lru_cache(maxsize=2**12)
 def _collapsed(classes: str) -> str:
     return "".join([symbol for symbol, _ in groupby(classes)])
-
-
-#: What templates may read from the spelling.
-READINGS: dict[str, Callable[[list[str]], list[str]]] = {
-    "form": list,
-    "w": lowered,
-    "shape": shapes,
-}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.types import Array
-from ..kernels.interning import ABSENT, look_up
+from ..kernels.interning import ABSENT, find_all
 
 _FIRST_KEYS = 4096
 
@@ -22,54 +22,54 @@ class RepeatedKeyError(ValueError):
 class Table:
     """A table of `kernels.interning`, which starts with the keys ``data[bounds[i]:bounds[i + 1]]``.
 
-    ``bounds`` must rise from 0 to ``len(data)``.
+    ``bounds`` must rise from 0 to ``len(data)``. Kernels take its ``arrays``.
     """
 
     def __init__(self, data: Array, bounds: Array) -> None:
         self._fill(data, bounds, len(bounds) - 1, len(data))
 
     def __len__(self) -> int:
-        return int(self._arrays[3][0])
+        return int(self.arrays[3][0])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.contents()
 
     def contents(self) -> tuple[Array, Array]:
         """Return the keys end to end, and their bounds, of shape (n_keys + 1,)."""
-        data, bounds, _, size = self._arrays
-        return data[: bounds[size[0]]], bounds[: size[0] + 1]
+        data, bounds = self.arrays[:2]
+        return data[: bounds[len(self)]], bounds[: len(self) + 1]
 
-    def number(self, source: Array, starts: Array, stops: Array, add: bool) -> Array:
-        """Return the number of each ``source[start:stop]``. A new one is added, or else gets -1.
+    def number(self, source: Array, bounds: Array, add: bool) -> Array:
+        """Return the numbers of keys that lie end to end. A new one is added, or else gets -1.
 
-        All three arrays are of int32.
+        Both arrays are of int32.
         """
-        numbers = np.empty(len(starts) + 1, np.int32)
-        done = look_up(*self._arrays, add, source, starts, stops, numbers)
-        while done < len(starts):
-            data, bounds = self.contents()
-            room = 2 * (len(data) + int(stops[done] - starts[done])) + 4 * _FIRST_KEYS
-            self._fill(data, bounds, 2 * len(self) + _FIRST_KEYS, room)
-            done += look_up(*self._arrays, add, source, starts[done:], stops[done:], numbers[done:])
-        return numbers[:-1]
+        done, numbers = 0, np.empty(len(bounds) - 1, np.int32)
+        while (done := find_all(done, self.arrays, add, source, bounds, numbers)) < len(numbers):
+            self.grow()
+        return numbers
 
-    def number_all(self, source: Array, bounds: Array, add: bool) -> Array:
-        """Do `number` for keys that lie end to end."""
-        return self.number(source, bounds[:-1], bounds[1:], add)
+    def grow(self) -> bool:
+        """Make more room if a kernel has found the table full, and tell whether one has."""
+        if wanted := int(self.arrays[3][1]):
+            data, bounds = self.contents()
+            n_keys = 2 ** (len(self) + _FIRST_KEYS).bit_length() - 1  # as many as its slots take
+            self._fill(data, bounds, n_keys, 4 * (len(data) + wanted + _FIRST_KEYS))
+        return bool(wanted)
 
     def _fill(self, data: Array, bounds: Array, n_keys: int, room: int) -> None:
         check_size(max(room, 4 * n_keys))
-        self._arrays = (
-            np.empty(room + 1, np.int32),
+        self.arrays = (
+            np.empty(room, np.int32),
             np.zeros(n_keys + 1, np.int32),
             np.full(2 << n_keys.bit_length(), ABSENT, np.int32),
-            np.zeros(1, np.int32),
+            np.zeros(2, np.int32),
         )
         if len(bounds) == 1:
             return
         # The kernel is compiled once, for arrays of this type that can be written to.
         data, bounds = (np.require(array, np.int32, ("C", "W")) for array in (data, bounds))
-        numbers = self.number_all(data, bounds, add=True)
+        numbers = self.number(data, bounds, add=True)
         if len(self) < len(numbers):
             raise RepeatedKeyError(int(np.argmax(numbers != np.arange(len(numbers)))))
 

@@ -15,6 +15,8 @@ MAX_PARTS, MAX_OFFSET, MAX_CUT, MAX_COLUMN = 8, 50, 50, 999
 
 SPELLING = ("form", "w", "shape")
 LEXICON = ("tags", "tagset", "tag", "guess", "classes", "stemtag", "ending")
+#: These give several strings, parted by NUL.
+PLURAL = ("tags",)
 CUTS = ("pre", "suf", "first", "last", "gram")
 
 _COLUMN = re.compile(r"col([0-9]{1,9})")
@@ -35,7 +37,7 @@ class Part(NamedTuple):
     @property
     def is_plural(self) -> bool:
         """Whether it may give several strings."""
-        return self.cut == "gram" or self.reading == "tags" or len(self.offsets) > 1
+        return self.cut == "gram" or self.reading in PLURAL or len(self.offsets) > 1
 
 
 class Template(NamedTuple):
@@ -120,8 +122,8 @@ def _parse_part(text: str, declared: Collection[str]) -> Part:
         raise ValueError(f"{reading} reads the word, which is col0")
     if not cut:
         return part
-    if reading == "tags":
-        raise ValueError("tags cannot be cut")
+    if reading in PLURAL:
+        raise ValueError(f"{reading} cannot be cut")
     if not 1 <= int(cut[2]) <= MAX_CUT:
         raise ValueError(f"a cut keeps from 1 to {MAX_CUT} characters")
     return part._replace(cut=cut[1], n=int(cut[2]))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from functools import cached_property
 from itertools import chain, count, pairwise
 from operator import itemgetter
 from typing import Any
@@ -24,32 +24,37 @@ class Tokens:
     sentences : list
         As they were given.
     offsets : ndarray of shape (n_sentences + 1,)
-    forms : dict
-        For each column asked for, its distinct strings, in NFC.
+    strings : dict
+        For each column asked for, its distinct strings.
     types : dict
-        For each of those columns, each token's place in ``forms``.
-    words : list of str
-        The forms of column 0, in lower case.
+        For each of those columns, each token's place in ``strings``.
     """
 
     def __init__(self, sentences: list[list[Any]], columns: Sequence[int]) -> None:
         self.sentences, self.offsets = sentences, offsets_of(list(map(len, sentences)))
-        self.forms: dict[int, list[str]] = {}
+        self.strings: dict[int, list[str]] = {}
         self.types: dict[int, Array] = {}
         if not columns[-1]:
-            with suppress(TypeError):  # unless they are all plain words
+            try:
                 self._number(0, chain.from_iterable(sentences))
-        if not self.forms:
-            rows = _as_rows(sentences, columns)
-            for column in columns:
-                self._number(column, map(itemgetter(column), rows))
-        self.words = spelling.lowered(self.forms[0])
+                "".join(self.strings[0])  # The quickest check that all are plain words.
+                return
+            except TypeError:
+                pass
+        rows = _as_rows(sentences, columns)
+        for column in columns:
+            self._number(column, map(itemgetter(column), rows))
 
     def _number(self, column: int, strings: Iterable[str]) -> None:
         numbers: dict[str, int] = defaultdict(count().__next__)
-        n = self.offsets[-1]
-        self.types[column] = np.fromiter(map(numbers.__getitem__, strings), np.int32, n)
-        self.forms[column] = spelling.composed(numbers)
+        n = self.offsets.item(-1)
+        self.types[column] = np.fromiter(map(numbers.__getitem__, strings), np.intp, n)
+        self.strings[column] = list(numbers)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The strings of column 0, as the lexicon spells them."""
+        return spelling.lowered(spelling.composed(self.strings[0]))
 
     def each(self, strings: list[str], column: int = 0) -> list[str]:
         """Repeat a string for each type of a column as one for each token."""
@@ -57,11 +62,12 @@ class Tokens:
 
     def sentences_of_words(self) -> list[list[str]]:
         """Return the sentences without their other columns."""
-        forms = self.each(self.forms[0])
+        forms = self.each(spelling.composed(self.strings[0]))
         return [forms[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
+    @cached_property
     def folds(self) -> Array:
-        """Return each token's fold of the lexicon."""
+        """Each token's fold of the lexicon."""
         words = self.each(self.words)
         folds = [fold_of(words[a:b]) for a, b in pairwise(self.offsets.tolist())]
         return np.repeat(np.array(folds, dtype=np.int64), np.diff(self.offsets))

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.corpus import offsets_of
 from ..core.types import Array
-from ..kernels.templates import END, MARKERS, START
+from ..kernels.templates import END, START
 from .stored import read_text, split, text_arrays, text_dtypes, within
 from .table import RepeatedKeyError, Table, as_text, code_points, encoded, taken
 
@@ -21,7 +21,7 @@ from .table import RepeatedKeyError, Table, as_text, code_points, encoded, taken
 NAMED = ""
 
 _OUTSIDE = {START: "<start>", END: "<end>"}
-_OUTSIDE_KEYS = np.array([MARKERS[START], MARKERS[END]], dtype=np.int32)
+_OUTSIDE_KEYS = np.array([-1, -2], dtype=np.int32)  # No character has a negative code.
 
 
 class Vocabulary:
@@ -33,6 +33,11 @@ class Vocabulary:
         `NAMED`, then the names of the templates.
     strings, features : Table, optional
         By default it is empty.
+
+    Attributes
+    ----------
+    records : dict
+        For `records.word_records`, which are in this vocabulary's numbers. Copies leave them out.
     """
 
     #: Of `arrays`.
@@ -43,6 +48,7 @@ class Vocabulary:
     ) -> None:
         self.kinds = list(kinds)
         self.features = Table(*encoded([])) if features is None else features
+        self.records: dict[str, bytes] = {}
         if strings is not None:
             self.strings = strings
 
@@ -65,7 +71,7 @@ class Vocabulary:
             return self
         if len(kinds) == 1:
             numbers = np.zeros((len(names), 2), dtype=np.int32)
-            numbers[:, 1] = self.strings.number_all(*encoded(names), add=True)
+            numbers[:, 1] = self.strings.number(*encoded(names), add=True)
         else:
             numbers = self._read_names(names)
         try:
@@ -81,7 +87,7 @@ class Vocabulary:
         parts = [name.partition("=") for name in names]
         numbers = np.empty((len(names), 2), dtype=np.int32)
         numbers[:, 0] = [kinds.get(kind + equals, -1) for kind, equals, _ in parts]
-        numbers[:, 1] = self.strings.number_all(*encoded([part[2] for part in parts]), add=True)
+        numbers[:, 1] = self.strings.number(*encoded([part[2] for part in parts]), add=True)
         for j in np.flatnonzero(numbers[:, 0] < 0).tolist():
             if names[j] not in outside:
                 raise ValueError(f"feature name {j}, {names[j]!r:.60}, is not a token feature")
@@ -109,8 +115,8 @@ class Vocabulary:
     def number_named(self, names: Sequence[str], add: bool) -> Array:
         """Return the columns of `NAMED` features. One that is new is added, or else gets -1."""
         keys = np.zeros(2 * len(names), dtype=np.int32)
-        keys[1::2] = self.strings.number_all(*encoded(names), add)
-        return self.features.number_all(keys, np.arange(0, len(keys) + 1, 2, dtype=np.int32), add)
+        keys[1::2] = self.strings.number(*encoded(names), add)
+        return self.features.number(keys, np.arange(0, len(keys) + 1, 2, dtype=np.int32), add)
 
     def copy(self) -> "Vocabulary":
         """Return a vocabulary that can grow without changing this one."""

@@ -31,25 +31,28 @@ def _plain(array: Array, dtype: Any) -> Array:
 
 def _unsigned(indices: Array) -> Array:
     """Spare the kernels a test for negative indices."""
-    return _plain(indices, np.int32).view(np.uint32)
+    return indices if indices.dtype == np.uint32 else _plain(indices, np.int32).view(np.uint32)
 
 
-def rows_of(X: Matrix, dtype: Any, first: int = 0, last: int | None = None) -> Rows:
-    """Return the rows ``first`` up to ``last`` of dense, CSR or mixed features, for the kernels."""
-    last = X.shape[0] if last is None else last
-    if isinstance(X, np.ndarray):
-        no_entries = (
-            np.zeros(last - first + 1, np.int64),
-            np.empty(0, np.uint32),
-            np.empty(0, dtype),
-        )
-        return Rows(*no_entries, _plain(X[first:last], dtype))
-    X, dense = (X.sparse, _plain(X.dense[first:last], dtype)) if isinstance(X, Mixed) else (X, None)
-    indptr = X.indptr[first : last + 1].astype(np.int64)
+def rows_of(X: Matrix | Rows, dtype: Any, first: int = 0, last: int | None = None) -> Rows:
+    """Return the rows ``first`` up to ``last`` of features in any form, for the kernels."""
+    if isinstance(X, Rows):
+        if not first and last == len(X.indptr) - 1 and X.values.dtype == dtype:
+            return X
+        indptr, indices, values, dense = X
+    elif isinstance(X, np.ndarray):
+        dense = _plain(X[first:last], dtype)
+        no_entries = np.empty(0, np.uint32), np.empty(0, dtype)
+        return Rows(np.zeros(len(dense) + 1, np.int64), *no_entries, dense)
+    else:
+        X, dense = (X.sparse, X.dense) if isinstance(X, Mixed) else (X, None)
+        indptr, indices, values = X.indptr, X.indices, X.data
+    indptr = indptr[first : None if last is None else last + 1].astype(np.int64)
     entries = slice(indptr.item(0), indptr.item(-1))
     if entries.start:
         indptr -= entries.start
-    return Rows(indptr, _unsigned(X.indices[entries]), _plain(X.data[entries], dtype), dense)
+    dense = None if dense is None else _plain(dense[first:last], dtype)
+    return Rows(indptr, _unsigned(indices[entries]), _plain(values[entries], dtype), dense)
 
 
 class NodeScorer:
@@ -69,7 +72,7 @@ class NodeScorer:
         W = self.emission
         if isinstance(W, Quantised) or W.flags.c_contiguous or isinstance(X, np.ndarray):
             return
-        if isinstance(X, Mixed) or X.nnz > X.shape[1]:
+        if isinstance(X, Mixed | Rows) or X.nnz > X.shape[1]:
             self.emission = np.ascontiguousarray(W)
 
     def __call__(self, corpus: Corpus, start: int, stop: int) -> Array:

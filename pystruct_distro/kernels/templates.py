@@ -1,196 +1,203 @@
-"""Templates over numbered strings: three steps, with an `interning.look_up` between each two.
+"""Templates in steps: `describe` each distinct word, `gather` each token's features, and `settle`.
 
-1. `cut_strings` cuts strings into *pieces*, such as suffixes. A *view* is one way of cutting one
-   *group* of strings. It has a *cell* of pieces for START, one for END, and one for each string.
-   View ``v`` has the cells from ``firsts[v]``, and cell ``c`` the pieces from ``cells[c]``.
-2. `list_keys` spells out the features that may occur: each a kind, then its pieces' numbers.
-3. `gather_rows` gives each token its features' columns.
+A word's *record* is a run of int32 that begins with one entry for each *view*. A view is one way of
+cutting one of the word's readings into *pieces*, such as its suffix of three letters. The entry is
+the feature's column if a template has that view as its only part, and otherwise the piece's number.
+Either may be ABSENT. For a view of several pieces, the entry says how far ahead they are
+listed, and ABSENT ends that list.
 
-A row of ``plan`` is a template at one offset: its kind, its number of parts, whether it is simple,
-its leader, and then (view, group, offset) for each part. A simple template has one part, which
-gives one piece. The leader is the part that may give several, if any does. Rows of one kind are
-adjacent. Token ``t`` has the string ``types[g, t]`` of group ``g``.
+A feature's key is its kind, then its pieces' numbers. A kernel that runs out of room returns how
+many items are done, and can go on from there.
 """
 
 import numpy as np
 
 from ..core.types import Array
-from .interning import ABSENT
+from .interning import ABSENT, FULL, Arrays, find
 from .jit import inner, kernel
 
 #: How a view cuts a string: its first or last n characters, its inner n-grams, or at each NUL.
-#: With the first two, every cell has exactly one piece.
+#: The last two give several pieces.
 HEAD, TAIL, GRAMS, SPLIT = range(4)
 #: N-grams come from this many characters, which bounds the features of a huge token.
 LONGEST_FOR_GRAMS = 40
-#: The places before and after a sentence, and no piece at all.
-START, END, NOTHING = range(3)
-#: What stands for those three, at the beginning of every text. No character has a negative code.
-MARKERS = (-2, -3, ABSENT)
+#: The numbers of the pieces that stand for the places before and after a sentence.
+START, END = range(2)
 
-_KIND, _N_PARTS, _SIMPLE, _LEADER, _PARTS = range(5)
+#: A row of ``views``. Its kind is that of its template, or ABSENT if it is part of a longer one.
+READING, CUT, SIZE, SHORTEST, VIEW_KIND = range(5)
+#: A row of ``plan`` is a template at one offset. Its leader is the part that may give several
+#: pieces, if any does. A simple row has one part, which gives one piece.
+KIND, N_PARTS, LEADER, IS_SIMPLE, IS_LISTED, PARTS = range(6)
+#: Then come these for each part. Outside the sentence, only a padded one reads START or END.
+SOURCE, VIEW, OFFSET, IS_PADDED, PART_SIZE = range(5)
+
+#: What comes before the first record: the lists of no piece, of START and of END.
+OUTSIDE = (ABSENT, START, ABSENT, END, ABSENT)
+_INSIDE = len(OUTSIDE)
 
 
 @kernel
-def cut_strings(
+def describe(
+    done: int,
+    strings: Arrays,
+    features: Arrays,
+    add: bool,
+    views: Array,
     text: Array,
     bounds: Array,
-    groups: Array,
-    views: Array,
-    firsts: Array,
-    cells: Array,
-    starts: Array,
-    stops: Array,
+    key: Array,
+    records: Array,
+    ends: Array,
 ) -> int:
-    """Find where each piece starts and stops in ``text``, and return their number.
+    """Write the record of word ``i`` to ``records[ends[i]:ends[i + 1]]``.
 
-    String ``s`` is ``text[bounds[s]:bounds[s + 1]]``, and group ``g`` has the strings from
-    ``groups[g]`` to ``groups[g + 1]``. A row of ``views`` is (group, cut, n, shortest, padded).
+    Reading ``r`` of word ``i`` is ``text[bounds[s]:bounds[s + 1]]``, with ``s = r * n_words + i``.
+    ``key`` is scratch for two numbers.
     """
-    cell = filled = cells[0] = 0
-    for v in range(len(views)):
-        group, cut, n, shortest = views[v, 0], views[v, 1], views[v, 2], views[v, 3]
-        firsts[v] = cell
-        for s in range(groups[group] - 2, groups[group + 1]):
-            if s < groups[group]:
-                start = s - groups[group] + 2 if views[v, 4] else NOTHING
-                end = start + 1
-            elif bounds[s + 1] - bounds[s] < shortest:
-                start, end = NOTHING, NOTHING + 1
-            else:
-                start, end = bounds[s], bounds[s + 1]
-                if cut == TAIL and end - start > n:
-                    start = end - n
-                elif cut == GRAMS:
-                    end = end if end - start < LONGEST_FOR_GRAMS else start + LONGEST_FOR_GRAMS
-                    start, end = start + 1, end - 1
-            more = cut < GRAMS or start != NOTHING
+    n_words = len(ends) - 1
+    for i in range(done, n_words):
+        home = ends[i]
+        filled = home + len(views)
+        was_start = was_stop = np.int64(ABSENT)
+        piece = ABSENT
+        for v in range(len(views)):
+            cut, n, string = views[v, CUT], views[v, SIZE], views[v, READING] * n_words + i
+            start, end = np.int64(bounds[string]), np.int64(bounds[string + 1])
+            more = end - start >= views[v, SHORTEST]
+            if cut == TAIL and end - start > n:
+                start = end - n
+            elif cut == GRAMS:
+                end = end if end - start < LONGEST_FOR_GRAMS else start + LONGEST_FOR_GRAMS
+                start, end = start + 1, end - 1
+            records[home + v] = ABSENT if cut < GRAMS else filled - home - v
             while more:
                 stop = start + n if start + n < end else end
                 if cut == SPLIT:
                     stop = start
                     while stop < end and text[stop]:
                         stop += 1
-                starts[filled], stops[filled] = start, stop
-                filled += 1
-                more = cut >= GRAMS and stop < end
-                start = stop + 1 if cut == SPLIT else start + 1
-            cell += 1
-            cells[cell] = filled
-    firsts[len(views)] = cell
-    return filled
+                if start != was_start or stop != was_stop:
+                    piece, was_start, was_stop = (
+                        find(strings, text, start, stop, add),
+                        start,
+                        stop,
+                    )
+                entry = piece
+                if piece >= 0 and views[v, VIEW_KIND] != ABSENT:
+                    key[0], key[1] = views[v, VIEW_KIND], piece
+                    entry = find(features, key, np.int64(0), np.int64(2), add)
+                if entry == FULL:
+                    return i
+                if cut < GRAMS:
+                    records[home + v] = entry
+                    break
+                records[filled] = entry
+                filled += entry != ABSENT
+                more, start = stop < end, stop + 1 if cut == SPLIT else start + 1
+            records[filled] = ABSENT
+            filled += cut >= GRAMS
+        ends[i + 1] = filled
+    return n_words
 
 
 @inner
-def _cell(plan: Array, row: int, part: int, types: Array, token: int, start: int, stop: int) -> int:
-    """Return which of its view's cells a part reads, for a token of a sentence."""
-    place = token + plan[row, np.uint64(_PARTS + 3 * part + 2)]
+def _locate(
+    plan: Array, row: int, part: int, homes: Array, token: int, start: int, stop: int
+) -> int:
+    """Return where in the records a part reads, for a token of a sentence."""
+    # Unsigned indices spare numba its test for negative ones.
+    r, at = np.uint64(row), PARTS + PART_SIZE * part
+    place = token + plan[r, np.uint64(at + OFFSET)]
     if start <= place < stop:
-        group = plan[row, np.uint64(_PARTS + 3 * part + 1)]
-        return 2 + types[np.uint64(group), np.uint64(place)]  # type: ignore[no-any-return]
-    return END if place >= stop else START
+        home = homes[np.uint64(plan[r, np.uint64(at + SOURCE)]), np.uint64(place)] >> 2
+        return home + plan[r, np.uint64(at + VIEW)]  # type: ignore[no-any-return]
+    return plan[r, at + IS_PADDED] * (3 if place >= stop else 1)  # type: ignore[no-any-return]
 
 
 @kernel
-def list_keys(
+def gather(
+    done: int,
     plan: Array,
-    types: Array,
+    values: Array,
+    records: Array,
+    homes: Array,
     offsets: Array,
-    firsts: Array,
-    cells: Array,
-    pieces: Array,
-    bases: Array,
+    seen: Array,
     keys: Array,
     bounds: Array,
+    indptr: Array,
+    indices: Array,
+    data: Array,
 ) -> tuple[int, int]:
-    """Spell out key ``i`` as ``keys[bounds[i]:bounds[i + 1]]``, as far as ``bounds`` has room.
+    """Fill rows of a CSR matrix, one for each token; return the tokens done, and the keys spelt.
 
-    A row of one part has a key for each piece: ``bases[row] + j`` for piece ``j``, or if it is
-    simple for its view's cell ``j``. A conjunction has keys for each token in turn, from
-    ``bases[row]``. Returns the number of keys, and the most entries that the tokens can have.
+    A feature whose column the records lack gets the index ``~i`` instead, and its key goes in
+    ``keys[bounds[i]:bounds[i + 1]]``. A token gets no feature twice.
+
+    Token ``t`` has one record from each source ``s``, which begins at byte ``homes[s, t]``. Rows of
+    ``plan`` of one kind are adjacent, and ``values`` has each row's value. ``seen`` is scratch, as
+    long as the most entries that a token can have.
     """
-    n = n_entries = filled = bounds[0] = 0
-    for row in range(len(plan)):
-        kind, n_parts, leader = plan[row, _KIND], plan[row, _N_PARTS], plan[row, _LEADER]
-        view = plan[row, _PARTS + 3 * leader]
-        bases[row] = n
-        if n_parts == 1 and row and kind == plan[row - 1, _KIND]:
-            bases[row] = bases[row - 1]
-        elif n_parts == 1:
-            bases[row] -= 0 if plan[row, _SIMPLE] else cells[firsts[view]]
-            for j in range(cells[firsts[view]], cells[firsts[view + 1]]):
-                n += 1
-                if n < len(bounds):
-                    keys[filled], keys[filled + 1] = kind, pieces[j]
-                    bounds[n] = filled = filled + 2
-        if plan[row, _SIMPLE]:
-            n_entries += offsets[-1]
-            continue
-        for sentence in range(len(offsets) - 1):
-            start, stop = offsets[sentence], offsets[sentence + 1]
-            for token in range(start, stop):
-                cell = firsts[view] + _cell(plan, row, leader, types, token, start, stop)
-                n_entries += cells[cell + 1] - cells[cell]
-                for j in range(cells[cell], cells[cell + 1] if n_parts > 1 else 0):
-                    n += 1
-                    if n >= len(bounds):
-                        continue
-                    for part in range(n_parts):
-                        own = firsts[plan[row, _PARTS + 3 * part]]
-                        own += _cell(plan, row, part, types, token, start, stop)
-                        keys[filled + 1 + part] = pieces[j if part == leader else cells[own]]
-                    keys[filled] = kind
-                    bounds[n] = filled = filled + 1 + n_parts
-    return n, n_entries
+    filled = indptr[done]
+    sentence = start = stop = n_keys = bounds[0] = 0
+    for token in range(done, len(indptr) - 1):
+        while token >= stop:
+            sentence += 1
+            start, stop = stop, offsets[sentence]
+        if filled + len(seen) > len(indices) or n_keys + len(seen) >= len(bounds):
+            return token, n_keys
+        kind = n_seen = 0
+        for row in range(len(plan)):
+            leader = np.int64(plan[row, LEADER])
+            at = _locate(plan, row, leader, homes, token, start, stop)
+            if plan[row, IS_SIMPLE] and at >= _INSIDE:
+                entry = records[np.uint64(at)]
+                indices[np.uint64(filled)], data[np.uint64(filled)] = entry, values[row]
+                filled += entry != ABSENT
+                continue
+            if plan[row, KIND] != kind:
+                kind, n_seen = plan[row, KIND], 0
+            if plan[row, IS_LISTED] and at >= _INSIDE:
+                at += records[np.uint64(at)]
+            while records[np.uint64(at)] != ABSENT:
+                entry = seen[np.uint64(n_seen)] = records[np.uint64(at)]
+                earlier = 0
+                while seen[np.uint64(earlier)] != entry:
+                    earlier += 1
+                wanted = earlier == n_seen
+                n_seen += wanted
+                if plan[row, N_PARTS] > 1 or at < _INSIDE:
+                    end = np.int64(bounds[np.uint64(n_keys)])
+                    keys[np.uint64(end)] = kind
+                    for part in range(plan[row, N_PARTS]):
+                        own = at
+                        if part != leader:
+                            own = _locate(plan, row, part, homes, token, start, stop)
+                        end += 1
+                        piece = keys[np.uint64(end)] = records[np.uint64(own)]
+                        wanted &= piece != ABSENT
+                    entry, bounds[np.uint64(n_keys + 1)] = ~n_keys, end + 1
+                    n_keys += wanted
+                indices[np.uint64(filled)], data[np.uint64(filled)] = entry, values[row]
+                filled += wanted
+                at = at + 1 if plan[row, IS_LISTED] else 0
+        indptr[token + 1] = filled
+    return len(indptr) - 1, n_keys
 
 
 @kernel
-def gather_rows(
-    plan: Array,
-    types: Array,
-    offsets: Array,
-    firsts: Array,
-    cells: Array,
-    bases: Array,
-    columns: Array,
-    values: Array,
-    data: Array,
-    indices: Array,
-    indptr: Array,
-) -> int:
-    """Fill a CSR matrix from the keys' ``columns`` and the rows' ``values``; return its size.
-
-    It uses up ``bases``. A token gets no feature twice, and none that is ABSENT.
-    """
-    filled = same_kind = indptr[0] = 0
-    for sentence in range(len(offsets) - 1):
-        start, stop = offsets[sentence], offsets[sentence + 1]
-        for token in range(start, stop):
-            kind = -1
-            for row in range(len(plan)):
-                if plan[row, _SIMPLE]:
-                    key = bases[row] + _cell(plan, row, 0, types, token, start, stop)
-                    column = indices[np.uint64(filled)] = columns[np.uint64(key)]
-                    data[np.uint64(filled)] = values[row]
-                    filled += column != ABSENT
-                    continue
-                leader = plan[row, _LEADER]
-                cell = firsts[np.uint64(plan[row, np.uint64(_PARTS + 3 * leader)])]
-                cell += _cell(plan, row, leader, types, token, start, stop)
-                low = cells[np.uint64(cell)]
-                n = cells[np.uint64(cell + 1)] - low
-                key = bases[row] + low
-                if plan[row, _N_PARTS] > 1:
-                    key = bases[row]
-                    bases[row] += n
-                if plan[row, _KIND] != kind:
-                    kind, same_kind = plan[row, _KIND], filled
-                while n:
-                    column, earlier = columns[np.uint64(key)], same_kind
-                    while earlier < filled and indices[np.uint64(earlier)] != column:
-                        earlier += 1
-                    indices[np.uint64(filled)], data[np.uint64(filled)] = column, values[row]
-                    filled += (earlier == filled) & (column != ABSENT)
-                    key, n = key + 1, n - 1
-            indptr[token + 1] = filled
-    return filled
+def settle(
+    first: int, last: int, columns: Array, indptr: Array, indices: Array, data: Array
+) -> None:
+    """In these rows, turn each index ``~i`` into ``columns[i]``, or drop it if that is ABSENT."""
+    entry = kept = np.uint64(indptr[first])
+    for row in range(first, last):
+        while entry < np.uint64(indptr[row + 1]):
+            column = indices[entry]
+            if column < 0:
+                column = columns[np.uint64(~column)]
+            indices[kept], data[kept] = column, data[entry]
+            kept += np.uint64(column != ABSENT)
+            entry += np.uint64(1)
+        indptr[row + 1] = kept

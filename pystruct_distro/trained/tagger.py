@@ -125,6 +125,6 @@ class TrainedTagger(Trained):
                     rules = Constraints(self.labels, bounds, allowed[start:stop], forbidden)
                     decoder = decoder.constrained(rules)
                 # Decoders read the tokens only, so the corpus need not list pairs or triples.
-                corpus = chain_corpus(self.featuriser.transform(sentences[start:stop]), bounds, 0)
+                corpus = chain_corpus(self.featuriser.rows(sentences[start:stop]), bounds, 0)
                 results.extend(run(decoder, corpus))
         return results

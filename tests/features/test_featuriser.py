@@ -10,6 +10,7 @@ from literal_features import named_rows
 from pystruct_distro.errors import SampleError
 from pystruct_distro.features.dense import DenseFeatures
 from pystruct_distro.features.featuriser import Featuriser
+from pystruct_distro.features.templates import LEXICON
 
 X = [["Ada", "likes", "New", "York"], ["Bo", "liked", "\ud800"], ["Ada", "likes", "Bo"], []]
 LABELS = ["N", "V|a", "V|b"]
@@ -103,7 +104,7 @@ def test_a_sentence_never_sees_its_own_tags_even_when_it_comes_again():
     for _ in range(2):
         matrix = featuriser.fit_transform(sentences, np.array([0, 1, 0, 1]), LABELS)
         assert named_rows(featuriser, matrix) == [[("tags=<unknown>", 1)]] * 4
-    assert featuriser.lexicon.readings(["here"]).tags() == ["V|a"]
+    assert featuriser.lexicon.reader.read("here")[LEXICON.index("tags")] == "V|a"
     with pytest.raises(ValueError, match="need the labels"):
         featuriser.fit_transform(sentences)
 
@@ -120,9 +121,11 @@ def test_a_copy_grows_and_the_original_stays():
     names, before = list(old.names), named_rows(old, old.transform(MORE))
     new = copy.copy(old)
     new.fit_transform(MORE, np.array([1, 0, 1, 1, 0, 0]), ["A", "N"])
+    fresh = Featuriser.restore(*stored(new))
     assert new.names[: len(names)] == names and new.width > old.width
-    assert new.lexicon.readings(["bo", "ada"]).classes() == ["A/N", "N"]
+    assert new.lexicon.reader.read("bo")[LEXICON.index("classes")] == "A/N"
     assert old.names == names and named_rows(old, old.transform(MORE)) == before
+    assert named_rows(new, new.transform(MORE)) == named_rows(fresh, fresh.transform(MORE))
     assert new.is_known("cy") and not old.is_known("cy")
 
 
@@ -187,6 +190,7 @@ def test_a_damaged_state_is_refused_or_works():
 def test_select_keeps_only_some_columns_and_their_strings():
     whole = fitted()
     kept = np.arange(1, whole.width, 3)
+    whole.transform(X)  # The records that it keeps do not fit the new columns.
     part = whole.select(kept)
     assert part.names == [whole.names[j] for j in kept]
     assert (part.transform(X + MORE) != whole.transform(X + MORE)[:, kept]).nnz == 0

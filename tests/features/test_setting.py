@@ -3,7 +3,6 @@ import re
 
 import pytest
 
-from pystruct_distro.features import readings, spelling, templates
 from pystruct_distro.features.featuriser import Featuriser
 from pystruct_distro.features.setting import (
     FeatureSet,
@@ -30,11 +29,6 @@ TRANSLATED = ["form-2", "col1", "form-1&form", "col1+1&col1+2&col2", "bias"]
 def written(folder, text, name="templates", encoding="utf-8"):
     (folder / name).write_bytes(text.encode(encoding, "surrogatepass"))
     return folder / name
-
-
-def test_every_reading_of_the_notation_is_implemented():
-    assert tuple(spelling.READINGS) == templates.SPELLING
-    assert {name for name in vars(readings.Readings) if name[0] != "_"} == set(templates.LEXICON)
 
 
 def test_a_template_that_comes_again_replaces_its_options():

@@ -4,15 +4,18 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from string import ascii_letters
 
 import numpy as np
 import pytest
 
 from literal_features import named_rows, released_features, tag_counts, template_features
 from pystruct_distro.errors import SampleError
+from pystruct_distro.features import records
 from pystruct_distro.features.featuriser import Featuriser
 from pystruct_distro.features.presets import DEFAULT
 from pystruct_distro.features.sentences import as_sentences
+from pystruct_distro.features.templates import LEXICON, SPELLING
 from pystruct_distro.text.features import token_features
 
 ODD = ["", "<start>", "<end>", "bias", "w-1<start>", "\ud800", "a\nb", "\0", "İ=1.", "ΟΔΟΣ", "😀"]
@@ -120,6 +123,31 @@ def test_templates_equal_their_definition(templates, seed):
     assert named_rows(featuriser, featuriser.transform(test)) == expected
     alone = [row for s in test for row in named_rows(featuriser, featuriser.transform([s]))]
     assert alone == expected
+
+
+@pytest.mark.parametrize("reading", [*SPELLING, *LEXICON])
+def test_every_reading_of_the_notation_equals_its_definition(reading):
+    test_templates_equal_their_definition([reading, f"{reading}+1&suf1"], 0)
+
+
+def test_long_lists_outgrow_the_room_that_was_guessed():
+    templates = ["gram2", "gram1&w-1", "gram3+1"]
+    sentences = [[(ascii_letters[i % 9 :] + str(i),) for i in range(j, j + 9)] for j in range(40)]
+    featuriser = Featuriser.of(sentences, templates)
+    expected = [row for s in sentences for row in template_features(templates, s, {})]
+    for make in (featuriser.fit_transform, featuriser.transform):
+        assert named_rows(featuriser, make(sentences)) == expected
+
+
+def test_only_the_records_of_known_words_are_kept_and_only_so_many(monkeypatch):
+    described, read = [], records.Source.records
+    monkeypatch.setattr(records, "KEPT_WORDS", 2)
+    featuriser, sentences = Featuriser("words"), [["Dog", "The", "cat", "is"]]
+    featuriser.fit_transform(SENTENCES)
+    first = featuriser.transform(sentences)
+    spy = lambda self, words, *rest: described.extend(words) or read(self, words, *rest)  # noqa: E731
+    monkeypatch.setattr(records.Source, "records", spy)
+    assert (featuriser.transform(sentences) != first).nnz == 0 and described == ["Dog", "is"]
 
 
 def test_the_tables_grow_and_keep_every_feature_apart():
