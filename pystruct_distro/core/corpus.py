@@ -42,7 +42,7 @@ class Corpus:
     samples: Sequence[Any] | None = None
 
     def __len__(self) -> int:
-        return len(self.offsets) - 1
+        return len(self.kinds[0].offsets) - 1
 
     @property
     def offsets(self) -> Array:
@@ -118,6 +118,11 @@ def offsets_of(lengths: Sequence[int] | Array) -> Array:
     return np.fromiter(accumulate(lengths, initial=0), np.int64, len(lengths) + 1)
 
 
+def run_of(offsets: Array, start: int, stop: int) -> Array:
+    """Return the offsets that the samples from ``start`` up to ``stop`` have by themselves."""
+    return offsets[start : stop + 1] - offsets[start] if start else offsets[: stop + 1]
+
+
 def owner(offsets: Array, row: int) -> int:
     """Return the sample that owns a stacked row."""
     return int(np.searchsorted(offsets, row, side="right")) - 1
@@ -144,8 +149,8 @@ def chain_corpus(
     features: Matrix, offsets: Array, order: int, samples: Sequence[Any] | None = None
 ) -> Corpus:
     """Make the corpus of chains whose parts are runs of 1 to ``order + 1`` neighbouring nodes."""
-    short = len(offsets) == 2 and offsets[1] <= _SHORT_CHAIN
-    nodes, *runs = _short_runs(int(offsets[1]), order) if short else _runs(offsets, order)
+    short = len(offsets) == 2 and (n := offsets.item(1)) <= _SHORT_CHAIN
+    nodes, *runs = _short_runs(n, order) if short else _runs(offsets, order)
     return Corpus([Parts(nodes.nodes, features, offsets), *runs], samples)
 
 

@@ -16,7 +16,7 @@ from .dense import DenseFeatures
 from .dicts import named_features
 from .lexicon import Lexicon
 from .rows import after, as_matrix, column_counts, narrowed
-from .sentences import first_token, kind_of
+from .sentences import as_sentences, first_token, kind_of
 from .setting import FeatureSet
 from .spelling import composed, lowered
 from .stored import Layout, check_arrays, layout_of
@@ -156,7 +156,7 @@ class Featuriser:
             self.vocabulary = vocabulary.copy()  # without its room to grow
             return X
 
-        tokens = Tokens(sentences, self.engine.columns)
+        tokens = Tokens(sentences, as_sentences(sentences)[1], self.engine.columns)
         learned = np.ones(len(tokens.types[0]), dtype=bool) if Y is None else Y >= 0
         types, lexicon = tokens.types[0][learned], self.lexicon
         if self.reads_tags:
@@ -188,10 +188,10 @@ class Featuriser:
             CSR of float32, whose rows' indices are distinct but not sorted; `Mixed` if there are
             dense features; or the stacked matrices.
         """
-        X = self.rows(sentences)
+        X = self.rows(sentences, as_sentences(sentences)[1])
         return as_matrix(X, self.width) if isinstance(X, Rows) else X
 
-    def rows(self, sentences: list[Any]) -> Rows | Matrix:
+    def rows(self, sentences: list[Any], offsets: Array) -> Rows | Matrix:
         """Do `transform` for a decoder, which is spared the making of a matrix from words."""
         self._check_kind(sentences)
         if self.kind == "matrices":
@@ -199,7 +199,7 @@ class Featuriser:
                 return stack_features(sentences, self._width)[0]
         if self.engine is None:
             return named_features(sentences, self.vocabulary, add=False)
-        tokens = Tokens(sentences, self.engine.columns)
+        tokens = Tokens(sentences, offsets, self.engine.columns)
         rows = self.engine.rows(tokens, self.vocabulary, self.lexicon, add=False)
         return (
             after(self.dense.transform(tokens.sentences_of_words()), rows) if self.dense else rows

@@ -81,7 +81,7 @@ def kind_of(sentences: list[Any]) -> str | None:
                 return "matrices"
             continue
         for token in sentence:
-            if isinstance(token, str | bytes):
+            if isinstance(token, (str, bytes)):
                 return "words"
             if isinstance(token, Mapping | set | frozenset):
                 return "features"
@@ -99,8 +99,8 @@ def first_token(sentences: list[Any]) -> Any:
 
 def chunks(offsets: Array) -> Iterator[tuple[int, int]]:
     """Yield runs of whole sentences, of about `CHUNK_TOKENS` tokens each."""
-    start, n = 0, len(offsets) - 1
+    start, n, bounds = 0, len(offsets) - 1, offsets.data
     while start < n:
-        stop = min(bisect_left(offsets, offsets[start] + CHUNK_TOKENS), n)
+        stop = bisect_left(bounds, bounds[start] + CHUNK_TOKENS, start, n)
         yield start, stop
         start = stop

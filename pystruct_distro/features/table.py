@@ -1,6 +1,7 @@
 """Distinct keys, numbered in plain arrays: no Python object is made for a key."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -86,11 +87,9 @@ def check_size(n: int) -> int:
 
 def encoded(strings: Sequence[str]) -> tuple[Array, Array]:
     """Return strings as keys: their code points end to end, and their bounds."""
-    text, bounds = "".join(strings), np.zeros(len(strings) + 1, np.int32)
+    text, ends = "".join(strings), accumulate(map(len, strings), initial=0)
     check_size(len(text))
-    lengths = np.fromiter(map(len, strings), np.int32, len(strings))
-    np.add.accumulate(lengths, dtype=np.int32, out=bounds[1:])
-    return code_points(text), bounds
+    return code_points(text), np.fromiter(ends, np.int32, len(strings) + 1)
 
 
 def code_points(text: str) -> Array:

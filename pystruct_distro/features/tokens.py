@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.corpus import offsets_of
 from ..core.types import Array
 from ..errors import SampleError
 from . import spelling
@@ -30,8 +29,8 @@ class Tokens:
         For each of those columns, each token's place in ``strings``.
     """
 
-    def __init__(self, sentences: list[list[Any]], columns: Sequence[int]) -> None:
-        self.sentences, self.offsets = sentences, offsets_of(list(map(len, sentences)))
+    def __init__(self, sentences: list[list[Any]], offsets: Array, columns: Sequence[int]) -> None:
+        self.sentences, self.offsets = sentences, offsets
         self.strings: dict[int, list[str]] = {}
         self.types: dict[int, Array] = {}
         if not columns[-1]:

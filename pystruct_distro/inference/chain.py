@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..checks import all_finite
-from ..core.corpus import Corpus
+from ..core.corpus import Corpus, run_of
 from ..core.memory import exceeds_memory, gigabytes
 from ..core.spans import bio_constraints
 from ..core.types import Array
@@ -168,14 +168,13 @@ class ChainDecoder(Decoder):
         return other
 
     def unary(self, corpus: Corpus, start: int, stop: int) -> Array:
-        bounds = corpus.offsets[start : stop + 1]
         if len(self.transitions.triples):
-            self._check_lengths(bounds, start)
-        scores = super().unary(corpus, start, stop)
+            self._check_lengths(corpus.offsets[start : stop + 1], start)
+        scores = self.scorer(corpus, start, stop)
         if self.constraints is not None:
-            self.constraints.mask(scores, slice(bounds[0], bounds[-1]))
+            self.constraints.mask(scores, slice(corpus.offsets[start], corpus.offsets[stop]))
         if self.ends is not None:
-            edges = bounds - bounds[0]
+            edges = run_of(corpus.offsets, start, stop)
             filled = edges[1:] > edges[:-1]
             scores[edges[:-1][filled]] += self.ends[0]
             scores[edges[1:][filled] - 1] += self.ends[1]
@@ -184,7 +183,7 @@ class ChainDecoder(Decoder):
     def search(
         self, corpus: Corpus, start: int, stop: int, unary: Array, true: Array | None, relaxed: bool
     ) -> Decoded:
-        offsets = corpus.offsets[start : stop + 1] - corpus.offsets[start]
+        offsets = run_of(corpus.offsets, start, stop)
         tables, true_scores = self.transitions, np.empty(0)
         if true is not None:
             true_scores = viterbi.path_scores(unary, offsets, true, tables.pairs, tables.triples)

@@ -1,6 +1,7 @@
 """Decoding a corpus under fixed weights, a bounded chunk at a time."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,27 +61,19 @@ class Decoder:
     def decode(self, corpus: Corpus, truth: Truth | None = None, relaxed: bool = False) -> Decoded:
         """Find each sample's best labelling, with the loss added to the scores if given a truth."""
         self.scorer.expect(corpus.features)
-
-        def run(start: int, stop: int) -> Decoded:
-            unary, labels = self.unary(corpus, start, stop), None
-            if truth is not None:
-                labels = truth.labels[corpus.offsets[start] : corpus.offsets[stop]]
-                add_rows(unary, truth.costs, labels)
-                labels = labels if truth.scored else None
-            return self.search(corpus, start, stop, unary, labels, relaxed)
-
         cuts = self.chunk_bounds(corpus)
         if len(cuts) == 2:
-            return run(*cuts)
+            return self._decode_chunk(corpus, truth, relaxed, *cuts)
+        run = partial(self._decode_chunk, corpus, truth, relaxed)
         pieces = list((map_in_threads if self.threaded else map)(run, cuts, cuts[1:]))
         return _joined(corpus, cuts, pieces)
 
     def chunk_bounds(self, corpus: Corpus) -> list[int]:
         """Return the samples at which chunks start, then the end. Threads play no part in it."""
-        step = max(_CHUNK_ENTRIES // self.m, 256)
-        if corpus.offsets[-1] <= step:
-            return [0, len(corpus)]
-        starts = np.searchsorted(corpus.offsets, np.arange(0, corpus.offsets[-1], step))
+        offsets, step = corpus.offsets, max(_CHUNK_ENTRIES // self.m, 256)
+        if offsets.item(-1) <= step:
+            return [0, len(offsets) - 1]
+        starts = np.searchsorted(offsets, np.arange(0, offsets[-1], step))
         return np.unique(np.r_[starts, len(corpus)]).tolist()
 
     def search(
@@ -91,6 +84,16 @@ class Decoder:
         return Decoded(
             labels, unary[rows, labels], np.empty(0) if true is None else unary[rows, true]
         )
+
+    def _decode_chunk(
+        self, corpus: Corpus, truth: Truth | None, relaxed: bool, start: int, stop: int
+    ) -> Decoded:
+        unary, labels = self.unary(corpus, start, stop), None
+        if truth is not None:
+            labels = truth.labels[corpus.offsets[start] : corpus.offsets[stop]]
+            add_rows(unary, truth.costs, labels)
+            labels = labels if truth.scored else None
+        return self.search(corpus, start, stop, unary, labels, relaxed)
 
 
 def _joined(corpus: Corpus, cuts: Sequence[int], pieces: Sequence[Decoded]) -> Decoded:

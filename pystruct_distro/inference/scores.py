@@ -77,15 +77,16 @@ class NodeScorer:
 
     def __call__(self, corpus: Corpus, start: int, stop: int) -> Array:
         """Score the nodes of samples ``start`` up to ``stop``, as a fresh (n_nodes, m) array."""
-        X, first, last = corpus.features, corpus.offsets.item(start), corpus.offsets.item(stop)
-        nodes = np.arange(last - first)
+        _, X, offsets = corpus.kinds[0]
+        first, last = offsets.item(start), offsets.item(stop)
         if isinstance(X, np.ndarray) and not isinstance(self.emission, Quantised):
             scores = self._by_label(_dense_product(X[first:last], self.emission, self.dtype))
         else:
-            scores = self.of_rows(rows_of(X, self.emission.dtype, first, last), nodes)
+            rows = rows_of(X, self.emission.dtype, first, last)
+            scores = self.of_rows(rows, np.arange(last - first))
         if not all_finite(scores):
             row = int(np.isfinite(scores).all(axis=1).argmin())
-            raise overflow(owner(corpus.offsets, first + row))
+            raise overflow(owner(offsets, first + row))
         return scores
 
     def of_rows(self, X: Rows, nodes: Array) -> Array:

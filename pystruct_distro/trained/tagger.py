@@ -10,10 +10,10 @@ import numpy as np
 
 from ..checks import check_count
 from ..core.contraction import expand
-from ..core.corpus import Corpus, chain_corpus
+from ..core.corpus import Corpus, chain_corpus, run_of
 from ..core.types import Array
 from ..core.weights import Weights
-from ..errors import numbered_from
+from ..errors import SampleError
 from ..features.featuriser import Featuriser
 from ..features.sentences import as_sentences, chunks
 from ..inference.chain import ChainDecoder
@@ -49,12 +49,7 @@ class TrainedTagger(Trained):
 
     def predict(self, X: Any, allowed: Any = None, forbidden: Any = None) -> list[list[Any]]:
         """Return the best labels of each sentence."""
-
-        def best(decoder: ChainDecoder, corpus: Corpus) -> list[Any]:
-            flat = self.labels.objects[decoder.decode(corpus).labellings].tolist()
-            return [flat[start:stop] for start, stop in pairwise(corpus.offsets.tolist())]
-
-        return self._decode(X, allowed, forbidden, best)
+        return self._decode(X, allowed, forbidden, self._best)
 
     def k_best(self, X: Any, k: int, allowed: Any = None, forbidden: Any = None) -> list[Any]:
         """Return, for each sentence, its ``k`` best (labels, score) pairs."""
@@ -105,6 +100,10 @@ class TrainedTagger(Trained):
         weights = Weights(self.weights.A, blocks, self.weights.one_hot)
         return ChainDecoder(weights, self.labels.names if self.bio else None)
 
+    def _best(self, decoder: ChainDecoder, corpus: Corpus) -> list[Any]:
+        flat = self.labels.objects[decoder.decode(corpus).labellings].tolist()
+        return [flat[start:stop] for start, stop in pairwise(corpus.offsets.tolist())]
+
     def _decode(
         self,
         X: Any,
@@ -116,15 +115,17 @@ class TrainedTagger(Trained):
         """Featurise one chunk at a time, and join what ``run`` makes of each."""
         sentences, offsets = as_sentences(X)
         constrained = allowed is not None or forbidden is not None
-        allowed = per_sentence(allowed, len(sentences))
+        allowed = per_sentence(allowed, len(sentences)) if constrained else None
         results: list[Any] = []
         for start, stop in chunks(offsets):
-            bounds, decoder = offsets[start : stop + 1] - offsets[start], base or self._decoder
-            with numbered_from(start, "sentence"):
+            bounds, decoder = run_of(offsets, start, stop), base or self._decoder
+            try:
                 if constrained:
                     rules = Constraints(self.labels, bounds, allowed[start:stop], forbidden)
                     decoder = decoder.constrained(rules)
+                rows = self.featuriser.rows(sentences[start:stop], bounds)
                 # Decoders read the tokens only, so the corpus need not list pairs or triples.
-                corpus = chain_corpus(self.featuriser.rows(sentences[start:stop]), bounds, 0)
-                results.extend(run(decoder, corpus))
+                results += run(decoder, chain_corpus(rows, bounds, 0))
+            except SampleError as error:  # `numbered_from` would show in the time of one sentence
+                raise SampleError(start + error.index, error.rest, "sentence") from None
         return results
