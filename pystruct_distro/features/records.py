@@ -105,7 +105,7 @@ def word_records(
     """
     kept = vocabulary.records
     records: list[Any] = list(map(kept.get, words))
-    if None in records:
+    if not all(records):
         places = [i for i, record in enumerate(records) if record is None]
         reader = lexicon.reader if source.reads_tags else None
         made = source.records([words[i] for i in places], vocabulary, reader, False)

@@ -60,10 +60,14 @@ class Transitions:
 
     def best(self, unary: Array, offsets: Array) -> tuple[Array, Array]:
         """Return the best labels of stacked chains and their scores; ``unary`` is destroyed."""
+        row = np.empty(len(self.pairs), unary.dtype)
+        found = np.empty(len(unary), np.int64), np.zeros(len(offsets) - 1)
         if len(self.triples):
             tables = self.pairs, self.triples, self.bounds
-            return viterbi.viterbi_second_order(unary, offsets, *tables)
-        return viterbi.viterbi(unary, offsets, self.pairs, self.into, self.bounds)
+            viterbi.viterbi_second_order(unary, offsets, *tables, row, *found)
+        else:
+            viterbi.viterbi(unary, offsets, self.pairs, self.into, self.bounds, row, *found)
+        return found
 
     def forward(self, unary: Array) -> Array:
         """Return the best prefix scores: (n, m), or at second order (n - 1, m, m) if n > 1."""
@@ -71,7 +75,7 @@ class Transitions:
         if len(self.triples) and len(unary) > 1:
             return viterbi.forward_second_order(best, self.pairs, self.triples, self.bounds)
         if len(unary) > 1:
-            viterbi.forward(best, self.pairs, self.bounds)
+            viterbi.forward(best, self.pairs, self.bounds, np.empty_like(best[0]))
         return best
 
     def max_marginals(self, unary: Array) -> Array:

@@ -140,7 +140,7 @@ def gather(
     long as the most entries that a token can have.
     """
     filled = indptr[done]
-    sentence = start = stop = n_keys = bounds[0] = 0
+    sentence = start = stop = n_keys = bounds[0] = np.int64(0)
     for token in range(done, len(indptr) - 1):
         while token >= stop:
             sentence += 1

@@ -103,29 +103,34 @@ def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
 
 @inner
 def forward_pass(unary: Array, pairs: Array, bounds: Array, reached: Array) -> None:
-    """Do ``forward``, with the row ``reached`` as scratch."""
+    """Do ``forward`` within a kernel."""
     for t in range(1, len(unary)):
         _advance(unary[t - 1], pairs, bounds, reached)
         set_sum(unary[t], unary[t], reached)
 
 
 @kernel
-def forward(unary: Array, pairs: Array, bounds: Array) -> None:
+def forward(unary: Array, pairs: Array, bounds: Array, row: Array) -> None:
     """Overwrite ``unary`` (n, m) with the best score of each prefix that ends in each label."""
-    forward_pass(unary, pairs, bounds, np.empty(unary.shape[1], dtype=unary.dtype))
+    forward_pass(unary, pairs, bounds, row)
 
 
 @kernel
 def viterbi(
-    unary: Array, offsets: Array, pairs: Array, into: Array, bounds: Array
-) -> tuple[Array, Array]:
-    """Return the best labels of stacked chains and their scores, destroying ``unary`` (n, m).
+    unary: Array,
+    offsets: Array,
+    pairs: Array,
+    into: Array,
+    bounds: Array,
+    row: Array,
+    labels: Array,
+    scores: Array,
+) -> None:
+    """Fill in the best ``labels`` of stacked chains and their ``scores``, which start at 0.
 
-    ``pairs[p, q]`` scores label ``q`` after ``p``, and ``into`` is its contiguous transpose.
+    ``unary`` (n, m) is destroyed, and ``row`` (m,) is scratch. ``pairs[p, q]`` scores label ``q``
+    after ``p``, and ``into`` is its contiguous transpose.
     """
-    labels = np.empty(len(unary), dtype=np.int64)
-    scores = np.zeros(len(offsets) - 1)
-    row = np.empty(unary.shape[1], dtype=unary.dtype)
     for i in range(len(offsets) - 1):
         start, stop = offsets[i], offsets[i + 1]
         if stop > start:
@@ -135,7 +140,6 @@ def viterbi(
             for t in range(stop - 2, start - 1, -1):
                 set_sum(row, unary[t], into[labels[t + 1]])
                 labels[t] = argmax(row)
-    return labels, scores
 
 
 @inner
@@ -170,13 +174,17 @@ def forward_second_order(unary: Array, pairs: Array, triples: Array, bounds: Arr
 
 @kernel
 def viterbi_second_order(
-    unary: Array, offsets: Array, pairs: Array, triples: Array, bounds: Array
-) -> tuple[Array, Array]:
+    unary: Array,
+    offsets: Array,
+    pairs: Array,
+    triples: Array,
+    bounds: Array,
+    row: Array,
+    labels: Array,
+    scores: Array,
+) -> None:
     """Do as ``viterbi``, with tables as in ``forward_second_order``."""
     m = unary.shape[1]
-    row = np.empty(m, dtype=unary.dtype)
-    labels = np.empty(len(unary), dtype=np.int64)
-    scores = np.zeros(len(offsets) - 1)
     for i in range(len(offsets) - 1):
         start, stop = offsets[i], offsets[i + 1]
         if stop - start == 1:
@@ -191,13 +199,19 @@ def viterbi_second_order(
                 for o in range(m):
                     row[o] = best[t - start, p, o] + triples[p, o, q]
                 labels[t] = argmax(row)
-    return labels, scores
 
 
-@kernel
 def path_scores(unary: Array, offsets: Array, labels: Array, pairs: Array, triples: Array) -> Array:
     """Score given labels of stacked chains; ``triples`` is empty at first order."""
     scores = np.zeros(len(offsets) - 1)
+    _add_path_scores(unary, offsets, labels, pairs, triples, scores)
+    return scores
+
+
+@kernel
+def _add_path_scores(
+    unary: Array, offsets: Array, labels: Array, pairs: Array, triples: Array, scores: Array
+) -> None:
     for i in range(len(scores)):
         for t in range(offsets[i], offsets[i + 1]):
             scores[i] += unary[t, labels[t]]
@@ -205,4 +219,3 @@ def path_scores(unary: Array, offsets: Array, labels: Array, pairs: Array, tripl
                 scores[i] += pairs[labels[t - 1], labels[t]]
             if t > offsets[i] + 1 and len(triples):
                 scores[i] += triples[labels[t - 1], labels[t - 2], labels[t]]
-    return scores
