@@ -67,7 +67,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
     warm_start : bool, default=False
         Have ``fit`` go on from the current labels and their vectors.
     n_jobs : int, optional
-        Threads for training under the hinge; -1 for all. The model depends on their number.
+        Threads for training under the hinge; by default one for each core. The model is the same.
     verbose : int, default=0
         Show progress on standard error.
     random_state : int, RandomState or None, default=0

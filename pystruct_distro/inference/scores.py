@@ -80,17 +80,17 @@ class NodeScorer:
         _, X, offsets = corpus.kinds[0]
         first, last = offsets.item(start), offsets.item(stop)
         if isinstance(X, np.ndarray) and not isinstance(self.emission, Quantised):
-            scores = self._by_label(_dense_product(X[first:last], self.emission, self.dtype))
+            scores = self.by_label(_dense_product(X[first:last], self.emission, self.dtype))
         else:
             rows = rows_of(X, self.emission.dtype, first, last)
-            scores = self.of_rows(rows, np.arange(last - first))
+            scores = self.by_label(self.hidden(rows, np.arange(last - first)))
         if not all_finite(scores):
             row = int(np.isfinite(scores).all(axis=1).argmin())
             raise overflow(owner(offsets, first + row))
         return scores
 
-    def of_rows(self, X: Rows, nodes: Array) -> Array:
-        """Score any of the rows ``X``, as a fresh (n_nodes, m) array."""
+    def hidden(self, X: Rows, nodes: Array) -> Array:
+        """Return ``X[nodes] @ emission``, as a fresh (n_nodes, d) array."""
         W: Any = self.emission
         used = X
         if isinstance(W, Quantised):
@@ -102,9 +102,10 @@ class NodeScorer:
             W, used = W[X.indices], X._replace(indices=np.arange(len(X.indices), dtype=np.uint32))
         hidden = np.empty((len(nodes), W.shape[1]), self.emission.dtype)
         hidden_rows(used, nodes, np.ascontiguousarray(W), hidden)
-        return self._by_label(hidden.astype(self.dtype, copy=False))
+        return hidden.astype(self.dtype, copy=False)
 
-    def _by_label(self, hidden: Array) -> Array:
+    def by_label(self, hidden: Array) -> Array:
+        """Turn what `hidden` gave, which it may destroy, into scores of shape (n_nodes, m)."""
         if self.intercept is not None:
             hidden += self.intercept
         if self.A is not None and self.padded_A is not None:

@@ -24,11 +24,12 @@ ENOUGH = 0.25
 
 
 class Scratch(NamedTuple):
-    """The arrays that one thread works in."""
+    """The arrays that the epoch works in."""
 
     lattice: Lattice
     block: Block
     products: Products
+    moves: Moves
 
 
 def new_scratch(weights: Transitions, tokens: int, places: int) -> Scratch:
@@ -48,7 +49,9 @@ def new_scratch(weights: Transitions, tokens: int, places: int) -> Scratch:
     square = 0 if triples is None or V is None else triples.shape[1]
     rows, squares = (padded(np.zeros((n_rows, width))) for width in (len(pairs), square))
     products = Products(np.empty(BATCH, np.int64), rows, squares)
-    return Scratch(lattice, new_block(len(pairs)), products)
+    nodes, sources, targets = np.empty((3, tokens), np.int64)
+    moves = Moves(nodes, sources, targets, np.empty(tokens))
+    return Scratch(lattice, new_block(len(pairs)), products, moves)
 
 
 @inner
@@ -84,25 +87,19 @@ def chain_epoch(
     data: Data,
     W: Array,
     V: Array | None,
-    rates: Array | None,
     transitions: Transitions,
     duals: Duals,
     scratch: Scratch,
-    moves: Moves,
-) -> tuple[float, float, int]:
-    """Take one step on each stretch, and note the moves; there is room for one a token.
+) -> tuple[float, float]:
+    """Take one step on each stretch.
 
     A row of ``stretches`` is a sample, a first node and an end. Where that cuts the sample, the
     ``order`` tokens beside the cut have mass on one label only, and keep it. ``W`` and ``V`` are as
     for `move_emissions`. Returns the sum of the stretches' duality gaps, each as it stood when
-    reached, the rise in the expected loss, and the number of moves.
-
-    ``rates`` (F,) are for when another thread steps at the same time: they are 2 for the weights
-    that it will change too, as are the transitions'. Those move twice as far here, to be averaged.
+    reached, and the rise in the expected loss.
     """
-    lattice, block, products = scratch
-    order, gap, loss, end = order_of(transitions.triples), 0.0, 0.0, np.int64(0)
-    rate = 1.0 if rates is None else 2.0
+    lattice, block, products, moves = scratch
+    order, gap, loss, zero = order_of(transitions.triples), 0.0, 0.0, np.int64(0)
     for place in range(len(stretches)):
         if place + 2 < len(stretches):
             _prefetch_nodes(X, data, duals, stretches[place + 2, 1], stretches[place + 2, 2])
@@ -123,31 +120,25 @@ def chain_epoch(
         if lead < 0:
             continue
         gap += C * lead
-        first = end
-        end, slope = plan_moves(
-            data, transitions, duals, base, n, lattice, C, paces[place], rate, moves, first
-        )
-        if end == first:
+        end, slope = plan_moves(data, transitions, duals, base, n, lattice, C, paces[place], moves)
+        if end == 0:
             continue
 
         rise = 0.0
-        for e in range(first, end):
+        for e in range(end):
             cost = data.costs[data.labels[moves.nodes[e]]]
             to, away = np.float64(cost[moves.targets[e] & MASK]), cost[moves.sources[e] & MASK]
             rise += moves.amounts[e] * (to - away)
         gain, share, scale = rise, 1.0, 1.0
         while scale != 0:  # a loop, so that these two are compiled once
-            gain -= move_emissions(X, W, V, rates, moves, first, end, scale, block)
-            pushed = rate * scale
-            gain -= (
-                move_transitions(transitions, origin, moves, first, end, pushed, products) / rate
-            )
+            gain -= move_emissions(X, W, V, moves, zero, end, scale, block)
+            gain -= move_transitions(transitions, origin, moves, end, scale, products)
             if scale > 0 and gain < ENOUGH * slope:
                 share = slope / (2 * (slope - gain))
             scale = share - 1 if scale > 0 else 0.0
         loss += share * rise
-        for e in range(first, end):
+        for e in range(end):
             moves.amounts[e] *= share
             amount = moves.amounts[e] / C
             move_mass(duals, moves.nodes[e], moves.sources[e], moves.targets[e], amount, data.dust)
-    return gap, loss, end  # type: ignore[return-value]
+    return gap, loss

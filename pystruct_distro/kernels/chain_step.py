@@ -23,21 +23,18 @@ def plan_moves(
     lattice: Lattice,
     C: float,
     pace: float,
-    rate: float,
     moves: Moves,
-    end: int,
 ) -> tuple[int, float]:
-    """Add a stretch's moves after the first ``end``; return the new end, and the dual's slope.
+    """Fill ``moves`` with a stretch's; return their number, and the dual's slope along them.
 
-    An amount is ``pace`` times what would be best if no two tokens shared a weight, and the
-    transitions moved ``rate`` times as far.
+    An amount is ``pace`` times what would be best if no two tokens shared a weight.
     """
     start, count, keys, mass, _, _ = duals
     nodes, sources, targets, amounts = moves
     paths: Array = lattice.paths
     order = order_of(weights.triples)
     fields = (np.int64(1) << BITS * (order + 1)) - 1
-    source = target = np.int64(0)
+    source = target = end = np.int64(0)
     length, most, curvature, alike_before, alike_first, total = 0, 1.0, 0.0, 1.0, 1.0, 0.0
     for t in range(n):
         node, best, worst = base + t, paths[t, 0], paths[t, 1]
@@ -54,9 +51,8 @@ def plan_moves(
         if best != worst:
             alike = similarity(weights.V, best, worst)
             curvature += data.norms[node] * (2 - 2 * alike)
-        edges = 2 - 2 * alike * alike_before if t > 0 else 0.0
-        edges += 2 - 2 * alike * alike_before * alike_first if order == 2 and t > 1 else 0.0
-        curvature += rate * edges
+        curvature += 2 - 2 * alike * alike_before if t > 0 else 0.0
+        curvature += 2 - 2 * alike * alike_before * alike_first if order == 2 and t > 1 else 0.0
         alike_before, alike_first = alike, alike_before
         nodes[end + length], sources[end + length], targets[end + length] = node, source, target
         length += 1
@@ -71,4 +67,4 @@ def plan_moves(
                 end += length
                 total += C * amount * slope
             length, most, curvature, alike_before, alike_first = 0, 1.0, 0.0, 1.0, 1.0
-    return end, total
+    return end, total  # type: ignore[return-value]

@@ -18,7 +18,6 @@ from .products import (
     fill,
     prefetch_rows,
     set_sparse_row,
-    set_sum,
 )
 from .simd import prefetch
 
@@ -74,32 +73,18 @@ def set_hidden(X: Rows, nodes: Array, W: Array, out: Array) -> None:
 
 
 @inner
-def add_changes(X: Rows, nodes: Array, changes: Array, W: Array, rates: Any = None) -> float:
-    """Add ``X[nodes].T @ changes`` to ``W``, and return its growth.
-
-    ``rates`` are as for `add_outer`. The dense features' must be 2, and ``changes`` is doubled.
-    """
+def add_changes(X: Rows, nodes: Array, changes: Array, W: Array) -> float:
+    """Add ``X[nodes].T @ changes`` to ``W``, and return its growth."""
     indptr, indices, values, dense = X
-    growth, rate = 0.0, 1.0 if rates is None else 2.0
+    growth = 0.0
     for i in range(len(nodes)):
-        first, last = indptr[nodes[i]], indptr[nodes[i] + 1]
-        growth += add_outer(indices, values, first, last, changes[i], W, rates)
-        if rates is not None:
-            set_sum(changes[i], changes[i], changes[i])
-    return growth + _add_dense(W, dense, nodes, changes, True) / rate  # type: ignore[no-any-return]
+        growth += add_outer(indices, values, indptr[nodes[i]], indptr[nodes[i] + 1], changes[i], W)
+    return growth + _add_dense(W, dense, nodes, changes, True)  # type: ignore[no-any-return]
 
 
 @inner
 def move_emissions(
-    X: Rows,
-    W: Array,
-    V: Any,
-    rates: Any,
-    moves: Moves,
-    first: int,
-    last: int,
-    scale: float,
-    block: Block,
+    X: Rows, W: Array, V: Any, moves: Moves, first: int, last: int, scale: float, block: Block
 ) -> float:
     """Apply the moves from ``first`` up to ``last``, times ``scale``; return the growth of ``W``.
 
@@ -114,10 +99,9 @@ def move_emissions(
         if V is None:
             for k in range(indptr[node], indptr[node + 1] if v != b else 0):
                 change, row = amount * values[k], W[indices[k]]
-                pushed = change if rates is None else change * rates[indices[k]]
-                growth += change * (row[v] - row[b] + pushed)
-                row[v] += pushed
-                row[b] -= pushed
+                growth += change * (row[v] - row[b] + change)
+                row[v] += change
+                row[b] -= change
         else:
             if v != b:
                 if n == 0 or block.nodes[n - 1] != node:
@@ -127,7 +111,7 @@ def move_emissions(
                 add_scaled(block.rows[n - 1], amount, V[v])
                 add_scaled(block.rows[n - 1], -amount, V[b])
             if n == BLOCK or (n > 0 and e == last - 1):
-                growth += add_changes(X, block.nodes[:n], block.rows, W, rates)
+                growth += add_changes(X, block.nodes[:n], block.rows, W)
                 n = 0
     return growth
 
@@ -152,7 +136,7 @@ def apply_moves(X: Rows, W: Array, V: Array | None, moves: Moves, block: Block) 
                     prefetch(W, np.int64(indices[k]) * W.shape[1] + (targets[e] & MASK))
             elif e == first or nodes[e] != nodes[e - 1]:
                 prefetch_rows(indices, start, stop, W)
-        move_emissions(X, W, V, None, moves, first, last, 1.0, block)
+        move_emissions(X, W, V, moves, first, last, 1.0, block)
 
 
 @kernel

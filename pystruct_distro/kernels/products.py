@@ -69,13 +69,8 @@ def prefetch_rows(indices: Array, start: int, stop: int, W: Array) -> None:
 
 
 @inner
-def add_outer(
-    indices: Array, data: Array, start: int, stop: int, change: Array, W: Array, rates: Any = None
-) -> float:
-    """Add to ``W`` (F, d) the outer product of a stretch of a CSR matrix and ``change`` (d,).
-
-    With ``rates`` (F,), a row moves that many times as far, and its growth is divided by as much.
-    """
+def add_outer(indices: Array, data: Array, start: int, stop: int, change: Array, W: Array) -> float:
+    """Add to ``W`` (F, d) the outer product of a stretch of a CSR matrix and ``change`` (d,)."""
     d, step, growth = W.shape[1], lanes(W), splat(W, 0)
     for j in range(0, d, 2 * step):
         n, m = d - j, d - j - step
@@ -83,10 +78,8 @@ def add_outer(
         lows = highs = splat(W, 0)
         for k in range(np.uint64(start), np.uint64(stop)):
             x, at = splat(W, data[k]), np.int64(indices[k]) * d + j
-            pushed = x if rates is None else splat(W, data[k] * rates[indices[k]])
             old_low, old_high = load(W, at, n, 0), load(W, at + step, m, 0)
-            new_low = multiply_add(pushed, low, old_low)
-            new_high = multiply_add(pushed, high, old_high)
+            new_low, new_high = multiply_add(x, low, old_low), multiply_add(x, high, old_high)
             store(W, at, n, new_low)
             store(W, at + step, m, new_high)
             lows = multiply_add(x, add(old_low, new_low), lows)

@@ -151,14 +151,13 @@ def _move_transitions(
     mirrored: Any,
     origin: int,
     moves: Moves,
-    first: int,
     last: int,
     scale: float,
     work: Products,
 ) -> float:
     labels, rows, squares = work
     own, previous = np.int64(0), np.int64(1)
-    first += moves.nodes[first] == origin  # the first token has no transition
+    first = np.int64(moves.nodes[0] == origin)  # the first token has no transition
     if mirrored is not None:
         for a in range(len(pairs)):
             rows[BATCH, a] = pairs[a, a]
@@ -185,11 +184,10 @@ def move_transitions(
     weights: Transitions,
     origin: int,
     moves: Moves,
-    first: int,
     last: int,
     scale: float,
     work: Products,
 ) -> float:
-    """Apply some moves of the sentence that starts at node ``origin``; return the growth."""
+    """Apply the moves up to ``last`` in a sentence that starts at ``origin``; return the growth."""
     pairs, triples, V, mirrored = weights
-    return _move_transitions(pairs, triples, V, mirrored, origin, moves, first, last, scale, work)  # type: ignore[no-any-return]
+    return _move_transitions(pairs, triples, V, mirrored, origin, moves, last, scale, work)  # type: ignore[no-any-return]

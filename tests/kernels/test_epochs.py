@@ -8,6 +8,7 @@ import twins
 from pystruct_distro import DistroChainCRF, DistroMultiClass
 from pystruct_distro.core.corpus import chain_corpus
 from pystruct_distro.core.mixed import Mixed
+from pystruct_distro.inference.threads import using_threads
 from pystruct_distro.kernels import chain_epoch, multiclass_epoch
 from pystruct_distro.kernels.duals import BITS, MASK
 from pystruct_distro.learners.dual import chain
@@ -182,21 +183,29 @@ def test_dense_features_beside_sparse_ones_step_as_sparse_ones_do(order, rank):
     np.testing.assert_allclose(found[1:], found[:1] * 2, atol=1e-4)
 
 
-@pytest.mark.parametrize(("rank", "dense"), [(None, False), (4, True)])
-def test_two_threads_keep_the_duals_sound_and_repeat_themselves(rank, dense, monkeypatch):
-    monkeypatch.setattr(chain, "_WORTH_SHARING", 0)
+@pytest.mark.parametrize(
+    ("rank", "order", "dense"), [(None, 1, False), (4, 1, True), (4, 2, False)]
+)
+def test_exploring_ahead_is_sound_and_the_same_in_any_threads(rank, order, dense, monkeypatch):
     X, Y = chain_data(6, [5] * 60 + [200])
     X, y = np.vstack(X).astype(np.float32), np.concatenate(Y)
     rare = sparse.random(500, 300, 0.01, "csr", np.float32, random_state=0)
     X = Mixed(X, sparse.hstack([0 * X, rare], "csr")) if dense else sparse.hstack([X, rare], "csr")
-    model, offsets = DistroChainCRF(6, 308, rank=rank), np.r_[0:301:5, 500]
-    problem = Problem.of(model.describe_structure(), chain_corpus(X, offsets, 1), y, None)
-    states = [ChainDual(problem, model.A, C, None, n_threads) for n_threads in (1, 2, 2)]
-    for state in states:
-        for epoch in range(12):
-            state.epoch(np.random.default_rng(epoch).permutation(61), explore=epoch % 3 == 0)
-    one, two, _ = (state.expected_loss() - problem.regulariser(state.weights) for state in states)
-    assert 0.8 * one < two != one
-    assert (weights_of(states[1]) == weights_of(states[2])).all()
-    np.testing.assert_allclose(*(lane.W for lane in states[1].lanes), atol=1e-5)
-    assert_sound(states[1])
+    model, offsets = DistroChainCRF(6, 308, rank=rank, order=order), np.r_[0:301:5, 500]
+    problem = Problem.of(model.describe_structure(), chain_corpus(X, offsets, order), y, None)
+
+    def trained(n_threads):
+        state = ChainDual(problem, model.A, C, None)
+        with using_threads(n_threads):
+            for epoch in range(12):
+                state.epoch(np.random.default_rng(epoch).permutation(61), explore=epoch % 3 == 0)
+        return state
+
+    in_step = trained(1)
+    monkeypatch.setattr(chain, "_WORTH_LEADING", 0)
+    one, two, four = map(trained, (1, 2, 4))
+    plain, ahead = (s.expected_loss() - problem.regulariser(s.weights) for s in (in_step, one))
+    assert 0.9 * plain < ahead != plain
+    assert (weights_of(one) == weights_of(two)).all()
+    assert (weights_of(one) == weights_of(four)).all()
+    assert_sound(two)

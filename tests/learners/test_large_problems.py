@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
 from pystruct_distro.learners import defaults
-from pystruct_distro.learners.dual.lanes import Lane
+from pystruct_distro.learners.dual import compiled
 from pystruct_distro.learners.dual.solver import DualSolver
 from pystruct_distro.learners.problem import Problem
 from pystruct_distro.learners.training import Rounds, train
@@ -112,7 +112,7 @@ def test_ctrl_c_in_a_rough_round_keeps_the_round_before(large, monkeypatch):
     def break_the_third(solver, last):
         rounds.append(solver.problem.structure.layout.flatten(solver.partial(None)))
         if len(rounds) == 3:  # after the old weights are gone, and before the new are whole
-            monkeypatch.setattr(Lane, "apply", once(interrupt, Lane.apply))
+            monkeypatch.setattr(compiled, "apply_moves", once(interrupt, compiled.apply_moves))
         return gradient(solver, last)
 
     def once(first, then):

@@ -1,19 +1,20 @@
 """The dual state of chains, and the cutting of an epoch into stretches and pieces."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.layout import UndirectedBlock
 from ...core.types import Array
-from ...core.weights import Weights
-from ...kernels.simd import padded
+from ...inference.scores import NodeScorer
+from ...inference.threads import map_ahead
+from ...kernels.chain_epoch import chain_epoch, new_scratch
 from ...kernels.transitions import Transitions
 from ..problem import Problem
 from .compiled import CompiledDual, paces_for, runs
-from .explore import Snapshot
-from .lanes import Helper, Lane, Piece
+from .explore import Search, Snapshot
 
 # Tokens in one call of the kernel. Ctrl-C is heard between calls.
 _TOKENS_PER_CALL = 1 << 14
@@ -24,9 +25,16 @@ _TOKENS_PER_SNAPSHOT = 8192
 # A sentence of more than _LONG tokens is cut about every _STRETCH, and its parts are shuffled as
 # sentences are. But it stays whole in one epoch of _WHOLE, so that a long run can change at once.
 _LONG, _STRETCH, _WHOLE = 96, 32, 4
-# Two threads meet this often in an epoch: more often they wait, and less often they drift apart.
-# That is worth it from this many tokens x dimensions.
-_MEETINGS, _WORTH_SHARING = 12, 2_000_000
+# Exploring runs this many pieces ahead of stepping, so that other threads can do it. That is worth
+# its slightly older weights from this many tokens x labels.
+_LEAD, _WORTH_LEADING = 3, 2_000_000
+
+
+class _Piece(NamedTuple):
+    """The stretches of one call of the kernel, and their paces."""
+
+    stretches: Array
+    paces: Array
 
 
 class ChainDual(CompiledDual):
@@ -36,76 +44,58 @@ class ChainDual(CompiledDual):
     n_candidates, spare_entries = 5, 3
 
     def __init__(
-        self,
-        problem: Problem,
-        A: Array,
-        C: float,
-        variables: Any,
-        n_threads: int = 1,
-        order: int = 0,
+        self, problem: Problem, A: Array, C: float, variables: Any, order: int = 0
     ) -> None:
         super().__init__(problem, C, variables, order or problem.structure.chain_order or 1)
-        shares = n_threads > 1 and len(problem.labels) * len(A) >= _WORTH_SHARING
-        self.helper, self.n_epochs = Helper(self.X, self.n_features) if shares else None, 0
+        self.n_epochs = 0
         self.rebase(A)
         self.loss = super().expected_loss()
 
     def rebase(self, A: Array) -> None:
-        self.lanes: list[Lane] = []
-        self._clear(A)
-        self.lanes.append(self._lane(self.weights, self.tables))
-        if self.helper:
-            twin = self.weights.replaced(emission=np.zeros(self.lanes[0].W.shape, np.float32))
-            self.lanes.append(self._lane(twin, list(map(padded, self.tables))))
-        moves = self.moves
-        self._map(lambda lane: lane.apply(moves), self.lanes)
+        super().rebase(A)
+        self.transitions = Transitions(
+            self.tables[0],
+            self.tables[1] if self.order == 2 else None,
+            None if self.weights.one_hot else self.V,
+            isinstance(self.layout["pairs"], UndirectedBlock) or None,
+        )
 
     def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
         self._prepare_epoch()
         self.n_epochs += 1
-        stretches, (m, _), n_nodes = self._stretches(visit), self.V.shape, len(self.position)
+        stretches, m, size = self._stretches(visit), len(self.V), _TOKENS_PER_CALL
         places = min(int(self.duals.count.max()) + self.n_candidates, m)
-        for lane in self.lanes:
-            lane.prepare(self.duals, int((stretches[:, 2] - stretches[:, 1]).max()), places)
-        size = min(_TOKENS_PER_CALL, n_nodes // (8 * _MEETINGS) + 1 if self.helper else n_nodes)
+        longest = int((stretches[:, 2] - stretches[:, 1]).max())
+        weights = self.weights["emission"], self.node_vectors, self.transitions
+        rest = self.duals, new_scratch(self.transitions, longest, places)
         if explore:
-            size = min(size, max(_EXPLORED // m, 512), max(n_nodes // 16, 64))
+            size = min(size, max(_EXPLORED // m, 512), max(len(self.position) // 16, 64))
         pieces = _pieces(stretches, paces_for(len(stretches), settle), size)
-        # Pieces that a thread takes between two meetings, and those that share a snapshot.
-        turn = -(-len(pieces) // (2 * _MEETINGS)) if self.helper else 1
-        per_snapshot = len(pieces)
-        if explore:
-            tokens = max(_TOKENS_PER_SNAPSHOT, m * m // 32)
-            per_snapshot = -(-tokens // (2 * turn * size)) * 2 * turn
-
-        totals = np.zeros(2)
-        for first in range(0, len(pieces), per_snapshot):
-            totals += self._step(pieces[first : first + per_snapshot], turn, explore)
-        self.loss += totals[1]
-        return float(totals[0])
+        ready = self._explored(pieces, size) if explore else (piece for piece in pieces)
+        with closing(ready):  # so that no thread is at work after Ctrl-C
+            steps = [chain_epoch(*piece, self.X, self.data, *weights, *rest) for piece in ready]
+        gap, loss = np.sum(steps, axis=0).tolist()
+        self.loss += loss
+        return float(gap)
 
     def expected_loss(self) -> float:
         return float(self.loss)
 
-    def _step(self, pieces: list[Piece], turn: int, explore: bool) -> Array:
-        """Step some pieces under one snapshot; return their gap, and the loss gained."""
-        tables = Snapshot(self.weights, self.order, self.data.costs) if explore else None
-        if self.helper:
-            return self.helper.step(self.lanes, pieces, turn, tables)
-        return np.array([self.lanes[0].step(piece, tables)[:2] for piece in pieces]).sum(axis=0)
+    def _explored(self, pieces: list[_Piece], size: int) -> Generator[_Piece, None, None]:
+        """Yield pieces of about ``size`` tokens, each once its candidates have been renewed."""
+        m, scorer = len(self.V), NodeScorer(self.weights)
+        per_snapshot = -(-max(_TOKENS_PER_SNAPSHOT, m * m // 32) // size)
 
-    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        return self.helper.map(function, items) if self.helper else super()._map(function, items)
+        def searches() -> Iterator[Search]:
+            for i, piece in enumerate(pieces):
+                if i % per_snapshot == 0:
+                    tables = Snapshot(self.weights, self.order, self.data.costs)
+                yield Search(piece.stretches, scorer, tables, self.X)
 
-    def _lane(self, weights: Weights, tables: list[Array]) -> Lane:
-        transitions = Transitions(
-            tables[0],
-            tables[1] if self.order == 2 else None,
-            None if weights.one_hot else self.V,
-            isinstance(self.layout["pairs"], UndirectedBlock) or None,
-        )
-        rates = self.helper.rates if self.helper else None
-        return Lane(self.X, self.data, weights, self.node_vectors, transitions, rates)
+        lead = _LEAD if len(self.position) * m >= _WORTH_LEADING else 0
+        with closing(map_ahead(lambda s: s.run(self.data, self.duals), searches(), lead)) as done:
+            for _, piece in zip(done, pieces, strict=True):
+                yield piece
 
     def _stretches(self, visit: Array) -> Array:
         """Return the sample, the first node and the end of each stretch, in the order of visits."""
@@ -125,8 +115,8 @@ class ChainDual(CompiledDual):
         return np.stack([samples, starts, stops], axis=1)[random.permutation(len(starts))]
 
 
-def _pieces(stretches: Array, paces: Array, size: int) -> list[Piece]:
+def _pieces(stretches: Array, paces: Array, size: int) -> list[_Piece]:
     """Group stretches into pieces of about ``size`` tokens."""
     ends = np.cumsum(stretches[:, 2] - stretches[:, 1])
     cuts = np.unique(np.r_[np.searchsorted(ends, np.arange(0, ends[-1], size)), len(ends)])
-    return [Piece(stretches[a:b], paces[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)]
+    return [_Piece(stretches[a:b], paces[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)]

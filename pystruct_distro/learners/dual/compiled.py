@@ -2,7 +2,7 @@
 
 import abc
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +17,9 @@ from ...core.types import Array, Labellings, Matrix
 from ...core.weights import Deferred, Weights
 from ...errors import SampleError
 from ...inference.scores import rows_of
+from ...inference.threads import map_ahead
 from ...kernels.duals import BITS, MASK, Data, Duals, Moves
-from ...kernels.emissions import Rows, hidden_rows
+from ...kernels.emissions import Rows, apply_moves, hidden_rows, new_block
 from ...kernels.simd import padded
 from ..problem import Problem
 
@@ -93,9 +94,11 @@ class CompiledDual(abc.ABC):
 
         return Deferred(A, rebuild)
 
-    @abc.abstractmethod
     def rebase(self, A: Array) -> None:
         """Rebuild the weights from the dual variables, under this ``A``, in new arrays."""
+        self._clear(A)
+        W = self.weights["emission"]
+        apply_moves(self.X, W, self.node_vectors, self.moves, new_block(len(A)))
 
     @abc.abstractmethod
     def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
@@ -108,9 +111,7 @@ class CompiledDual(abc.ABC):
     def gradient(self) -> Array:
         """Return the gradient in ``A`` of the objective's minimum over ``w``, of shape (d, m)."""
         pieces = _cut(self.moves, _CHUNK)
-        halves = [pieces[::2], pieces[1::2]]
-        total = sum(self._map(lambda half: sum(map(self._emission_gradient, half)), halves))
-        total = np.asarray(total, np.float64).T
+        total = np.transpose(sum(map_ahead(self._emission_gradient, pieces, len(pieces) // 8)))
         for tally, tensor in zip(self._tallies(), self.weights.tensors[1:], strict=False):
             total += label_gradient(tally, tensor, self.weights.A)
         return -total
@@ -124,9 +125,6 @@ class CompiledDual(abc.ABC):
         """Have the next epochs consider the labels that exact inference found."""
         self.duals.candidates[:, -1:] = np.asarray(labellings)[:, None]
         self.duals.live[labellings != self.duals.keys[self.duals.start[:-1]] & MASK] = True
-
-    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        return list(map(function, items))
 
     def _rows(self, X: Matrix) -> Rows:
         return rows_of(X, np.float32)

@@ -33,20 +33,28 @@ class Snapshot:
         self.pairs.bounds[: len(costs)] = _BEAM * costs.mean()
 
 
-def renew_candidates(
-    stretches: Array, scorer: NodeScorer, tables: Snapshot, X: Rows, data: Data, duals: Duals
-) -> None:
-    """Choose the candidates of the tokens of some stretches; see ``kernels.chain_epoch``."""
-    lengths = stretches[:, 2] - stretches[:, 1]
-    nodes, offsets = runs(stretches[:, 1], lengths), offsets_of(lengths)
-    scores = scorer.of_rows(X, nodes)
-    add_rows(scores, data.costs, data.labels[nodes])
-    best, _ = tables.pairs.best(scores, offsets)  # it leaves the best prefixes' scores
-    following = np.concatenate([best[1:], [-1]])
-    following[offsets[1:] - 1] = -1
-    if tables.triples is not None:
-        _add_triples(scores, best, following >= 0, tables.triples)
-    pick_candidates(nodes, scores, best, following, tables.pairs.into, data, duals)
+class Search:
+    """A search for the candidates of some stretches' tokens; see ``kernels.chain_epoch``.
+
+    Making it reads all that it needs of the weights, so they may be stepped while it runs.
+    """
+
+    def __init__(self, stretches: Array, scorer: NodeScorer, tables: Snapshot, X: Rows) -> None:
+        lengths = stretches[:, 2] - stretches[:, 1]
+        self.nodes, self.offsets = runs(stretches[:, 1], lengths), offsets_of(lengths)
+        self.scorer, self.tables, self.hidden = scorer, tables, scorer.hidden(X, self.nodes)
+
+    def run(self, data: Data, duals: Duals) -> None:
+        """Renew the candidates."""
+        nodes, offsets, tables = self.nodes, self.offsets, self.tables
+        scores = self.scorer.by_label(self.hidden)
+        add_rows(scores, data.costs, data.labels[nodes])
+        best, _ = tables.pairs.best(scores, offsets)  # it leaves the best prefixes' scores
+        following = np.concatenate([best[1:], [-1]])
+        following[offsets[1:] - 1] = -1
+        if tables.triples is not None:
+            _add_triples(scores, best, following >= 0, tables.triples)
+        pick_candidates(nodes, scores, best, following, tables.pairs.into, data, duals)
 
 
 def _add_triples(scores: Array, best: Array, goes_on: Array, triples: Array) -> None:

@@ -41,9 +41,8 @@ class DualCoordinateSSVM(Learner):
     random_state : int, RandomState or None, default=0
         Seeds the order in which samples are visited.
     n_jobs : int, optional
-        Threads; -1 is one for each core. Two of them share the epochs of a large chain, each with a
-        copy of the weights, and all of them its exact passes. The result depends on whether there
-        are several, but not on timing. By default epochs take one thread and passes every core.
+        Threads, by default one for each core. On a large chain they look for labels worth trying
+        while the weights are stepped, and they share the exact passes. The result is the same.
 
     Attributes
     ----------

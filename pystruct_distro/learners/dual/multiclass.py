@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ...core.types import Array, Matrix
-from ...kernels.emissions import Rows, apply_moves, new_block
+from ...kernels.emissions import Rows, new_block
 from ...kernels.multiclass_epoch import Labels, has_repeats, multiclass_epoch
 from ...kernels.simd import padded
 from ..problem import Problem
@@ -24,9 +24,7 @@ class MulticlassDual(CompiledDual):
         self.rebase(A)
 
     def rebase(self, A: Array) -> None:
-        self._clear(A)
-        W = self.weights["emission"]
-        apply_moves(self.X, W, self.node_vectors, self.moves, new_block(len(A)))
+        super().rebase(A)
         self.labels = Labels(self.V, A.T @ A, None if self.weights.one_hot else padded(A))
 
     def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:

@@ -134,7 +134,8 @@ class DualSolver(Solver):
         self._log(kept, "final")
 
     def gradient(self, last: Solution) -> Array:
-        return self.state.gradient()
+        with using_threads(self.n_jobs):
+            return self.state.gradient()
 
     def partial(self, A: Array) -> Weights:
         return self.state.weights
@@ -198,7 +199,7 @@ class DualSolver(Solver):
             return OracleDual(*arguments)
         if structure.chain_order == 0:
             return MulticlassDual(*arguments)
-        return ChainDual(*arguments, self.n_jobs or 1, order)
+        return ChainDual(*arguments, order)
 
     def _note_search(self) -> None:
         """New candidate labels turn up ever more rarely, so wait ever longer to look again."""
@@ -215,7 +216,8 @@ class DualSolver(Solver):
         else:
             if explore := self.state.always_explores or self.n_epochs >= self.next_search:
                 self._note_search()
-            estimate = self.state.epoch(visit, explore)
+            with using_threads(self.n_jobs):
+                estimate = self.state.epoch(visit, explore)
         dual = self.state.expected_loss() - self.problem.regulariser(self.state.weights)
         if not math.isfinite(dual):
             raise ValueError(_OVERFLOW)
