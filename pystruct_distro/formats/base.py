@@ -171,7 +171,7 @@ class Format(ABC):
         for line in self.source:
             lines.append(line)
             size += len(line)
-            if not line.strip(PADDING):
+            if line[0] in PADDING and not line.strip(PADDING):
                 yield start, lines
                 start, lines, size = start + len(lines), [], 0
             elif len(lines) > MAX_SENTENCE_LINES or size > MAX_LINE_CHARS:

@@ -59,8 +59,13 @@ class Columns(Table):
         return Evidence.POSSIBLE if grouped or hints or tabs else Evidence.NONE
 
     def split(self, lines: Iterable[str], whole: bool) -> Iterator[Row]:
+        separator, other = "\t " if self._tabs else " \t"
         for number, line in enumerate(lines, 1):
-            yield Row(number, [line], self._split(line.strip(PADDING)))
+            content = line.strip(PADDING)
+            cells = content.split(separator)
+            if other in content or "" in cells:
+                cells = self._split(content)
+            yield Row(number, [line], cells)
 
     def append(self, line: str, number: int, cells: list[str]) -> str:
         before, content, after = split_padding(line)

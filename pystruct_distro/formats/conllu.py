@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from .base import MISSING, Evidence, Format, Layout, Request, Sample, contents, most
 from .errors import quote
@@ -146,39 +147,44 @@ class Conllu(Format):
         self.layout = Layout(self._names, first, self._column, None, others, vouched)
 
     def _parse(self, start: int, lines: list[str]) -> Sample:
-        at: list[int] = []
-        tokens, labels = [], []
-        first, *extra = self._inputs
+        at, rows, width, expected = [], [], len(self._names), "1"
         for number, line in enumerate(lines, start):
-            line = line.lstrip(PADDING)
-            # Without an ID before it, a word may start with `#`.
-            if not line or (line[0] == "#" and (self._numbered or "\t" not in line.strip())):
-                continue
             fields = line.split("\t")
-            if len(fields) != len(self._names) or fields[-1] <= " ":
-                self._check_width(number, line)
-            expected = str(len(at) + 1)
-            if fields[0] != expected and not self._is_word(number, fields[0], expected):
-                continue
-            word = fields[first].strip(PADDING) or fields[first].rstrip("\r\n")
-            if not word:
-                raise self.source.error(number, f"{self._names[first]} is empty")
+            if fields[0] != expected or len(fields) != width or fields[-1] <= " ":
+                line = line.lstrip(PADDING)
+                # Without an ID before it, a word may start with `#`.
+                if not line or (line[0] == "#" and (self._numbered or "\t" not in line.strip())):
+                    continue
+                fields = line.split("\t")
+                if len(fields) != width or fields[-1] <= " ":
+                    self._check_width(number, line)
+                if not self._is_word(number, fields[0], expected):
+                    continue
             at.append(number)
-            tokens.append((word, *(fields[c].strip(PADDING) for c in extra)) if extra else word)
-            labels.append(self._label(number, fields))
-        return Sample(start, lines, tokens or None, labels, at)
+            rows.append(fields)
+            expected = str(len(at) + 1)
+        first, *extra = self._inputs
+        words: list[Any] = [row[first].strip(PADDING) or row[first].rstrip("\r\n") for row in rows]
+        if "" in words:
+            raise self.source.error(at[words.index("")], f"{self._names[first]} is empty")
+        if extra:
+            words = list(zip(words, *(_column(rows, c) for c in extra), strict=True))
+        return Sample(start, lines, words or None, self._labels(rows, at), at)
 
-    def _label(self, number: int, fields: list[str]) -> str:
-        label = fields[self._column].strip(PADDING) or MISSING
+    def _labels(self, rows: list[list[str]], at: list[int]) -> list[str]:
+        labels = [row[self._column].strip(PADDING) or MISSING for row in rows]
         if self._key:
-            return _value(label, self._key)
-        if self._feats is None or label == MISSING:
-            return label
-        if "|" in label:
+            return [_value(label, self._key) for label in labels]
+        if self._feats is None:
+            return labels
+        if "|" in "".join(labels):
+            number, label = next(pair for pair in zip(at, labels, strict=True) if "|" in pair[1])
             cause = f"UPOS {quote(label)} has a '|', so it cannot be joined to FEATS"
             raise self.source.error(number, cause)
-        features = fields[self._feats].strip(PADDING)
-        return label if features in ("", MISSING) else f"{label}|{features}"
+        return [
+            label if label == MISSING or features in ("", MISSING) else f"{label}|{features}"
+            for label, features in zip(labels, _column(rows, self._feats), strict=True)
+        ]
 
     def _check_width(self, number: int, line: str) -> None:
         """Accept a row that is off only by empty columns at its end."""
@@ -203,6 +209,10 @@ class Conllu(Format):
         elif expected == "1" and identifier.isdecimal():
             cause += "; is there a blank line inside the sentence?"
         raise self.source.error(number, cause)
+
+
+def _column(rows: list[list[str]], column: int) -> list[str]:
+    return [row[column].strip(PADDING) for row in rows]
 
 
 def _declared(source: Source) -> list[str]:

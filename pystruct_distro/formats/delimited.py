@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from statistics import mode
 from typing import Any
 
@@ -119,8 +120,12 @@ class _Head:
         self.names = [] if header is None else self.rows[header]
         self.headed = header is not None and (self.regular or is_usual_header(self.names))
         self.merit = (self.width > 1, self.headed, share)
-        whole = [[cells for cells in group if len(cells) == self.width] for group in groups]
-        self.grid = Grid([""] * self.width, whole)
+        self._groups = groups
+
+    @cached_property
+    def grid(self) -> Grid:
+        whole = [[cells for cells in group if len(cells) == self.width] for group in self._groups]
+        return Grid([""] * self.width, whole)
 
 
 def _has_quoting(source: Source) -> bool:
@@ -168,10 +173,9 @@ def _rows(
             csv.field_size_limit(limit)
         if cells is None:
             return
-        stripped = [cell.strip(PADDING) for cell in cells]
         # A word may be white space, if it is quoted.
-        cells = [bare or cell for bare, cell in zip(stripped, cells, strict=True)]
-        yield Row(start, taken.copy(), cells if any(stripped) else [])
+        cells = [cell.strip(PADDING) or cell for cell in cells]
+        yield Row(start, taken.copy(), cells if "".join(cells).strip(PADDING) else [])
         taken.clear()
 
 

@@ -6,7 +6,7 @@ Almost any table parses, so only its content can show that the wrong column was 
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, pairwise
 from statistics import mode
 
@@ -45,7 +45,11 @@ class Grid:
         # A stray blank row does not make sentences.
         self.grouped = sentences or 2 < len(self.groups) <= len(rows) / 2
         self.values = cache(lambda column: set(self.columns[column]))
-        self.texts = sorted(filter(self._holds_texts, self.filled), key=self._length, reverse=True)
+
+    @cached_property
+    def texts(self) -> list[int]:
+        """The columns of running text, longest first."""
+        return sorted(filter(self._holds_texts, self.filled), key=self._length, reverse=True)
 
     def title(self, column: int) -> str:
         """Give what a user would type for a column."""

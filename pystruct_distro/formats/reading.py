@@ -67,7 +67,9 @@ class Corpus:
         """The words of each sentence. A word's first feature stands for it, if it has no more."""
         if self.kind == "features":
             return [[next(iter(word), "") for word in words] for words in self.X]
-        return [[word if isinstance(word, str) else word[0] for word in words] for words in self.X]
+        if self.layout and self.layout.extra:
+            return [[word[0] for word in words] for words in self.X]
+        return list(self.X)
 
     @property
     def expected(self) -> Expected:
@@ -242,9 +244,9 @@ def _complete(reader: Format, y: list[list[str]], lines: list[list[int]]) -> lis
     """Refuse words without a label. Where `_` is a label among span tags, it is spelt O."""
     from ..core.spans import is_bio
 
-    labels = list(chain.from_iterable(y))
-    if not (n_missing := labels.count(MISSING)):
+    if not (n_missing := sum(labels.count(MISSING) for labels in y)):
         return y
+    labels = list(chain.from_iterable(y))
     first = list(chain.from_iterable(lines))[labels.index(MISSING)]
     what = f"{reader.label_place} is '_'"
     expected = reader.request.expected.labels

@@ -59,9 +59,12 @@ def open_format(source: Source, request: Request) -> Format:
 
 def _detect(source: Source, request: Request) -> type[Format]:
     """Take the format with the best evidence. What the model takes breaks a tie, then the name."""
-    evidence = {format: format.evidence(source, request) for format in _ALL}
+    sheets = (delimited.Csv, delimited.Tsv)  # Their tests are slow, and never give what is clear.
+    evidence = {format: format.evidence(source, request) for format in _ALL if format not in sheets}
+    if Evidence.CLEAR not in evidence.values():
+        evidence |= {format: format.evidence(source, request) for format in sheets}
     best = max(*evidence.values(), Evidence.POSSIBLE)
-    tied = [format for format in _ALL if evidence[format] == best]
+    tied = [format for format in _ALL if evidence.get(format) == best]
     tied = [format for format in tied if request.expected.kind in format.kinds] or tied
     tied = [format for format in tied if format.has_suffix(source)] or tied
     if len(tied) != 1:

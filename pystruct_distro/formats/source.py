@@ -22,6 +22,10 @@ BINARY = "NUL bytes, so this is a binary file; if it is text after all, give --e
 
 HEAD_LINES = 2000
 _HEAD_CHARS = 1 << 20
+_BLOCK = 1 << 13
+# CR CR LF is CRLF converted once too often; as two ends it would split sentences.
+_END = re.compile(r"\r{0,2}\n|\r")
+_LINE = re.compile(rf"[^\r\n]*(?:{_END.pattern})|[^\r\n]+")
 _NOT_TEXT = {
     rb"PK\x03\x04.{,124}\.npy": "a model file or another .npz, not data",
     rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as text",
@@ -50,9 +54,7 @@ class Source:
         if not self.is_folder:
             file = stack.enter_context(opened(path, self.name))
             self.codec = choose_codec(self.name, file.peek(1024), encoding) or self.codec
-            text = io.TextIOWrapper(file, self.codec, newline="")
-            stack.callback(text.detach)  # Standard input stays open.
-            self._lines = self._read(text)
+            self._lines = chain.from_iterable(self._read(file))
         self.head: list[str] = []
         size = 0
         for line in islice(self._lines, HEAD_LINES):
@@ -79,26 +81,30 @@ class Source:
                 f"in {self.codec}; convert the file to UTF-8",
             ) from None
 
-    def _read(self, text: io.TextIOWrapper) -> Iterator[str]:
-        number, held = 0, ""
-        try:
-            while line := text.readline(MAX_LINE_CHARS + 1):
-                # CR CR LF is CRLF converted once too often; as two ends it would split sentences.
-                if line == "\r\n" and held.endswith("\r"):
-                    held += line
-                    continue
-                if held:
-                    yield held
-                number, held = number + 1, line
-                if "\0" in line:
-                    raise self.error(number, BINARY)
+    def _read(self, file: Any) -> Iterator[list[str]]:
+        """Yield the lines a block at a time."""
+        decode, number, rest = codecs.getincrementaldecoder(self.codec)().decode, 1, ""
+        while True:
+            block = file.read(max(_BLOCK, len(rest)))
+            try:
+                text = rest + decode(block, not block)
+            except UnicodeError as error:
+                raise undecodable(self.name, number, error, self.codec, rest) from None
+            if "\0" in text:
+                raise self.error(number + _count_ends(text[: text.index("\0")]), BINARY)
+            lines = text.splitlines(keepends=True)
+            if len(lines) != text.count("\n", 0, -1) + 1:  # It cut somewhere other than at LF.
+                lines = _LINE.findall(text)
+            for i, line in enumerate(lines if len(text) > MAX_LINE_CHARS else ()):
                 if len(line) > MAX_LINE_CHARS:
                     cause = f"the line has more than {MAX_LINE_CHARS:,} characters"
-                    raise self.error(number, cause)
-        except UnicodeError as error:
-            raise undecodable(self.name, number + 1, error, self.codec) from None
-        if held:
-            yield held
+                    raise self.error(number + i, cause)
+            if not block:
+                yield lines
+                return
+            # The last line may go on, and a CR before it may turn out to begin its end.
+            yield lines[:-2]
+            number, rest = number + len(lines[:-2]), "".join(lines[-2:])
 
 
 @contextmanager
@@ -145,16 +151,18 @@ def choose_codec(name: str, start: bytes, encoding: str | None) -> str | None:
     return encoding
 
 
-def undecodable(name: str, line: int, error: UnicodeError, codec: str) -> DataError:
-    """Make the error for bytes, starting on `line`, that failed to decode."""
+def undecodable(
+    name: str, line: int, error: UnicodeError, codec: str, before: str = ""
+) -> DataError:
+    """Make the error for bytes that failed to decode, after the text `before`, from `line` on."""
     what = "the text"
     if isinstance(error, UnicodeDecodeError):
         if codec == "utf-8" and b"\0" in error.object:
             return error_at(name, None, BINARY)
-        line += _count_ends(error.object[: error.start].decode(codec, "replace"))
+        before += error.object[: error.start].decode(codec, "replace")
         what = f"byte 0x{error.object[error.start]:02x}"
     cause = f"{what} is not valid {codec}; name the encoding, as in --encoding cp1252"
-    return error_at(name, line, cause)
+    return error_at(name, line + _count_ends(before), cause)
 
 
 def split_padding(text: str) -> tuple[str, str, str]:
@@ -165,4 +173,4 @@ def split_padding(text: str) -> tuple[str, str, str]:
 
 
 def _count_ends(text: str) -> int:
-    return len(re.findall(r"\r{0,2}\n|\r", text))
+    return len(_END.findall(text))

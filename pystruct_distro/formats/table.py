@@ -3,9 +3,11 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count, dropwhile, pairwise
+from operator import itemgetter
 from statistics import mode
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core.tables import counted
 from .base import MAX_SENTENCE_LINES, MISSING, Format, Request, Sample, most
@@ -22,12 +24,18 @@ COMMENT = re.compile(r"# ?[A-Za-z][\w.-]*(?: id)? =(?: |$)|# [A-Za-z][\w-]+: ")
 _UNBROKEN_ROWS = 70
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     """A row and its lines. A blank row has no cells, and a comment or a title has None."""
 
     start: int
     lines: list[str]
     cells: Any
+
+    @property
+    def end(self) -> int:
+        """The number of its last line."""
+        return self.start + len(self.lines) - 1
 
 
 class Table(Format):
@@ -137,13 +145,13 @@ class Table(Format):
 
     def _marked(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Mark comments, and make -DOCSTART- a blank row."""
-        inside = False
+        inside = None
         for row in rows:
             if row.cells and row.cells[0].startswith(DOCSTART):
-                row = row._replace(cells=[])
-            elif row.cells and not inside and self.is_comment(row):
-                row = row._replace(cells=None)
-            inside = bool(row.cells)
+                row.cells = []
+            elif not inside and row.cells and self.is_comment(row):
+                row.cells = None
+            inside = row.cells
             yield row
 
     def _is_header(self, row: Row) -> bool:
@@ -156,7 +164,7 @@ class Table(Format):
         if not row.cells:
             return row
         if row.start < self._first_line:
-            return row._replace(cells=None)
+            return Row(row.start, row.lines, None)
         if len(row.cells) != self.width:
             raise self._ragged(row)
         if self._header is None or not self._is_header(row):
@@ -172,12 +180,12 @@ class Table(Format):
         return self.source.error(row.start, f"{cause}; {remedy}")
 
     def _documents(self, rows: Iterable[Row]) -> Iterator[Sample]:
-        for start, lines, cells in rows:
-            if cells:
-                text, end = cells[self.columns.word], start + len(lines) - 1
-                yield Sample(start, lines, text, self._label(cells), start, [end])
+        for row in rows:
+            if row.cells:
+                text, [label] = row.cells[self.columns.word], self._labels([row.cells])
+                yield Sample(row.start, row.lines, text, label, row.start, [row.end])
             else:
-                yield Sample(start, lines)
+                yield Sample(row.start, row.lines)
 
     def _sentences(self, rows: Iterable[Row]) -> Iterator[Sample]:
         """Cut at blank rows, or else wherever the sentence column has a new value."""
@@ -205,23 +213,26 @@ class Table(Format):
     def _sentence(self, group: list[Row]) -> Sample:
         lines = [line for row in group for line in row.lines]
         rows = [row for row in group if row.cells]
-        word, extra = self.columns.word, self.columns.extra
-        for row in rows:
-            if not row.cells[word]:
-                raise self.source.error(row.start, f"column {word + 1} has no word")
-            if len(row.lines) > 1 and "\n" in row.cells[word].strip(PADDING):
-                cause = 'the word runs over several lines; a " must be written as """"'
-                raise self.source.error(row.start, cause)
-        words = [
-            tuple(r.cells[c] for c in (word, *extra)) if extra else r.cells[word] for r in rows
-        ]
-        labels = [self._label(row.cells) for row in rows]
-        at, ends = [row.start for row in rows], [row.start + len(row.lines) - 1 for row in rows]
-        return Sample(group[0].start, lines, words or None, labels, at, ends)
+        table, at = [row.cells for row in rows], [row.start for row in rows]
+        word, extra, ends = self.columns.word, self.columns.extra, at
+        words = [cells[word] for cells in table]
+        if not all(words):
+            raise self.source.error(at[words.index("")], f"column {word + 1} has no word")
+        if len(lines) > len(group):
+            ends = [row.end for row in rows]
+            for row in rows:
+                if len(row.lines) > 1 and "\n" in row.cells[word].strip(PADDING):
+                    cause = 'the word runs over several lines; a " must be written as """"'
+                    raise self.source.error(row.start, cause)
+        if extra:
+            words = list(map(itemgetter(word, *extra), table))
+        return Sample(group[0].start, lines, words or None, self._labels(table), at, ends)
 
-    def _label(self, cells: list[Any]) -> Any:
-        label = "" if self.columns.label is None else cells[self.columns.label]
-        return label if isinstance(label, tuple) else label.strip(" ") or MISSING
+    def _labels(self, table: list[list[Any]]) -> list[Any]:
+        if self.columns.label is None:
+            return [MISSING] * len(table)
+        cells = map(itemgetter(self.columns.label), table)
+        return [cell if type(cell) is tuple else cell.strip(" ") or MISSING for cell in cells]
 
     def _check_breaks(self, grid: Grid) -> None:
         """Refuse rows that blank ones do not part, if they should not be one sentence."""

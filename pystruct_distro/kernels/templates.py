@@ -129,7 +129,7 @@ def gather(
     indptr: Array,
     indices: Array,
     data: Array,
-) -> tuple[int, int]:
+) -> tuple[int, np.int64]:
     """Fill rows of a CSR matrix, one for each token; return the tokens done, and the keys spelt.
 
     A feature whose column the records lack gets the index ``~i`` instead, and its key goes in
