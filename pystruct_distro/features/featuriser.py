@@ -15,7 +15,7 @@ from ..kernels.emissions import Rows
 from .dense import DenseFeatures
 from .dicts import named_features
 from .lexicon import Lexicon
-from .rows import after, as_matrix, column_counts, narrowed
+from .rows import after, as_matrix, has_entries, narrowed
 from .sentences import as_sentences, first_token, kind_of
 from .setting import FeatureSet
 from .spelling import composed, lowered
@@ -170,10 +170,9 @@ class Featuriser:
         rows = self.engine.rows(tokens, vocabulary, lexicon, add=True)
 
         # A feature that is new must be as common as its template asks.
-        counts = column_counts(rows, learned, len(vocabulary))
-        common = counts >= self.engine.least[vocabulary.column_kinds()]
+        common = has_entries(rows, learned, self.engine.least[vocabulary.column_kinds()])
         common[: len(self.vocabulary)] = True
-        rows, vocabulary = narrowed(rows, common), vocabulary.select(np.flatnonzero(common))
+        rows, vocabulary = narrowed(rows, common), vocabulary.select(common)
         if self.dense:
             rows = after(self.dense.fit_transform(tokens.sentences_of_words()), rows)
         self.vocabulary, self.lexicon = vocabulary, lexicon
@@ -210,8 +209,9 @@ class Featuriser:
         k = self.dense.width if self.dense else 0
         if self.kind == "matrices" or not np.array_equal(kept[:k], np.arange(k)):
             raise ValueError("only the columns of named, sparse features can be dropped")
-        new = copy.copy(self)
-        new.vocabulary = self.vocabulary.select(np.asarray(kept[k:], dtype=np.int64) - k)
+        new, keep = copy.copy(self), np.zeros(self.width, dtype=bool)
+        keep[kept] = True
+        new.vocabulary = self.vocabulary.select(keep[k:])
         return new
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:

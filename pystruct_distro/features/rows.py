@@ -27,13 +27,13 @@ def joined(rows: Rows, X: Matrix) -> Rows:
     return Rows(rows.indptr + X.indptr, indices, values, None)
 
 
-def column_counts(rows: Rows, counted: Array, width: int) -> Array:
-    """Count each column's entries in the rows that ``counted`` marks."""
+def has_entries(rows: Rows, counted: Array, least: Array) -> Array:
+    """Mark the columns that have their ``least`` entries in the rows that ``counted`` marks."""
     indices = rows.indices if counted.all() else rows.indices[counted.repeat(np.diff(rows.indptr))]
-    counts = np.zeros(width, dtype=np.intp)
+    lacking = least.copy()
     for start in range(0, len(indices), _BLOCK):
-        np.add.at(counts, indices[start : start + _BLOCK], 1)
-    return counts
+        np.subtract.at(lacking, indices[start : start + _BLOCK], lacking.dtype.type(1))
+    return lacking <= 0
 
 
 def narrowed(rows: Rows, keep: Array) -> Rows:

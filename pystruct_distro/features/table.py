@@ -102,8 +102,7 @@ def as_text(codes: Array) -> str:
     return codes.astype("<i4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
-def taken(data: Array, bounds: Array, rows: Array) -> tuple[Array, Array]:
-    """Return some keys of many, in the same form."""
-    lengths = np.diff(bounds)[rows]
-    new = np.concatenate([[0], np.cumsum(lengths)])
-    return data[np.arange(new[-1]) + np.repeat(bounds[rows] - new[:-1], lengths)], new
+def taken(data: Array, bounds: Array, keep: Array) -> tuple[Array, Array]:
+    """Return the keys that ``keep`` marks, in the same form."""
+    lengths = np.diff(bounds, prepend=np.int32(0))
+    return data[keep.repeat(lengths[1:])], lengths[np.append(True, keep)].cumsum(dtype=np.int32)

@@ -124,14 +124,14 @@ class Vocabulary:
             self.kinds, Table(*self.strings.contents()), Table(*self.features.contents())
         )
 
-    def select(self, columns: Array) -> "Vocabulary":
-        """Return a vocabulary of these columns, and of only the strings that they use."""
-        data, bounds = taken(*self.features.contents(), columns)
+    def select(self, keep: Array) -> "Vocabulary":
+        """Return a vocabulary of the columns that ``keep`` marks, and of only their strings."""
+        data, bounds = taken(*self.features.contents(), keep)
         is_string = _string_places(bounds)
         used = np.zeros(len(self.strings), dtype=bool)
         used[data[is_string]] = used[list(_OUTSIDE)] = True
-        data[is_string] = np.cumsum(used)[data[is_string]] - 1
-        strings = Table(*taken(*self.strings.contents(), np.flatnonzero(used)))
+        data[is_string] = used.cumsum(dtype=np.int32)[data[is_string]] - 1
+        strings = Table(*taken(*self.strings.contents(), used))
         return Vocabulary(self.kinds, strings, Table(data, bounds))
 
     def arrays(self) -> dict[str, Array]:

@@ -44,7 +44,7 @@ class Engine:
     def __init__(self, features: FeatureSet) -> None:
         self.features, templates = features, features.templates
         self.kinds = [NAMED, *(template.name for template in templates)]
-        self.least = np.array([1, *(template.least for template in templates)])
+        self.least = np.array([1, *(template.least for template in templates)], np.int32)
 
         views: dict[tuple[int, str], list[View]] = defaultdict(list)
         for kind, template in enumerate(templates, 1):
