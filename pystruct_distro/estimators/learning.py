@@ -71,7 +71,7 @@ def learn(
     A, solver_type = learner.model.A, solver_class(learner)
     solver_type.check(learner, weighted=data.sample_weight is not None)
     solver = solver_type(learner, _problem(learner, data), A, seed, previous and previous.saved)
-    rounds = Rounds(start.n_rounds, settings.nuclear_penalty, start.is_random)
+    rounds = Rounds(start.n_rounds, settings.nuclear_penalty, start.is_random, step_size=start.step)
     weights, history = train(solver, A, rounds, judge, settings.verbose)
     history.C = solver.C
     history.first_vectors = None if np.array_equal(weights.A, A) else A.astype(np.float32)
@@ -90,7 +90,7 @@ def learn_more(
         counts[places] = previous.counts
     learner, start, seed = _prepare(settings, data, previous, counts)
     problem, A = _problem(learner, data), learner.model.A
-    step = defaults.RANDOM_STEP if start.is_random else defaults.INFORMED_STEP
+    step = start.step or (defaults.RANDOM_STEP if start.is_random else defaults.INFORMED_STEP)
     weights, state, loss = learn_batch(
         _grown(weights, problem, A, places),
         previous.batch_state if previous else {},

@@ -4,28 +4,37 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from ..core.attributes import SEPARATORS, shared_separator
 from ..core.label_vectors import attribute_vectors, initial_vectors, is_identity, unit_columns
 from ..core.labels import Labels
 from ..core.types import Array
-from ..learners.defaults import MAX_RANK, ROUNDS
+from ..learners.defaults import MAX_RANK, PAIRED_ROUNDS, PAIRED_STEP, ROUNDS
 
 #: The length of the random part of a vector, where attributes do not fill the ``rank``.
 PADDING = 0.1
 #: The length of the random part of a label that joins a trained model.
 NOVELTY = 0.3
+#: What single attributes count for in `paired_vectors`, beside 1 for their pairs.
+SINGLES = 0.25
+#: ``"auto"`` pairs attributes if there are this many labels for each of them.
+LABELS_PER_ATTRIBUTE = 2
 
-NAMED_STARTS = ("auto", "attributes", "one-hot", "random")
+NAMED_STARTS = ("auto", "attributes", "pairs", "one-hot", "random")
 
 
 class Start(NamedTuple):
-    """The first vectors (None for one-hot), the rounds, and the attributes behind the loss."""
+    """The first vectors (None for one-hot), the rounds, and the attributes behind the loss.
+
+    ``step`` is how far a vector moves in the first round, where that is not the usual distance.
+    """
 
     vectors: Array | None
     n_rounds: int
     attributes: Array | None = None
     is_random: bool = False
+    step: float | None = None
 
 
 def choose_start(labels: Labels, settings: Any, seed: int) -> Start:
@@ -50,8 +59,32 @@ def choose_start(labels: Labels, settings: Any, seed: int) -> Start:
     if kind == "supplied":
         return Start(initial_vectors(m, rank, supplied_columns(given, labels), seed), rounds)
     attributes = attribute_vectors(labels.objects, sep or _any_separator(labels))
-    d = rank or min(len(attributes), m, MAX_RANK)
-    return Start(_resized(attributes, d, seed), rounds, attributes)
+    n, is_free = len(attributes), rank is None and not settings.nuclear_penalty
+    if given == "auto" and is_free and n < MAX_RANK and m >= LABELS_PER_ATTRIBUTE * n:
+        kind = "pairs"
+    if kind == "attributes":
+        return Start(_resized(attributes, rank or min(n, m, MAX_RANK), seed), rounds, attributes)
+    d = rank or min(m, MAX_RANK)
+    vectors = _resized(paired_vectors(attributes, min(max(d, n), m)), d, seed)
+    if settings.nuclear_penalty:
+        return Start(vectors, rounds, attributes)
+    rounds = PAIRED_ROUNDS if settings.n_rounds == "auto" else rounds
+    return Start(vectors, rounds, attributes, step=PAIRED_STEP)
+
+
+def paired_vectors(attributes: Array, d: int) -> Array:
+    """Return (d, m) unit vectors that stand for the labels' attributes and for pairs of them.
+
+    A score that is linear in single attributes cannot say that an ending marks the genitive in
+    nouns but not in pronouns. With a dimension for each pair, two labels' cosine would be the
+    square of their ``attributes``' cosine. These vectors come near that in d dimensions, which
+    must be at least the rank of ``attributes``.
+    """
+    cosines = attributes.T @ attributes
+    # Every attribute keeps its direction, however rare, so that no two labels merge.
+    basis = randomized_svd(1000 * cosines + cosines**2, d, random_state=0)[0]
+    values, axes = np.linalg.eigh(basis.T @ (SINGLES * cosines + cosines**2) @ basis)
+    return unit_columns((basis @ axes * np.sqrt(np.abs(values))).T)
 
 
 def resumed(start: Start, labels: Labels, old: Labels, A: Array, rank: Any, seed: int) -> Start:

@@ -10,6 +10,8 @@ PATIENCE = 3
 #: How far a label's vector moves in the first round. Vectors that already mean something overfit
 #: if they move far; random ones must travel; and so must any whose rank a penalty is to lower.
 INFORMED_STEP, RANDOM_STEP, PENALISED_STEP = 0.07, 0.35, 0.5
+#: Vectors from pairs of attributes start near their best, and usual steps would undo their gain.
+PAIRED_ROUNDS, PAIRED_STEP = 3, 0.02
 #: Steps tried in one round, each half as long as the last, before the vectors count as settled.
 ATTEMPTS = 5
 

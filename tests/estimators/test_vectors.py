@@ -84,3 +84,51 @@ def test_a_label_without_examples_is_predicted_through_its_attributes():
     model = DistroClassifier(labels=names).fit(X[:-1], names[:-1])
     assert model.predict(X).tolist() == names
     assert model.label_counts_[-1] == 0
+
+
+def paradigm(*sizes):
+    """Name every combination of the values of some keys."""
+    keys = [[f"k{key}={value}" for value in range(size)] for key, size in enumerate(sizes)]
+    return ["|".join(values) for values in product(*keys)]
+
+
+def test_paired_vectors_are_the_attributes_beside_their_outer_products():
+    model = fit(MORPH, label_vectors="pairs", n_rounds=0)
+    literal = [np.r_[0.5 * a, np.outer(a, a).ravel()] for a in attribute_vectors(model.classes_).T]
+    expected = cosines(np.transpose(literal)) / 1.25
+    np.testing.assert_allclose(cosines(model.label_vectors_), expected, atol=1e-6)
+
+
+def test_reduced_pairs_keep_even_the_rarest_attribute():
+    names = [*paradigm(7, 7, 7), "alone", "k0=0|k1=0|k2=0|rare"]
+    model = fit(names, n_rounds=0)
+    assert model.label_vectors_.shape == (100, 345)
+    assert np.triu(cosines(model.label_vectors_), 1).max() < 0.95
+    assert model.predict(np.eye(345)).tolist() == names
+    assert fit(names, label_vectors="pairs", rank=9, n_rounds=0).label_vectors_.shape == (9, 345)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "settings", "paired"),
+    [
+        ((4, 4), {}, True),
+        ((4, 3), {}, False),
+        ((4, 4), {"label_vectors": "attributes"}, False),
+        ((4, 4), {"rank": 8}, False),
+        ((4, 4), {"nuclear_penalty": 1.0}, False),
+    ],
+)
+def test_attributes_are_paired_where_labels_far_outnumber_them(sizes, settings, paired):
+    names = paradigm(*sizes)
+    model = fit(names, n_rounds=0, **settings)
+    assert len(model.label_vectors_) == (len(names) if paired else sum(sizes))
+
+
+def test_only_pairs_learn_what_two_attributes_mean_together():
+    """Two features, each of which stands for two labels that have no attribute in common."""
+    X, y = np.repeat(np.eye(2), 2, axis=0), ["N|Sg", "V|Pl", "N|Pl", "V|Sg"]
+    for start, share in (("attributes", 0.25), ("pairs", 0.5)):
+        settings = {"label_vectors": start, "n_rounds": 0, "loss": "log", "C": 100}
+        model = DistroClassifier(**settings).fit(X, y)
+        chances = model.predict_proba(X)[np.arange(4), model.classes_.searchsorted(y)]
+        assert chances.mean() == pytest.approx(share, abs=0.05)
