@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from itertools import product
+from os.path import commonprefix
 
 from pystruct_distro.features.lexicon import fold_of
 from pystruct_distro.features.spelling import shapes
@@ -50,6 +51,21 @@ def commonest(counts, wanted):
     return max(sorted(+totals), key=totals.get, default=None)
 
 
+def sure_parts(counts, wanted):
+    tags = [tag for (word, tag), n in counts.items() for _ in range(n * wanted(word))]
+    parts = Counter(part for tag in tags for part in set(tag.split("|")) if part)
+    return sorted(part for part, n in parts.items() if 5 * n >= 4 * len(tags))
+
+
+def kin_of(word, counts):
+    """Return the word's kin and the length of their shared beginning, or None and 0."""
+    before = max((w for w, _ in counts if w < word), default="")
+    after = min((w for w, _ in counts if w > word), default="")
+    near = [(w, len(commonprefix([w, word]))) for w in (before, after)]
+    near = [(w, n) for w, n in near if n >= 3 and max(len(w), len(word)) - n <= 5]
+    return min(near, key=lambda pair: (-pair[1], len(pair[0])), default=(None, 0))
+
+
 def reading(name, form, counts):
     word = form.lower()
     tags = sorted(tag for known, tag in counts if known == word)
@@ -58,6 +74,9 @@ def reading(name, form, counts):
     tag = commonest(counts, word.__eq__)
     votes = dict.fromkeys(counts, 1)
     by_suffix = [commonest(votes, lambda w, n=n: w[-n:] == word[-n:]) for n in (4, 2)]
+    kin, shared = kin_of(word, counts)
+    last = 4 if by_suffix[0] else 2
+    voters = (counts, word.__eq__) if tag else (votes, lambda w: w[-last:] == word[-last:])
     return {
         "form": [form],
         "w": [word],
@@ -69,6 +88,10 @@ def reading(name, form, counts):
         "classes": ["/".join(sorted({tag.split("|")[0] for tag in tags})) or "<unknown>"],
         "stemtag": [commonest(counts, stem.__eq__)] if stem else [],
         "ending": [word[len(stem) :]] if stem else [],
+        "sureparts": sure_parts(*voters),
+        "kintag": [commonest(counts, kin.__eq__)] if kin else [],
+        "kinending": ["-" + word[shared:]] if kin else [],
+        "kinswap": [word[shared:] + "/" + kin[shared:]] if kin else [],
     }[name]
 
 

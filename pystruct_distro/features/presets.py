@@ -19,17 +19,16 @@ DEFAULT = (
     # The word's spelling
     *_each("min=2", "form pre5 pre6 suf7 suf8 last2&shape.first2"),
     *_each("min=2 value=0.5", "gram2 gram3 gram4"),
-    # Its labels in training, and those of its stem
-    *_each("", "tags stemtag ending shape&classes"),
+    # Its labels in training, and those of the words that begin as it does
+    *_each("", "tags shape&classes stemtag ending kintag"),
+    *_each("min=2", "kinending kinswap&kintag"),
     # Its neighbours' spelling
-    *_each("min=2", "suf2-1 suf2+1 shape-1&shape&shape+1"),
-    *_each("min=2", "w-1&w w&w+1 suf2&last2-1 suf2&last2+1"),
-    *_each("min=3", "w-2&w-1 w-1&w+1 w+1&w+2 suf2&w-1 last2&w-2"),
+    *_each("min=2", "shape-1&shape&shape+1 w-1&w w&w+1 suf2&last2-1 suf2&last2+1"),
+    *_each("min=3", "w-2&w-1 w-1&w+1 w+1&w+2"),
     # Its neighbours' likely labels, which reach further than the scores of label pairs
-    *_each("min=2", "classes+1 classes+2 classes&classes+1"),
+    *_each("min=2 value=0.4", "sureparts-2 sureparts-1 sureparts sureparts+1 sureparts+2"),
     *_each("min=2 value=0.4", "guess-6..-1 guess+1..+6"),
     *_each("min=3 value=0.6", "w&guess-1 w&guess+1 guess+1&guess+2 shape&guess-1&guess+1"),
-    *_each("min=2 value=0.6", "tagset&w-1 tagset&guess-1 tagset&guess+1"),
 )
 
 PRESETS = {"basic": BASIC, "default": DEFAULT}

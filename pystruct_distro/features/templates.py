@@ -14,9 +14,12 @@ from typing import NamedTuple
 MAX_PARTS, MAX_OFFSET, MAX_CUT, MAX_COLUMN = 8, 50, 50, 999
 
 SPELLING = ("form", "w", "shape")
-LEXICON = ("tags", "tagset", "tag", "guess", "classes", "stemtag", "ending")
+LEXICON = (
+    *("tags", "tagset", "tag", "guess", "classes", "sureparts"),
+    *("stemtag", "ending", "kintag", "kinending", "kinswap"),
+)
 #: These give several strings, parted by NUL.
-PLURAL = ("tags",)
+PLURAL = ("tags", "sureparts")
 CUTS = ("pre", "suf", "first", "last", "gram")
 
 _COLUMN = re.compile(r"col([0-9]{1,9})")
