@@ -21,7 +21,7 @@ import numpy as np
 
 from ..core.types import Array
 from .exponential import exp_below
-from .jit import inner, kernel
+from .jit import allocating, inner
 from .products import fill
 from .simd import add, at_least, lanes, largest, load, maximum, multiply_add, splat, store, total
 
@@ -163,7 +163,7 @@ def _flow_back(table: Array, lattice: Lattice, t: int, slope: Array) -> None:
         lattice.flows[k] = total(flows)
 
 
-@kernel
+@allocating
 def forward_backward(
     unary: Array,
     offsets: Array,

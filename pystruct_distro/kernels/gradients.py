@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.types import Array
 from .emissions import BLOCK, Rows, add_changes
-from .jit import inner, kernel
+from .jit import allocating, inner, kernel
 from .products import add_scaled, dot, fill, prefetch_rows
 from .simd import at_least, lanes, load, lowest_bit, splat
 
@@ -49,7 +49,7 @@ def _gather(X: Rows, row: int, slope: Array, slots: Array, used: Array, sums: Ar
     return n
 
 
-@kernel
+@allocating
 def step_rows(
     X: Rows, rows: Array, slopes: Array, least: float, W: Array, steps: Steps, pace: float
 ) -> None:
@@ -91,7 +91,7 @@ def shrink_rows(W: Array, amounts: Array, l1: float) -> float:
     return penalty
 
 
-@kernel
+@allocating
 def pull_back(slopes: Array, hidden: Array, V: Array, V_slope: Array) -> Array:
     """Differentiate ``hidden @ V.T``, where most of the ``slopes`` (n, m) of the result are zero.
 

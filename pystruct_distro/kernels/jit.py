@@ -1,8 +1,9 @@
-"""The two decorators that compile every kernel, and a way to hear that they are at work."""
+"""The decorators that compile every kernel, and a way to hear that they are at work."""
 
 import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -32,12 +33,18 @@ class _KernelCompiler(compiler.Compiler):
                 gc.enable()
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile an entry point on first use, and cache it on disk if there is anywhere to write."""
+def kernel(function: Callable[..., Any], allocates: bool = False) -> Callable[..., Any]:
+    """Compile an entry point on first use, and cache it on disk if there is anywhere to write.
+
+    Unless it ``allocates`` it counts no references, which makes it quicker to compile and to call.
+    """
     options = {"no_cfunc_wrapper": True, "pipeline_class": _KernelCompiler, **_OPTIONS}
-    dispatcher = numba.njit(nogil=True, **options)(function)
+    dispatcher = numba.njit(nogil=True, _nrt=allocates, **options)(function)
     dispatcher._cache = KernelCache(function)  # what numba's own cache=True sets
     return dispatcher
+
+
+allocating = partial(kernel, allocates=True)
 
 
 class _Piece(codegen.JITCodeLibrary):

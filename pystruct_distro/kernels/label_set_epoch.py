@@ -7,11 +7,11 @@ variable in [0, 1]. The weights are ``W = sum 2 C_i mass s x (x) a_j``.
 import numpy as np
 
 from ..core.types import Array
-from .jit import kernel
+from .jit import allocating
 from .products import add_outer, add_scaled, dot, fill, set_sparse_row
 
 
-@kernel
+@allocating
 def label_set_epoch(
     visit: Array,
     rows: tuple[Array, Array, Array],

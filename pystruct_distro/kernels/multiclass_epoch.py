@@ -7,7 +7,7 @@ import numpy as np
 from ..core.types import Array
 from .duals import Data, Duals, move_mass
 from .emissions import Block, Rows, add_changes, set_hidden
-from .jit import inner, kernel
+from .jit import allocating, inner, kernel
 from .products import add_scaled, argmax, fill, prefetch_rows, set_dense_row, set_sum
 from .simd import prefetch
 
@@ -110,7 +110,7 @@ def _prefetch_sample(X: Rows, W: Array, duals: Duals, near: int, far: int) -> No
         prefetch_rows(indices, indptr[near], min(indptr[near + 1], indptr[near] + 256), W)
 
 
-@kernel
+@allocating
 def multiclass_epoch(
     visit: Array,
     paces: Array,

@@ -9,7 +9,7 @@ the work. They only tell whether all is well; the general code then finds what i
 import numpy as np
 
 from ..core.types import Array
-from .jit import inner, kernel
+from .jit import allocating, inner, kernel
 from .products import argmax, dot, set_sum
 
 # The bits of 2 ** 500. Sums and products of two numbers below it cannot overflow.
@@ -39,13 +39,13 @@ def _are_below(numbers: Array, limit: int) -> bool:
     return True
 
 
-@kernel
+@allocating
 def are_sound(values: Array, edges: Array, n_nodes: int) -> bool:
     """Tell whether C-contiguous floats are moderate, and edges join nodes that exist."""
     return _are_moderate(values.ravel().view(np.int64)) and _are_below(edges.ravel(), n_nodes)  # type: ignore[no-any-return]
 
 
-@kernel
+@allocating
 def score_nodes(X: Array, w: Array, A: Array, costs: Array, labels: Array, out: Array) -> bool:
     """Set ``out`` (n, m) to the nodes' scores, plus their losses if ``costs`` is not empty."""
     (n, width), (d, m, one_hot) = X.shape, _sizes(A)
@@ -69,7 +69,7 @@ def score_nodes(X: Array, w: Array, A: Array, costs: Array, labels: Array, out: 
     return True
 
 
-@kernel
+@allocating
 def best_classes(X: Array, w: Array, A: Array, costs: Array, labels: Array, out: Array) -> bool:
     """Set ``out`` (n,) to the labels that `score_nodes` scores highest."""
     scores = np.empty((len(X), A.shape[1]))
@@ -83,7 +83,7 @@ def best_classes(X: Array, w: Array, A: Array, costs: Array, labels: Array, out:
     return True
 
 
-@kernel
+@allocating
 def best_class(x: Array, w: Array, A: Array, costs: Array, label: int) -> int:
     """Do `best_classes` for one row and a checked label; return -1 if something is wrong."""
     (d, m, one_hot), width = _sizes(A), len(x)
@@ -100,7 +100,7 @@ def best_class(x: Array, w: Array, A: Array, costs: Array, label: int) -> int:
     return argmax(scores)  # type: ignore[no-any-return]
 
 
-@kernel
+@allocating
 def add_nodes(X: Array, labels: Array, A: Array, out: Array) -> bool:
     """Add each node's ``a_y (x) x`` to the front of ``out``; ``X`` may be of any real type."""
     (n, width), (d, m, one_hot) = X.shape, _sizes(A)
@@ -115,7 +115,7 @@ def add_nodes(X: Array, labels: Array, A: Array, out: Array) -> bool:
     return _are_moderate(out[: d * width].view(np.int64))  # type: ignore[no-any-return]
 
 
-@kernel
+@allocating
 def add_class(x: Array, label: int, A: Array, out: Array) -> bool:
     """Do `add_nodes` for one row and a checked label."""
     if not len(A):
@@ -126,7 +126,7 @@ def add_class(x: Array, label: int, A: Array, out: Array) -> bool:
     return add_nodes(x.reshape(1, -1), np.full(1, label), A, out)  # type: ignore[no-any-return]
 
 
-@kernel
+@allocating
 def add_edges(edges: Array, features: Array, labels: Array, A: Array, out: Array) -> bool:
     """Add each edge's ``a_i (x) a_j (x) features`` to ``out`` (d, d, E), for checked labels.
 

@@ -6,7 +6,7 @@ A *wide* table has rows of just that length. In those of scores, the spare place
 import numpy as np
 
 from ..core.types import Array
-from .jit import inner, kernel
+from .jit import allocating, inner
 from .simd import (
     add,
     at_least,
@@ -24,7 +24,7 @@ from .simd import (
 MOST_LABELS = 32
 
 
-@kernel
+@allocating
 def _widened(table: Array, spare: float) -> Array:
     """Copy a table to a wide one, aligned so that no vector straddles a cache line."""
     size = len(table) * MOST_LABELS
@@ -101,7 +101,7 @@ def _viterbi(scores: Array, pairs: Array, into: Array, labels: Array) -> None:
         labels[t] = _first_largest(scores, _sum(_get(scores, t), _get(into, labels[t + 1])))
 
 
-@kernel
+@allocating
 def decode_scores(unary: Array, offsets: Array, pairs: Array) -> Array:
     """Return the best labels of stacked chains, from finite scores (n, m) and ``pairs`` (m, m)."""
     labels, scores = np.empty(len(unary), np.int64), _widened(unary, -np.inf)
@@ -111,7 +111,7 @@ def decode_scores(unary: Array, offsets: Array, pairs: Array) -> Array:
     return labels
 
 
-@kernel
+@allocating
 def decode_bytes(
     X: Array, offsets: Array, W: Array, costs: Array, true: Array, pairs: Array
 ) -> Array:

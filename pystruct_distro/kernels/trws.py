@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.types import Array
-from .jit import inner, kernel
+from .jit import allocating, inner
 from .products import argmax, set_sum
 from .simd import add, lanes, largest, load, maximum, multiply_add, splat, store
 
@@ -207,7 +207,7 @@ def _search(
     return best, max(bound, best)
 
 
-@kernel
+@allocating
 def trws(
     unary: Array,
     offsets: Array,
@@ -264,7 +264,7 @@ def trws(
     return labels, scores, bounds
 
 
-@kernel
+@allocating
 def graph_scores(
     unary: Array,
     offsets: Array,
@@ -284,7 +284,7 @@ def graph_scores(
     return scores
 
 
-@kernel
+@allocating
 def are_forests(edges: Array, n_nodes: int) -> bool:
     """Tell whether edges between the nodes 0..n_nodes-1 close no cycle."""
     parents = np.arange(n_nodes)

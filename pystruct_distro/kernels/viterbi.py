@@ -17,7 +17,7 @@ A score of -inf forbids a label or a transition.
 import numpy as np
 
 from ..core.types import Array
-from .jit import inner, kernel
+from .jit import allocating, inner, kernel
 from .products import argmax, fill, set_sum
 from .simd import (
     add,
@@ -74,7 +74,7 @@ def _go_through(scores: Array, T: Array, p: int, r: int, out: Array) -> None:
 def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
     """Set ``out[q] = max_p(scores[p] + T[p, q])``."""
     m, step, top = len(scores), lanes(T), argmax(scores)
-    best, waiting = splat(T, scores[top]), -1  # survivors go in pairs, to halve the stores
+    best, waiting = splat(T, scores[top]), np.int64(-1)  # survivors go in pairs, to halve stores
     for q in range(0, m, step):
         store(out, q, m - q, add(best, load(T, top * m + q, m - q, 0)))
     if scores[top] == -np.inf:
@@ -96,7 +96,7 @@ def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
             if scores[p] + limits[p] >= scores[top]:
                 if waiting >= 0:
                     _go_through(scores, T, waiting, p, out)
-                waiting = p if waiting < 0 else -1
+                waiting = p if waiting < 0 else np.int64(-1)
     if waiting >= 0:
         _go_through(scores, T, waiting, waiting, out)
 
@@ -159,7 +159,7 @@ def second_order_pass(
                 keep_scalar()
 
 
-@kernel
+@allocating
 def forward_second_order(unary: Array, pairs: Array, triples: Array, bounds: Array) -> Array:
     """Return ``best[t, q, p]``, the top score of a prefix with ``p`` at t and ``q`` at t + 1.
 
@@ -172,7 +172,7 @@ def forward_second_order(unary: Array, pairs: Array, triples: Array, bounds: Arr
     return best
 
 
-@kernel
+@allocating
 def viterbi_second_order(
     unary: Array,
     offsets: Array,
