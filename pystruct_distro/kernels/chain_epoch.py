@@ -16,7 +16,7 @@ from .chain_step import plan_moves
 from .duals import MASK, Data, Duals, Moves, move_mass
 from .emissions import Block, Rows, move_emissions, new_block
 from .jit import inner, kernel
-from .simd import padded, prefetch
+from .simd import keep_small, padded, prefetch
 from .transitions import BATCH, Products, Transitions, move_transitions, order_of
 
 #: A step stands if the dual gains this share of what its slope promised. The best step gains half.
@@ -98,6 +98,7 @@ def chain_epoch(
     for `move_emissions`. Returns the sum of the stretches' duality gaps, each as it stood when
     reached, and the rise in the expected loss.
     """
+    keep_small()
     lattice, block, products, moves = scratch
     order, gap, loss, zero = order_of(transitions.triples), 0.0, 0.0, np.int64(0)
     for place in range(len(stretches)):

@@ -10,7 +10,7 @@ from ..core.types import Array
 from .duals import MASK, Data, Duals
 from .jit import inner, kernel
 from .products import set_sum
-from .simd import at_least, lanes, load, lowest_bit, maximum, multiply_add, splat
+from .simd import at_least, keep_small, lanes, load, lowest_bit, maximum, multiply_add, splat
 
 #: A label is a candidate if it scores within this share of the loss of the top one with mass.
 MARGIN = 0.1
@@ -64,6 +64,7 @@ def pick_candidates(
     ``best`` are the labels that the search found. Where ``following`` is not -1, that row of
     ``into`` is first added to the node's scores.
     """
+    keep_small()
     for t in range(len(nodes)):
         if following[t] >= 0:
             set_sum(scores[t], scores[t], into[following[t]])

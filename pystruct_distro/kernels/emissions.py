@@ -19,7 +19,7 @@ from .products import (
     prefetch_rows,
     set_sparse_row,
 )
-from .simd import prefetch
+from .simd import keep_small, prefetch
 
 #: Nodes that are scored, or changed, together: each dense weight is then read once for them all.
 BLOCK = 24
@@ -119,6 +119,7 @@ def move_emissions(
 @kernel
 def apply_moves(X: Rows, W: Array, V: Array | None, moves: Moves, block: Block) -> None:
     """Apply all the moves to the emission weights."""
+    keep_small()
     nodes, sources, targets, _ = moves
     indptr, indices, values, _ = X
     n = len(nodes)
@@ -142,6 +143,7 @@ def apply_moves(X: Rows, W: Array, V: Array | None, moves: Moves, block: Block) 
 @kernel
 def hidden_rows(X: Rows, nodes: Array, W: Array, out: Array) -> None:
     """Set ``out`` to ``X[nodes] @ W``."""
+    keep_small()
     for i in range(0, len(nodes), 8 * BLOCK):
         set_hidden(X, nodes[i : i + 8 * BLOCK], W, out[i:])
 
@@ -149,5 +151,6 @@ def hidden_rows(X: Rows, nodes: Array, W: Array, out: Array) -> None:
 @kernel
 def add_label_scores(out: Array, hidden: Array, rows: Array, A: Array) -> None:
     """Add ``hidden[rows] @ A`` to ``out``."""
+    keep_small()
     for i in range(0, len(rows), 2 * BLOCK):
         add_product(out[i:], hidden, rows[i : i + 2 * BLOCK], A, False)

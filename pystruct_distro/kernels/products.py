@@ -14,6 +14,7 @@ from .simd import (
     add,
     at_least,
     keep_scalar,
+    keep_small,
     lanes,
     largest,
     load,
@@ -234,6 +235,7 @@ def argmax(a: Array) -> int:
 @kernel
 def add_rows(out: Array, table: Array, rows: Array) -> None:
     """Do ``out += table[rows]`` without the temporary."""
+    keep_small()
     for i in range(len(out)):
         set_sum(out[i], out[i], table[rows[i]])
 

@@ -250,3 +250,16 @@ def keep_scalar(typing: Any) -> Any:
         builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
     return types.void(), build
+
+
+@intrinsic
+def keep_small(typing: Any) -> Any:
+    """Stop LLVM from unrolling and vectorising the calling kernel, which halves its time on it.
+
+    It is for kernels whose hot loops are written with the vectors above, or cannot use any.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.void(), build

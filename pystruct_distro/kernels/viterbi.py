@@ -23,6 +23,7 @@ from .simd import (
     add,
     at_least,
     keep_scalar,
+    keep_small,
     lanes,
     largest,
     load,
@@ -131,6 +132,7 @@ def viterbi(
     ``unary`` (n, m) is destroyed, and ``row`` (m,) is scratch. ``pairs[p, q]`` scores label ``q``
     after ``p``, and ``into`` is its contiguous transpose.
     """
+    keep_small()
     for i in range(len(offsets) - 1):
         start, stop = offsets[i], offsets[i + 1]
         if stop > start:
@@ -212,6 +214,7 @@ def path_scores(unary: Array, offsets: Array, labels: Array, pairs: Array, tripl
 def _add_path_scores(
     unary: Array, offsets: Array, labels: Array, pairs: Array, triples: Array, scores: Array
 ) -> None:
+    keep_small()
     for i in range(len(scores)):
         for t in range(offsets[i], offsets[i + 1]):
             scores[i] += unary[t, labels[t]]
