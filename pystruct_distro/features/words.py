@@ -1,7 +1,8 @@
 """The template engine: sentences of words, or of tuples of columns, as sparse rows.
 
 Each distinct word of a batch gets a record, and a plan makes every token's features from its own
-record and its neighbours'.
+record and its neighbours'. Each other column, and each reading that the user declared, is one more
+*source* of records.
 """
 
 from collections import defaultdict
@@ -68,8 +69,8 @@ class Engine:
     def rows(self, tokens: Tokens, vocabulary: Vocabulary, lexicon: Lexicon, add: bool) -> Rows:
         """Return the tokens' features, leaving out those that have no column.
 
-        ``add`` is for training: new features get a column, and each token reads the
-        lexicon without its own fold.
+        ``add`` is for training: new features get a column, and each token reads the lexicon
+        without its own fold.
         """
         places: list[Array] = []
         records: list[bytes] = []

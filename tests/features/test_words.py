@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from string import ascii_letters
 
 import numpy as np
@@ -148,6 +149,14 @@ def test_only_the_records_of_known_words_are_kept_and_only_so_many(monkeypatch):
     spy = lambda self, words, *rest: described.extend(words) or read(self, words, *rest)  # noqa: E731
     monkeypatch.setattr(records.Source, "records", spy)
     assert (featuriser.transform(sentences) != first).nnz == 0 and described == ["Dog", "is"]
+
+
+def test_threads_share_a_featuriser_that_has_no_records_yet():
+    featuriser, sentences = Featuriser("words"), corpus(0) + corpus(1)
+    featuriser.fit_transform(sentences[:12])
+    with ThreadPoolExecutor(4) as pool:
+        for X in pool.map(featuriser.transform, [sentences] * 8):
+            assert_basic(featuriser, sentences, X)
 
 
 def test_the_tables_grow_and_keep_every_feature_apart():
