@@ -45,7 +45,7 @@ class TrainingSet(NamedTuple):
     sample_weight: Array | None
     class_weight: Any
     make_model: Callable[..., DistroModel]
-    #: What the default ``C`` follows: "plain", "default" or "encoder".
+    #: What the default ``C`` follows: "plain", "default", "encoder" or "encoder for spans".
     features: str = "plain"
 
 
@@ -128,7 +128,7 @@ def _prepare(
         class_weight = labels.weights(data.class_weight, totals)
     from_attributes = start.attributes is not None
     if loss_of(settings) == "log":
-        most = 1.0 if data.features == "encoder" else np.inf
+        most = defaults.MOST_LOG_C.get(data.features, np.inf)
         learner.C = settings.C or min(likelihood_C(from_attributes, X), most)
     else:
         learner.C = settings.C or defaults.tagger_C(from_attributes, data.features)

@@ -350,7 +350,8 @@ class DistroTagger(DistroEstimator):
             counted = np.where(weights.repeat(np.diff(offsets)) > 0, Y, -1)
         if self.order == 2:
             check_second_order(len(labels))
-        featuriser = self._new_featuriser(sentences, previous)
+        spans = is_bio(labels.names)
+        featuriser = self._new_featuriser(sentences, previous, spans)
         features = featuriser.fit_transform(sentences, counted, labels.names)
         if featuriser.kind != "words" and not batch:
             warn_of_scale(features, self.C or tagger_C(False), len(labels))
@@ -359,12 +360,14 @@ class DistroTagger(DistroEstimator):
         counts = np.bincount(Y, minlength=len(labels))
         data = TrainingSet(labels, counts, corpus, Y, weights, self.class_weight, model)
         kind = "default" if featuriser.reads_tags else "plain"
-        return data._replace(features=kind if self.encoder is None else "encoder"), featuriser
+        if self.encoder is not None:
+            kind = "encoder for spans" if spans else "encoder"
+        return data._replace(features=kind), featuriser
 
-    def _new_featuriser(self, sentences: list[Any], previous: Any) -> Featuriser:
+    def _new_featuriser(self, sentences: list[Any], previous: Any, spans: bool) -> Featuriser:
         if previous:  # A copy, so that a failed fit leaves the vocabulary as it was.
             return copy.copy(previous.featuriser)  # type: ignore[no-any-return]
-        dense = DenseFeatures.of(self.vectors, self.encoder, self.verbose)
+        dense = DenseFeatures.of(self.vectors, self.encoder, self.verbose, spans)
         return Featuriser.of(sentences, self.features, dense)
 
     def _adopt(self, trained: TrainedTagger) -> None:

@@ -13,9 +13,11 @@ from .encoder import Encoder
 from .vectors import WordVectors
 
 #: The typical length of each source's part of a token, beside sparse features that are each 1.
-#: The encoder's was chosen on dev together with its ``C``; 3 to 5 did alike. Word vectors say
-#: less, and are shorter.
+#: The encoder's was chosen on dev together with its ``C``; 3 to 5 did alike. For word vectors,
+#: 2 to 4 did alike on English tags and entities.
 LENGTHS = {"vectors": 2.0, "encoder": 4.0}
+#: The encoder's, if the labels mark spans. New text has new names, where spelling says little.
+LENGTH_FOR_SPANS = 8.0
 # A column that varies by less than this share of its mean holds only rounding.
 _CONSTANT = 1e-4
 _BLOCK_ROWS = 4096
@@ -38,6 +40,8 @@ class DenseFeatures:
     encoder : str, path or Encoder, optional
     verbose : int, default=0
         Show progress bars while fitting.
+    spans : bool, default=False
+        Whether the labels mark spans, such as entities.
     fitted : dict, optional
         For `restore`.
     """
@@ -47,6 +51,7 @@ class DenseFeatures:
         vectors: Any = None,
         encoder: Any = None,
         verbose: int = 0,
+        spans: bool = False,
         fitted: dict[str, _Source] | None = None,
     ) -> None:
         if not isinstance(vectors, Mapping | str | os.PathLike | None):
@@ -56,14 +61,16 @@ class DenseFeatures:
         self._vectors = vectors
         self._encoder = encoder if isinstance(encoder, Encoder | None) else Encoder(encoder)
         self._sources = fitted or {}
-        self.verbose = verbose
+        self.verbose, self._spans = verbose, spans
 
     @classmethod
     def of(
-        cls, vectors: Any = None, encoder: Any = None, verbose: int = 0
+        cls, vectors: Any = None, encoder: Any = None, verbose: int = 0, spans: bool = False
     ) -> "DenseFeatures | None":
         """Return None if there is neither source. Nothing is read before `fit_transform`."""
-        return None if vectors is None and encoder is None else cls(vectors, encoder, verbose)
+        if vectors is None and encoder is None:
+            return None
+        return cls(vectors, encoder, verbose, spans)
 
     @property
     def width(self) -> int:
@@ -86,11 +93,12 @@ class DenseFeatures:
             embedders["vectors"] = WordVectors.of(self._vectors, self.verbose)
             embedders["vectors"].check_coverage(sentences)
         if self._encoder is not None:
-            embedders["encoder"] = self._encoder.pinned()
+            embedders["encoder"] = self._encoder.pinned(self._spans)
         _check_memory(sentences, sum(each.embed([]).shape[1] for each in embedders.values()))
         blocks = {kind: each.embed(sentences, self.verbose) for kind, each in embedders.items()}
+        lengths = LENGTHS | {"encoder": LENGTH_FOR_SPANS} if self._spans else LENGTHS
         self._sources = {
-            kind: _Source(embedders[kind], *_standardiser(X, LENGTHS[kind]))
+            kind: _Source(embedders[kind], *_standardiser(X, lengths[kind]))
             for kind, X in blocks.items()
         }
         self._vectors = self._encoder = None

@@ -25,15 +25,15 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 Part = tuple[str, tuple[int, ...]]
 
 
-def default_parts(depth: int) -> list[Part]:
-    """Return the parts for a network of ``depth`` layers.
+def default_parts(depth: int, spans: bool = False) -> list[Part]:
+    """Return the parts for a network of ``depth`` layers, and for finding ``spans`` or not.
 
     On dev, entities were best in the middle layers, morphology gained from the top ones and from
     a word's last piece, and two parts beat the best single one by 0.3 points on Greek.
     """
     low, high = depth // 3, 2 * depth // 3
     middle, top = range(low + 1, max(high, low + 1) + 1), range(high + 1, depth + 1)
-    return [("last", tuple(middle)), ("mean", tuple(top))]
+    return [("mean", tuple(middle))] * spans + [("last", tuple(middle)), ("mean", tuple(top))]
 
 
 class Encoder:
@@ -88,11 +88,12 @@ class Encoder:
             "precision": self.precision,
         }
 
-    def pinned(self) -> "Encoder":
-        """Return a copy whose exact files and parts are settled."""
+    def pinned(self, spans: bool = False) -> "Encoder":
+        """Return a copy whose exact files and parts are settled, for finding ``spans`` or not."""
         with checkpoint.opening(self.name):
             folder, revision = checkpoint.locate(self.name, self.revision)
-            parts = self.parts or default_parts(checkpoint.read_config(folder).num_hidden_layers)
+            depth = checkpoint.read_config(folder).num_hidden_layers
+            parts = self.parts or default_parts(depth, spans)
         name = os.path.abspath(folder) if revision.startswith(checkpoint.DIGEST) else self.name
         return type(self)(name, revision, parts=parts, precision=self.precision)
 

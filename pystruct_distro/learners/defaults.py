@@ -40,6 +40,10 @@ LARGE_GAPS, LARGE_CHAIN_GAPS = Gaps(0.03, 0.15, 0.8), Gaps(0.2, 0.4, 0.6)
 #: so rough a solve has an objective this much above that of a finished one.
 ROUGHNESS = 0.6
 
+#: The log loss's ``C`` is at most this with an encoder. Greek and Basque are best calibrated at
+#: the first, and their accuracy is flat in it. The second was chosen by span F1 on WNUT-17.
+MOST_LOG_C = {"encoder": 1.0, "encoder for spans": 0.03}
+
 
 def is_large(n_nodes: int, d: int, m: int) -> bool:
     """Tell whether a pass of inference is too slow to make in every round."""
@@ -51,6 +55,7 @@ def tagger_C(from_attributes: bool, features: str = "plain") -> float:
 
     Vectors that overlap need larger weights for the same margin. Whatever the vectors, the
     ``"default"`` features need smaller ones, since their rows are twice as long as the basic ones,
-    and an ``"encoder"``'s overfit sooner still.
+    and an ``"encoder"``'s overfit sooner still. For spans the encoder's part is twice as long.
     """
-    return {"default": 0.07, "encoder": 0.04}.get(features, 0.2 if from_attributes else 0.1)
+    tuned = {"default": 0.07, "encoder": 0.04, "encoder for spans": 0.01}
+    return tuned.get(features, 0.2 if from_attributes else 0.1)

@@ -279,3 +279,14 @@ def test_a_saved_tagger_scores_the_same(bert, tmp_path, spans):
     loaded = load(tmp_path / "model.npz")
     assert loaded.encoder.settings() == exact(bert).settings() and loaded.predict(X) == y
     assert loaded.predict_k_best(SENTENCES, 2) == tagger.predict_k_best(SENTENCES, 2)
+
+
+@pytest.mark.parametrize(
+    ("labels", "n_parts", "length", "C"), [(["B-x", "O"], 3, 8, 0.01), (["N", "V"], 2, 4, 0.04)]
+)
+def test_spans_lean_more_on_the_encoder(bert, labels, n_parts, length, C):
+    X = [["cat", "the"], ["ox", "a"]]
+    tagger = DistroTagger(encoder=bert).fit(X, [labels] * 2)
+    dense = tagger.trained_.featuriser.dense.transform(X)
+    assert (dense.shape[1], tagger.C_) == (n_parts * SIZES["hidden_size"], C)
+    assert np.square(dense).sum(axis=1).mean() == pytest.approx(length**2, 1e-3)

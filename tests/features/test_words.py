@@ -277,3 +277,18 @@ def test_both_spellings_of_an_accent_are_one_word():
     X = featuriser.fit_transform([["Caf\u00e9"], ["Cafe\u0301"]])
     assert set(X[0].indices) == set(X[1].indices) and "suf1=\u00e9" in featuriser.names
     assert featuriser.is_known("CAFE\u0301") and not featuriser.is_known("cafe")
+
+
+def test_kin_and_sure_parts_of_known_and_unknown_words():
+    featuriser = Featuriser.of([["a"]], ["kinswap&kintag", "sureparts"])
+    words = ["walked", "walking", "talked", "talking", "cuts"]
+    sentences = [[word, str(i)] for word in words for i in range(5)]
+    Y = np.repeat([0, 1, 0, 1, 2], 10)
+    Y[[40, 42]] = 3  # Two of the five "cuts" are nouns.
+    featuriser.fit_transform(sentences, Y, ["V|Past", "V|Ger", "V|s", "N|s"])
+    rows = named_rows(featuriser, featuriser.transform([["walking", "cuts", "jumped"]]))
+    assert [[name for name, _ in row] for row in rows] == [
+        ["kinswap&kintag=ing/ed|V|Past", "sureparts=Ger", "sureparts=V"],
+        ["sureparts=s"],
+        ["sureparts=Past", "sureparts=V"],
+    ]
