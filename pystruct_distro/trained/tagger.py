@@ -125,7 +125,7 @@ class TrainedTagger(Trained):
                     decoder = decoder.constrained(rules)
                 rows = self.featuriser.rows(sentences[start:stop], bounds)
                 # Decoders read the tokens only, so the corpus need not list pairs or triples.
-                results += run(decoder, chain_corpus(rows, bounds, 0))
+                results.extend(run(decoder, chain_corpus(rows, bounds, 0)))
             except SampleError as error:  # `numbered_from` would show in the time of one sentence
                 raise SampleError(start + error.index, error.rest, "sentence") from None
         return results
