@@ -184,7 +184,7 @@ def basque(data: str | None, runs: int) -> Rows:
     task = corpora.treebank("eu-morph", data)
     matrices, peer = Matrices(task), CRFsuite("ap", max_iterations=1).load(*task.train).train()
     [(ours, fast)] = race(runs, matrices.fitting(matrices.from_attributes()))
-    tagger, from_words = timed(partial(BasicTagger().fit, *task.train))
+    tagger, from_words = timed(partial(BasicTagger(label_vectors="attributes").fit, *task.train))
     name = "eu-morph, from attributes against CRFsuite"
     slow = 10 * peer.trainer.logparser.last_iteration["time"]
     yield times(f"{name}: fit, against 10 x one epoch", fast, slow)
@@ -219,10 +219,10 @@ def memory(data: str | None, runs: int) -> Rows:
     def count_weights(tagger: DistroTagger) -> int:
         return int(tagger.fit(*train).n_weights_)
 
-    for start in ("one-hot", "attributes"):
-        tagger = BasicTagger(label_vectors=start).fit(*train.sample(20))
+    for features, start in (("basic", "one-hot"), ("basic", "attributes"), ("default", "auto")):
+        tagger = DistroTagger(features=features, label_vectors=start).fit(*train.sample(20))
         n, _, rise = isolated(partial(count_weights, tagger))
-        what = f"eu-morph from words, {start}: rise in memory, features and duals included"
+        what = f"eu-morph, {features} features, {start}: rise in memory, all included"
         yield [what, f"{rise:.0f} MB", f"{n:,} weights", f"{1e6 * rise / n:.1f} bytes a weight"]
 
 
@@ -283,11 +283,12 @@ def compiling(data: str | None, runs: int) -> Rows:
             )
             return timed(train)[1] - timed(train)[1]
 
-    what, ours = "compiling for the first train", seconds(HERE)
-    if AGAINST is None:
-        yield [what, f"{ours:.1f} s", "", ""]
+    what, checkouts = "compiling for the first train", [HERE, AGAINST] if AGAINST else [HERE]
+    ours, *other = np.median([[seconds(at.resolve()) for at in checkouts] for _ in range(runs)], 0)
+    if other:
+        yield multiple(f"{what}, against the other checkout", ours, *other)
     else:
-        yield multiple(f"{what}, against the other checkout", ours, seconds(AGAINST.resolve()))
+        yield [what, f"{ours:.1f} s", "", ""]
 
 
 PARTS = {
