@@ -37,7 +37,7 @@ class Plan:
         """Return tokens' features; from source s, token t has ``records[places[s][t]]``."""
         n, n_rows, lengths = offsets.item(-1), len(self._table), list(map(len, records))
         starts = np.fromiter(accumulate(lengths, initial=len(_OUTSIDE)), np.int64, len(records))
-        homes = starts.take(places) if places else np.empty((0, n), np.int64)
+        homes = starts.take(places) if places else np.zeros((1, n), np.int64)
         joined = np.frombuffer(b"".join([_OUTSIDE, *records]), np.int32)
 
         most = n_rows + self._n_lists * max(lengths or [0]) // 4  # entries of one token
@@ -66,8 +66,9 @@ def _rows_of(
     parts, leader = template.parts, max(template.parts, key=lambda part: part.is_plural)
     is_simple = len(parts) == 1 and not leader.is_plural
     is_listed = view_of(leader, template, kind)[kernels.CUT] >= kernels.GRAMS
+    is_own = is_simple and not leader.offsets[0] and source_of(leader) == next(iter(sources))
     for step in range(len(leader.offsets)):
-        row = [kind, len(parts), parts.index(leader), is_simple, is_listed]
+        row = [kind, len(parts), parts.index(leader), is_simple, is_listed, is_own]
         for part in parts:
             key, offsets = source_of(part), part.offsets
             view = sources[key].views.index(view_of(part, template, kind))

@@ -27,8 +27,9 @@ START, END = range(2)
 #: A row of ``views``. Its kind is that of its template, or ABSENT if it is part of a longer one.
 READING, CUT, SIZE, SHORTEST, VIEW_KIND = range(5)
 #: A row of ``plan`` is a template at one offset. Its leader is the part that may give several
-#: pieces, if any does. A simple row has one part, which gives one piece.
-KIND, N_PARTS, LEADER, IS_SIMPLE, IS_LISTED, PARTS = range(6)
+#: pieces, if any does. A simple row has one part, which gives one piece. An own row is a simple
+#: one that reads the token's own record from source 0, as most do.
+KIND, N_PARTS, LEADER, IS_SIMPLE, IS_LISTED, IS_OWN, PARTS = range(7)
 #: Then come these for each part. Outside the sentence, only a padded one reads START or END.
 SOURCE, VIEW, OFFSET, IS_PADDED, PART_SIZE = range(5)
 
@@ -147,8 +148,13 @@ def gather(
             start, stop = stop, offsets[sentence]
         if filled + len(seen) > len(indices) or n_keys + len(seen) >= len(bounds):
             return token, n_keys
-        kind = n_seen = 0
+        kind, n_seen, home = 0, 0, homes[0, np.uint64(token)] >> 2
         for row in range(len(plan)):
+            if plan[row, IS_OWN]:  # A case of the next branch, but worth its own for speed.
+                entry = records[np.uint64(home + plan[row, PARTS + VIEW])]
+                indices[np.uint64(filled)], data[np.uint64(filled)] = entry, values[row]
+                filled += entry != ABSENT
+                continue
             leader = np.int64(plan[row, LEADER])
             at = _locate(plan, row, leader, homes, token, start, stop)
             if plan[row, IS_SIMPLE] and at >= _INSIDE:
