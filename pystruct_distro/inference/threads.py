@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from numbers import Integral
 from typing import Any
@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 from ..checks import require
 
 # BLAS has one limit for the whole process, so only one caller at a time may lower and restore it.
-_USING_ALL_CORES = threading.Lock()
+_USING_ALL_CORES = threading.RLock()
 # Finding the libraries is too slow to repeat.
 _libraries = functools.cache(ThreadpoolController)
 _ASKED: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -34,12 +34,18 @@ def check_jobs(n_jobs: Any) -> int | None:
 
 @contextmanager
 def using_threads(n: int | None) -> Iterator[None]:
-    """Have this caller's decoding take ``n`` threads, unless that is None."""
-    token = _ASKED.set(n)
-    try:
+    """Have this caller's work take ``n`` threads, or only one if another is using the cores.
+
+    None keeps the number. BLAS gets one thread meanwhile, since its idle ones spin and slow ours.
+    """
+    with ExitStack() as stack:
+        if _USING_ALL_CORES.acquire(blocking=False):
+            stack.callback(_USING_ALL_CORES.release)
+            stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        else:
+            n = 1
+        stack.callback(_ASKED.reset, _ASKED.set(n or _ASKED.get()))
         yield
-    finally:
-        _ASKED.reset(token)
 
 
 def n_threads() -> int:
@@ -55,13 +61,10 @@ def n_threads() -> int:
 
 def map_in_threads(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
     """Do ``map`` in threads, or in this one if another caller is using the cores already."""
-    if n_threads() == 1 or not _USING_ALL_CORES.acquire(blocking=False):
-        return list(map(function, *arguments))
-    try:
-        with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads()) as pool:
-            return list(pool.map(function, *arguments))
-    finally:
-        _USING_ALL_CORES.release()
+    if n_threads() > 1:
+        with using_threads(None), ThreadPoolExecutor(n_threads()) as pool:
+            return list((pool.map if n_threads() > 1 else map)(function, *arguments))
+    return list(map(function, *arguments))
 
 
 def map_ahead(

@@ -97,7 +97,7 @@ def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
             if scores[p] + limits[p] >= scores[top]:
                 if waiting >= 0:
                     _go_through(scores, T, waiting, p, out)
-                waiting = p if waiting < 0 else np.int64(-1)
+                waiting = np.int64(p if waiting < 0 else -1)
     if waiting >= 0:
         _go_through(scores, T, waiting, waiting, out)
 

@@ -41,7 +41,7 @@ class Learner(BaseSSVM):
     @contextmanager
     def _watching(self, solver: Solver, counted: str) -> Iterator[None]:
         """Show a solver's progress, and let Ctrl-C end the block with only a warning."""
-        with Progress(counted, None, self.verbose) as progress:
+        with Progress(counted, None, self.verbose) as progress, solver.working():
             solver.report = lambda unit, n, note: progress.show(note, n)
             try:
                 yield

@@ -4,6 +4,7 @@ import abc
 import copy
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import singledispatch
 from typing import Any, ClassVar, NamedTuple
 
@@ -64,6 +65,10 @@ class Solver(abc.ABC):
     def variables(self) -> Any:
         """What a later fit can start from, if anything."""
         return None
+
+    def working(self) -> AbstractContextManager[None]:
+        """Return the context that training runs in."""
+        return nullcontext()
 
     @abc.abstractmethod
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:

@@ -56,7 +56,7 @@ def train(
     def out_of_patience() -> bool:
         return bool(scores) and len(scores) - int(np.argmax(scores)) > defaults.PATIENCE
 
-    with Progress("rounds", rounds.n_rounds, verbose) as progress:
+    with Progress("rounds", rounds.n_rounds, verbose) as progress, solver.working():
         solver.report = lambda unit, n, note: progress.show(f"{unit} {n}, {note}")
         try:
             for t, solution in _descend(solver, step, A, rounds, out_of_patience, bool(judge)):

@@ -4,6 +4,7 @@ import copy
 import math
 import time
 import warnings
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,6 +90,9 @@ class DualSolver(Solver):
     def variables(self) -> SavedDuals | None:
         return None if self.postponed else SavedDuals(self.key, self.state.variables)
 
+    def working(self) -> AbstractContextManager[None]:
+        return using_threads(self.n_jobs)
+
     def hurry(self) -> float:
         self.hurried = self.estimates
         # A step costs d^3, and A learns as well without. But finishing needs epochs to spare.
@@ -134,8 +138,7 @@ class DualSolver(Solver):
         self._log(kept, "final")
 
     def gradient(self, last: Solution) -> Array:
-        with using_threads(self.n_jobs):
-            return self.state.gradient()
+        return self.state.gradient()
 
     def partial(self, A: Array) -> Weights:
         return self.state.weights
@@ -216,8 +219,7 @@ class DualSolver(Solver):
         else:
             if explore := self.state.always_explores or self.n_epochs >= self.next_search:
                 self._note_search()
-            with using_threads(self.n_jobs):
-                estimate = self.state.epoch(visit, explore)
+            estimate = self.state.epoch(visit, explore)
         dual = self.state.expected_loss() - self.problem.regulariser(self.state.weights)
         if not math.isfinite(dual):
             raise ValueError(_OVERFLOW)
@@ -228,8 +230,7 @@ class DualSolver(Solver):
         return self.latest[:2]
 
     def _evaluate(self, weights: Weights) -> tuple[float, Labellings]:
-        with using_threads(self.n_jobs):
-            primal, labellings = self.problem.evaluate(weights, self.C)
+        primal, labellings = self.problem.evaluate(weights, self.C)
         if not math.isfinite(primal):
             raise ValueError(_OVERFLOW)
         return primal, labellings
