@@ -132,10 +132,11 @@ def _prepare(
         learner.C = settings.C or min(likelihood_C(from_attributes, X), most)
     else:
         learner.C = settings.C or defaults.tagger_C(from_attributes, data.features)
+    losses = None if start.attributes is None else np.float32(attribute_loss(start.attributes))
     learner.model = data.make_model(
         n_features=X.shape[1],
         label_vectors=start.vectors,
-        label_loss=None if start.attributes is None else attribute_loss(start.attributes),
+        label_loss=losses,
         class_weight=class_weight,
     )
     warn_of_equal_vectors(learner.model.A)

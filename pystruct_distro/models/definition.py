@@ -160,7 +160,7 @@ class Definition(BaseEstimator):
     @cached_property
     def _structure(self) -> Structure:
         self._require_sizes()
-        losses = self._loss.costs, self._loss.class_weight
+        losses = self._loss.costs_as_given, self._loss.class_weight
         return self._described(Structure(type(self).__name__, self._layout, *losses, self._decoder))
 
     # What a built-in structure overrides.

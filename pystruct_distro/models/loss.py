@@ -17,18 +17,23 @@ class Loss:
         self.class_weight = np.ones(m)
         if class_weight is not None:
             self.class_weight = check_weights(class_weight, m, "class_weight", "label")
+        self.weighted = bool((self.class_weight != 1).any())
         self.given = None if label_loss is None else _checked_table(label_loss, m)
 
     @cached_property
     def table(self) -> Array:
         """The loss of each (true, guessed) pair of labels, before ``class_weight``."""
-        return 1 - np.eye(self.m) if self.given is None else self.given
+        return 1 - np.eye(self.m) if self.given is None else np.asarray(self.given, np.float64)
 
     @cached_property
     def costs(self) -> Array:
         """The same, times the ``class_weight`` of the true label."""
-        weighted = (self.class_weight != 1).any()
-        return self.class_weight[:, None] * self.table if weighted else self.table
+        return self.class_weight[:, None] * self.table if self.weighted else self.table
+
+    @property
+    def costs_as_given(self) -> Array:
+        """The same, but left in float32 if ``label_loss`` came so and nothing changes it."""
+        return self.costs if self.given is None or self.weighted else self.given
 
     def of_nodes(self, true: Array, guessed: Array | None = None) -> Array:
         """Return each node's loss, or its greatest loss. Unknown labels cost 1."""
@@ -49,7 +54,8 @@ class Loss:
 
 def _checked_table(values: Any, m: int) -> Array:
     """Return an m x m table of finite losses that are not negative, with a zero diagonal."""
-    table = real_array(values, "label_loss must be a table of numbers")
+    is_single = type(values) is np.ndarray and values.dtype == np.float32
+    table = values if is_single else real_array(values, "label_loss must be a table of numbers")
     if table.shape != (m, m):
         raise ValueError(f"label_loss must have shape ({m}, {m}), got {table.shape}")
     bad = ~(np.isfinite(table) & (table >= 0)) | np.diag(table.diagonal() != 0)

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pystruct.learners import FrankWolfeSSVM
 
 import oracles
+from pystruct_distro import DistroSSVM, DualCoordinateSSVM, LikelihoodLearner
 from pystruct_distro.core import contraction
 from pystruct_distro.core.contraction import expand, label_gradient
 from pystruct_distro.inference import decoder, scores
@@ -115,6 +117,20 @@ def test_label_loss_enters_the_loss_and_the_search(case):
         assert_allclose(model.max_loss(y), losses.max())
         best = every[(scale(case, y) * scores + losses).argmax()]
         assert_array_equal(model.loss_augmented_inference(x, y, w), best)
+
+
+@each(["multiclass", "multiclass-rescaled", "chain"])
+@pytest.mark.parametrize("learner", [DualCoordinateSSVM, LikelihoodLearner, FrankWolfeSSVM])
+def test_a_label_loss_in_float32_learns_the_same(case, learner):
+    X, Y = case.data(8)
+    found = []
+    for table in (LABEL_LOSS, LABEL_LOSS.astype(np.float32)):
+        np.random.seed(0)  # noqa: NPY002 (pystruct's learner draws from it)
+        model = case.model(rank=2, label_loss=table)
+        w = DistroSSVM(learner(model, max_iter=200), n_rounds=0).fit(X, Y).w
+        model.initialize(X, Y)
+        found.append(np.r_[w, np.hstack(model.batch_loss_augmented_inference(X, Y, w))])
+    assert_allclose(*found, atol=1e-9)
 
 
 @each(CASES)

@@ -50,7 +50,7 @@ class CompiledDual(abc.ABC):
         norms, scales = _squared_norms(self.X), C * problem.weights
         # Long features make do with tiny masses.
         dust = 1e-11 / max(1.0, 0.01 * scales.max() * norms.max(initial=0))
-        costs = problem.structure.costs.astype(np.float32)
+        costs = problem.structure.costs.astype(np.float32, copy=False)
         self.data = Data(norms, np.array(offsets), np.array(problem.labels), costs, scales, dust)
         self.node_scales = C * problem.node_weights
         self.position = np.arange(n_nodes) - offsets[:-1].repeat(np.diff(offsets))
