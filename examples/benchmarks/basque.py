@@ -26,6 +26,6 @@ if __name__ == "__main__":
         systems = [
             System("one-hot", tagger(label_vectors="one-hot"), [C]),
             System("from random", tagger(label_vectors="random", rank=d), [C, PENALTY]),
-            System("from attributes", tagger(), [C, PENALTY]),
+            System("from attributes", tagger(label_vectors="attributes"), [C, PENALTY]),
         ]
         compare(name, systems, task, options.seeds)

@@ -10,7 +10,7 @@ from ..formats.errors import error_at, quote
 from ..formats.reading import Corpus, check_label_applies, read_corpus
 from . import options
 
-_STARTS = ("auto", "attributes", "one-hot", "random")
+_STARTS = ("auto", "attributes", "pairs", "one-hot", "random")
 _FEATURES = ("default", "basic")
 # The options that are the estimators' arguments as they stand.
 _PLAIN = ("rank", "C", "order", "loss", "l1", "n_jobs", "sep", "n_rounds", "nuclear_penalty")

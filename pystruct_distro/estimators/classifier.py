@@ -44,8 +44,9 @@ class DistroClassifier(ClassifierMixin, DistroEstimator):
         Larger values set more weights to zero. The hinge does not take it.
     label_vectors : str, array of shape (d, m) or mapping, default="auto"
         Where the vectors start. ``"attributes"`` gives each attribute in the labels' names a
-        dimension, and charges less for a guess that has more of them right. ``"auto"`` does so
-        if most names share attributes; otherwise it is ``"one-hot"`` without a ``rank`` and
+        dimension, and charges less for a guess that has more of them right. ``"pairs"`` also stands
+        for pairs of attributes. If most names share attributes, ``"auto"`` is one of those, and the
+        second where labels are many. Otherwise it is ``"one-hot"`` without a ``rank`` and
         ``"random"`` with one. An array has its columns in the order of ``classes_``. A mapping
         takes a label to its vector.
     sep : str, default="auto"

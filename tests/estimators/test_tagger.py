@@ -197,7 +197,8 @@ def test_second_order_refuses_too_many_labels():
 
 
 @pytest.mark.parametrize(
-    ("treebank", "label", "least"), [("eu_bdt", "morph", 0.90), ("en_ewt", "xpos", 0.95)]
+    ("treebank", "label", "least"),
+    [("eu_bdt", "morph", 0.90), ("got_proiel", "morph", 0.888), ("en_ewt", "xpos", 0.95)],
 )
 def test_defaults_on_treebanks(data_dir, treebank, label, least):
     train, test = (
