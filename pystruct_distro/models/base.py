@@ -342,7 +342,8 @@ class DistroModel(Definition, StructuredModel):
     ) -> tuple[Corpus, Decoded]:
         weights, corpus, truth = self._unpack(w), self.read_samples(X), None
         if Y is not None:
-            truth = Truth(self.read_labels(corpus, Y), self._loss.costs, scored=False)
+            costs = np.asarray(self._structure.costs, np.float64)
+            truth = Truth(self.read_labels(corpus, Y), costs, scored=False)
         if constraints is not None:
             constraints = as_list(constraints, "constraints")
             if all(c is None or (isinstance(c, Sized) and not len(c)) for c in constraints):
