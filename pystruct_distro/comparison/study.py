@@ -24,7 +24,10 @@ from .sharing import SharedFeatures
 _STEPS, _TAGGER_STEP, _CLASSIFIER_STEP = 3, 2.0, 4.0
 _ONE_HOT = {"label_vectors": "one-hot", "rank": None, "n_rounds": 0, "nuclear_penalty": 0.0}
 _FROZEN = {"n_rounds": 0, "nuclear_penalty": 0.0}
-_STARTS = {"attributes": "the labels' attributes", "random": "random", "one-hot": "one-hot"}
+_STARTS = {
+    **dict.fromkeys(("auto", "attributes"), "the labels' attributes"),
+    "pairs": "pairs of the labels' attributes",
+}
 
 
 def compare(
@@ -101,7 +104,7 @@ def compare(
             results.append(_stock_result(experiment, shared, results[0], time_limit, settings))
         except stock.LimitError as error:
             left_out[stock.NAMES[kind]] = str(error)
-    named = _STARTS[start] if isinstance(start, str) else "the given vectors"
+    named = _STARTS.get(start, start) if isinstance(start, str) else "the given vectors"
     facts = {"seeds": numbers, "tuned": tuned, "start": named}
     return Comparison.of(results, marker, left_out, **facts)
 
@@ -122,7 +125,10 @@ def _start(settings: Settings, training: Targets) -> Any:
     if training.kind != "sets":  # Whose own labels are only the numbers of columns.
         labels.update(training.labels())
     named = settings.get("sep", "auto") != "auto" or shared_separator(labels)
-    return "attributes" if named else "random"
+    if not named:
+        return "random"
+    # A penalty keeps the learned system from pairs of attributes, so the frozen one must not pair.
+    return "attributes" if settings.get("nuclear_penalty") else "auto"
 
 
 def _variants(settings: Settings) -> dict[str, Settings]:

@@ -58,6 +58,23 @@ def test_each_row_is_what_the_estimator_gives_by_itself(monkeypatch):
     assert "ChainCRF is left out: the time limit is 0" in " ".join(str(found).split())
 
 
+@pytest.mark.parametrize(
+    ("settings", "start"),
+    [
+        ({}, "pairs"),
+        ({"label_vectors": "pairs"}, "pairs"),
+        ({"nuclear_penalty": 0.1}, "attributes"),
+    ],
+)
+def test_frozen_vectors_are_those_that_the_estimator_would_start_from(settings, start):
+    train = corpus(40, 0)
+    rows = by_name(compare(train, TEST, seeds=1, time_limit=0, **settings))
+    frozen = DistroTagger(label_vectors=start, n_rounds=0).fit(*train)
+    assert rows["frozen"]["weights"] == frozen.n_weights_
+    assert rows["learned"]["weights"] == DistroTagger(**settings).fit(*train).n_weights_
+    assert len(frozen.label_vectors_) == {"pairs": 16, "attributes": 8}[start]
+
+
 def test_the_stock_chain_agrees_with_one_hot():
     rows = by_name(compare(TRAIN, TEST, seeds=1, C=1.0, features="basic"))
     stock_row, ours = rows["ChainCRF"], rows["one-hot"]
