@@ -9,6 +9,7 @@ import harness  # isort: skip
 import argparse
 import compileall
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -161,6 +162,13 @@ def english(data: str | None, runs: int) -> Rows:
     def one_by_one(system: Any) -> list[Any]:
         return [system.predict([words])[0] for words in task.test.X]
 
+    def first_pass(tagger: DistroTagger) -> list[float]:
+        """A tagger remembers the known words that it has met, so time copies that have met one."""
+        batch, single = (pickle.loads(pickle.dumps(tagger)) for _ in range(2))
+        batch.predict([["."]]), single.predict([["."]])
+        calls = partial(batch.predict, task.test.X), partial(one_by_one, single)
+        return [timed(call)[1] for call in (*calls, partial(peer.predict, task.test.X))]
+
     for features, ours in (("basic", tagger), ("default", DistroTagger().fit(*task.train))):
         name = f"en-xpos, {features} features against CRFsuite's basic ones"
         calls = [partial(system.predict, task.test.X) for system in (ours, peer)]
@@ -168,6 +176,9 @@ def english(data: str | None, runs: int) -> Rows:
         yield levels(f"{name}: accuracy", accuracy(task.test.y, tags), peers)
         yield times(f"{name}: words to tags", batch, slow)
         yield times(f"{name}: one sentence a call", single, slow)
+        batch, single, slow = np.median([first_pass(ours) for _ in range(3 * runs)], axis=0)
+        yield times(f"{name}: words to tags, first pass", batch, slow)
+        yield times(f"{name}: one sentence a call, first pass", single, slow)
 
 
 def small_basque(data: str | None, runs: int) -> Rows:

@@ -79,11 +79,8 @@ def describe(
                     while stop < end and text[stop]:
                         stop += 1
                 if start != was_start or stop != was_stop:
-                    piece, was_start, was_stop = (
-                        find(strings, text, start, stop, add),
-                        start,
-                        stop,
-                    )
+                    piece = find(strings, text, start, stop, add)
+                    was_start, was_stop = start, stop
                 entry = piece
                 if piece >= 0 and views[v, VIEW_KIND] != ABSENT:
                     key[0], key[1] = views[v, VIEW_KIND], piece
