@@ -134,6 +134,8 @@ def label_gradient(tally: Tally, weights: Array, A: Array) -> Array:
     gradient = np.zeros((m, d))
     if _fills_table(tally, m, d):
         table, order = feature_tensor(tally, None, m), tally.labels.shape[1]
+        if order == 2:  # as below, without copies of the table
+            return weights @ A @ table.T + weights.T @ A @ table  # type: ignore[no-any-return]
         for slot in range(order):
             opened = expand(np.moveaxis(table, slot, -1), A.T, order - 1).reshape(-1, m)
             gradient += opened.T @ np.moveaxis(weights, slot, -1).reshape(-1, d)

@@ -83,17 +83,18 @@ class ChainDual(CompiledDual):
 
     def _explored(self, pieces: list[_Piece], size: int) -> Generator[_Piece, None, None]:
         """Yield pieces of about ``size`` tokens, each once its candidates have been renewed."""
-        m, scorer = len(self.V), NodeScorer(self.weights)
-        per_snapshot = -(-max(_TOKENS_PER_SNAPSHOT, m * m // 32) // size)
-
-        def searches() -> Iterator[Search]:
-            for i, piece in enumerate(pieces):
-                if i % per_snapshot == 0:
-                    tables = Snapshot(self.weights, self.order, self.data.costs)
-                yield Search(piece.stretches, scorer, tables, self.X)
-
+        m = len(self.V)
         lead = _LEAD if len(self.position) * m >= _WORTH_LEADING else 0
-        with closing(map_ahead(lambda s: s.run(self.data, self.duals), searches(), lead)) as done:
+        # Threads fall idle between snapshots, so they get several times their lead under each.
+        step = max(-(-max(_TOKENS_PER_SNAPSHOT, m * m // 32) // size), 4 * lead)
+        for first in range(0, len(pieces), step):
+            yield from self._under_one_snapshot(pieces[first : first + step], lead)
+
+    def _under_one_snapshot(self, pieces: list[_Piece], lead: int) -> Iterator[_Piece]:
+        scorer = NodeScorer(self.weights)
+        tables = Snapshot(self.weights, self.order, self.data.costs)
+        searches = (Search(piece.stretches, scorer, tables, self.X) for piece in pieces)
+        with closing(map_ahead(lambda s: s.run(self.data, self.duals), searches, lead)) as done:
             for _, piece in zip(done, pieces, strict=True):
                 yield piece
 
