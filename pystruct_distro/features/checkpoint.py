@@ -44,8 +44,8 @@ def opening(name: str) -> Iterator[None]:
             from transformers.utils import logging
         except ImportError as error:
             raise ImportError(
-                f"the encoder {name} needs torch and transformers ({error}): "
-                "pip install 'pystruct_distro[encoder]'"
+                f"the encoder {name} needs the extra 'encoder' ({error}): "
+                "pip install torch transformers"
             ) from error
         # It would list the weights that we leave out on purpose.
         verbosity = logging.get_verbosity()

@@ -241,7 +241,7 @@ def test_bad_settings_are_refused(bert, settings, message):
 
 def test_a_missing_extra_is_named(bert, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(ImportError, match=r"pip install 'pystruct_distro\[encoder\]'"):
+    with pytest.raises(ImportError, match="extra 'encoder'.*pip install torch transformers"):
         Encoder(bert).pinned()
 
 
