@@ -57,6 +57,11 @@ class Moves(NamedTuple):
     amounts: Array
 
 
+def labels_of(keys: Array, reach: int) -> Array:
+    """View keys as the ``reach`` labels before each node and then its own; shape (n, reach + 1)."""
+    return keys.astype("<i8", copy=False).view("<u2").reshape(-1, 64 // BITS)[:, reach::-1]
+
+
 @inner
 def find(values: Array, first: int, count: int, wanted: int) -> int:
     """Return where ``wanted`` stands among ``count`` values from ``first`` on, or else the end."""

@@ -18,7 +18,7 @@ from ...core.weights import Deferred, Weights
 from ...errors import SampleError
 from ...inference.scores import rows_of
 from ...inference.threads import map_ahead
-from ...kernels.duals import BITS, MASK, Data, Duals, Moves
+from ...kernels.duals import BITS, MASK, Data, Duals, Moves, labels_of
 from ...kernels.emissions import Rows, apply_moves, hidden_rows, new_block
 from ...kernels.simd import padded
 from ..problem import Problem
@@ -169,10 +169,8 @@ class CompiledDual(abc.ABC):
         nodes, sources, targets, amounts = self.moves
         for reach in range(1, self.order + 1):
             inside = self.position[nodes] >= reach
-            keys = np.concatenate([sources[inside], targets[inside]])
-            labels = keys >> (BITS * np.arange(reach, -1, -1))[:, None]
-            labels &= MASK
-            yield Tally(labels.T, np.r_[amounts[inside], -amounts[inside]], None)
+            labels = labels_of(np.concatenate([sources[inside], targets[inside]]), reach)
+            yield Tally(labels, np.r_[amounts[inside], -amounts[inside]], None)
 
     def _prepare_epoch(self) -> None:
         """Make room for more entries once enough nodes have none, or a few have waited long."""
