@@ -39,6 +39,9 @@ LARGE_GAPS, LARGE_CHAIN_GAPS = Gaps(0.03, 0.15, 0.8), Gaps(0.2, 0.4, 0.6)
 #: Between the first and the last round of a large problem an epoch or two a round is enough, but
 #: so rough a solve has an objective this much above that of a finished one.
 ROUGHNESS = 0.6
+#: The first step of ``A`` undoes much of the solve before it. With this many rounds to make up for
+#: it, a large chain's first solve stops at this estimated gap, and dev accuracy is the same.
+MANY_ROUNDS, ROUGH_START = 5, 0.6
 
 #: The log loss's ``C`` is at most this with an encoder. Greek and Basque are best calibrated at
 #: the first, and their accuracy is flat in it. The second was chosen by span F1 on WNUT-17.

@@ -74,8 +74,8 @@ class Solver(abc.ABC):
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
         """Solve under ``A``; it may stop once it has beaten ``to_beat``, or cannot."""
 
-    def hurry(self) -> float:
-        """Learn, before the first `solve`, that no solution but the last will be used.
+    def hurry(self, n_rounds: int) -> float:
+        """Learn, before the first `solve`, that only the last round's solution will be used.
 
         Returns by what share of the objective the first step of ``A`` may then seem to lose.
         """

@@ -63,11 +63,13 @@ def test_a_spent_budget_is_reported_with_the_true_gap(large):
     assert objective(ssvm, X, Y) == pytest.approx(ssvm.objective_curve_[-1], rel=1e-4)
 
 
-def test_wild_steps_leave_the_model_no_worse(large):
+@pytest.mark.parametrize("n_rounds", [1, defaults.MANY_ROUNDS])
+def test_wild_steps_leave_the_model_no_worse(large, n_rounds):
     X, Y = sentences([10] * 100)
     learner = DualCoordinateSSVM(DistroChainCRF(rank=4), C=0.1)
     good = DistroSSVM(learner).fit(X, Y)
-    again = DistroSSVM(DualCoordinateSSVM(good.model_, C=0.1), n_rounds=1, step_size=0.8).fit(X, Y)
+    again = DistroSSVM(DualCoordinateSSVM(good.model_, C=0.1), n_rounds=n_rounds, step_size=0.8)
+    again.fit(X, Y)
     assert objective(again, X, Y) < 1.1 * objective(good, X, Y)
 
 
@@ -94,7 +96,7 @@ def test_a_rough_round_keeps_its_weights_while_later_ones_run(large, model):
     problem = Problem.read(model, X, Y)
     flatten = problem.structure.layout.flatten
     solver = DualSolver(DualCoordinateSSVM(model, C=0.1), problem, model.A)
-    solver.hurry()
+    solver.hurry(1)
     first = solver.solve(model.A)
     expected = flatten(solver.partial(model.A))
     second = solver.solve(model.A[::-1].copy())

@@ -70,6 +70,8 @@ class DualSolver(Solver):
         self.estimates = large and learner.tol is None and not self.state.always_explores
         #: Whether only the last solution counts, and whether a chain's triples wait for it.
         self.hurried = self.postponed = False
+        #: Whether the next solve is a first one that may be rough.
+        self.starts_rough = False
         self.may_postpone = order == 2 and not (fits or self.state.weights.one_hot)
         #: The epochs so far, and how many of them came before the present dual variables.
         self.n_epochs = self.born = 0
@@ -93,8 +95,10 @@ class DualSolver(Solver):
     def working(self) -> AbstractContextManager[None]:
         return using_threads(self.n_jobs)
 
-    def hurry(self) -> float:
+    def hurry(self, n_rounds: int) -> float:
         self.hurried = self.estimates
+        is_chain = isinstance(self.state, ChainDual)
+        self.starts_rough = self.hurried and is_chain and n_rounds >= defaults.MANY_ROUNDS
         # A step costs d^3, and A learns as well without. But finishing needs epochs to spare.
         if self.hurried and self.may_postpone and self.max_iter >= 100:
             self.postponed, self.state = True, self._new_state(self.state.weights.A, None, 1)
@@ -108,8 +112,11 @@ class DualSolver(Solver):
         if judged or (self.estimates and np.linalg.norm(A - self.searched, axis=0).mean() > _STALE):
             self.next_search = 0
         self.spent, is_trial = 0, to_beat < math.inf and not judged
-        tol = self.gaps.fixed if is_trial else self.gaps.learning
-        solution = self.run(tol, to_beat, exact=not self.estimates)
+        if self.starts_rough:
+            solution = self._rough_start()
+        else:
+            tol = self.gaps.fixed if is_trial else self.gaps.learning
+            solution = self.run(tol, to_beat, exact=not self.estimates)
         if solution.objective < to_beat:
             self.spent_on_best, self.bound_on_best = self.spent, self.latest[1]
         return solution._replace(weights=self.state.deferred()) if self.hurried else solution
@@ -183,6 +190,12 @@ class DualSolver(Solver):
                 ConvergenceWarning,
                 stacklevel=3,
             )
+
+    def _rough_start(self) -> Solution:
+        """Solve roughly. The rounds must beat the minimum, which is about midway across the gap."""
+        self.starts_rough = False
+        weights, _ = self.run(defaults.ROUGH_START / self.gaps.aim, exact=False)
+        return Solution(weights, sum(self.latest[:2]) / 2)
 
     def _log(self, weights: Weights, iteration: int | str) -> None:
         """Show the learner's logger, if it has one, a learner that predicts with these weights."""
