@@ -70,7 +70,7 @@ class DualSolver(Solver):
         self.estimates = large and learner.tol is None and not self.state.always_explores
         #: Whether only the last solution counts, and whether a chain's triples wait for it.
         self.hurried = self.postponed = False
-        #: Whether the next solve is a first one that may be rough.
+        #: Whether the first solve is rough.
         self.starts_rough = False
         self.may_postpone = order == 2 and not (fits or self.state.weights.one_hot)
         #: The epochs so far, and how many of them came before the present dual variables.
@@ -112,7 +112,7 @@ class DualSolver(Solver):
         if judged or (self.estimates and np.linalg.norm(A - self.searched, axis=0).mean() > _STALE):
             self.next_search = 0
         self.spent, is_trial = 0, to_beat < math.inf and not judged
-        if self.starts_rough:
+        if self.starts_rough and not self.n_epochs:
             solution = self._rough_start()
         else:
             tol = self.gaps.fixed if is_trial else self.gaps.learning
@@ -193,7 +193,6 @@ class DualSolver(Solver):
 
     def _rough_start(self) -> Solution:
         """Solve roughly. The rounds must beat the minimum, which is about midway across the gap."""
-        self.starts_rough = False
         weights, _ = self.run(defaults.ROUGH_START / self.gaps.aim, exact=False)
         return Solution(weights, sum(self.latest[:2]) / 2)
 
