@@ -20,9 +20,9 @@ from .core.types import Array
 from .estimators.tagger import DistroTagger
 from .learners.ours import DualCoordinateSSVM, LikelihoodLearner
 from .trained.model import Trained
-from .training.data import Dataset
+from .training.data.dataset import Dataset
+from .training.data.prepare import prepare
 from .training.fit import fit
-from .training.prepare import prepare
 
 try:  # eli5 and other tools recognise a CRF by its class, so ours descends from theirs.
     from sklearn_crfsuite import CRF as Base  # noqa: N811

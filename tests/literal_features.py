@@ -6,8 +6,8 @@ from collections import Counter
 from itertools import product
 from os.path import commonprefix
 
-from pystruct_distro.features.lexicon import fold_of
-from pystruct_distro.features.spelling import shapes
+from pystruct_distro.features.templates.lexicon import fold_of
+from pystruct_distro.features.templates.spelling import shapes
 
 
 def released_features(sentence):

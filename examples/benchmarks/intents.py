@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from pystruct_distro import DistroClassifier
-from pystruct_distro.features.document_encoder import DocumentEncoder
-from pystruct_distro.features.documents import DocumentFeaturiser
+from pystruct_distro.features.pretrained.texts import DocumentEncoder
+from pystruct_distro.features.tfidf import DocumentFeaturiser
 
 TASKS = ("banking77", "clinc150")
 SIZES = {"train5": "5", "train10": "10", "train": "all"}

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from pystruct_distro import DistroClassifier
-from pystruct_distro.features.document_encoder import DocumentEncoder
+from pystruct_distro.features.pretrained.texts import DocumentEncoder
 
 Pair = tuple[Split, Split]
 

@@ -38,7 +38,7 @@ from pystruct_distro import (
     attribute_vectors,
 )
 from pystruct_distro.features.featuriser import WordFeaturiser
-from pystruct_distro.features.setting import FeatureSet
+from pystruct_distro.features.templates.setting import FeatureSet
 from pystruct_distro.labels.vectors import attribute_loss
 
 Rows = Iterator[list[str]]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TextIO
 
-from ..core.output import printable
+from ..core.display import printable
 
 PROGRAM = "pystruct-distro"
 

@@ -7,10 +7,11 @@ import json
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from ..core.display import counted, percent, printable, table
 from ..core.input import warn_about
-from ..core.output import atomic_write, counted, percent, printable, table
-from ..formats.columns import as_text
+from ..core.output import atomic_write
 from ..formats.reading import DataFile, check_label_applies, read_file
+from ..formats.tables.columns import as_text
 from . import options
 from .console import note, report
 from .model import Model, spelt
@@ -79,7 +80,7 @@ def _report(model: Model, file: DataFile, y: list[Any]) -> "Report":
     tags = dict(zip(model.names, titles, strict=True)) if model.sequences and is_bio(titles) else {}
     gold, texts = file.y, file.X if file.kind == "documents" else None
     if file.kind == "spans":
-        from ..features.texts import aligned
+        from ..features.tokenizer import aligned
 
         with file.naming_lines():
             texts, gold, y = aligned(file.X, gold, y)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
+from ..core.display import counted, table, two_places
 from ..core.input import error_at, quote
-from ..core.output import counted, table, two_places
 from . import options
 from .console import note, report
 from .model import Model, spelt
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..features.vectors import write_vectors
+    from ..features.pretrained.vectors import write_vectors
     from ..plotting import plot_overview
 
     vectors, plot, top = arguments.vectors, arguments.plot, arguments.top

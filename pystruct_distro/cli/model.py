@@ -97,7 +97,7 @@ class Model:
         )
 
     def _tagger(self) -> Expected:
-        from ..features.texts import characters
+        from ..features.tokenizer import characters
 
         trained, featuriser = self.trained, self.trained.featuriser
         sizes = {len(x) if isinstance(x, tuple) else 1 for x in trained.labels.names}

@@ -13,7 +13,7 @@ from ..core.input import error_at
 from ..core.output import atomic_write, check_writable
 from ..formats.base import Expected, Request
 from ..formats.registry import FORMATS
-from ..formats.table import Table
+from ..formats.tables.table import Table
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _predictions(
     model: Model, arguments: argparse.Namespace, show_progress: bool
 ) -> Iterator[bytes]:
-    from ..core.output import Progress
+    from ..core.progress import Progress
 
     needs = {"labelled": False, "probabilities": arguments.probabilities}
     batches = read_batches(arguments.data, options.request(arguments, model.expected, **needs))

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
+from ..core.display import counted
 from ..core.input import error_at, quote, warn_about
-from ..core.output import counted
 from ..formats.base import MISSING, Expected
 from ..formats.labels import read_label_names
 from ..formats.reading import DataFile, check_label_applies, read_file
@@ -106,10 +106,10 @@ def run(arguments: argparse.Namespace) -> None:
     from ..trained.compact import compacted
     from ..trained.model_file import write_model
     from ..trained.tagger import TrainedTagger
+    from ..training.data.prepare import prepare
     from ..training.fit import dev_score, fit
     from ..training.options import Options
-    from ..training.prepare import prepare
-    from ..training.settings import settings_to_json
+    from ..training.options_json import settings_to_json
 
     given = settings(arguments, file)
     chosen = Options(task=file.task, verbose=1, **given)
@@ -143,7 +143,7 @@ def inputs(arguments: argparse.Namespace, paths: list[str]) -> list[str]:
     named = arguments.label_vectors, arguments.label_names, arguments.features, arguments.vectors
     found = [path for path in (*named, arguments.encoder) if path and os.path.exists(path)]
     if arguments.features in found:
-        from ..features.templates import list_files
+        from ..features.templates.notation import list_files
 
         found += list_files(arguments.features)
     for path in paths:
@@ -158,7 +158,7 @@ def read_files(arguments: argparse.Namespace, paths: list[str]) -> list[DataFile
         raise ValueError("only one of the files can be standard input")
     n_extra = None
     if arguments.features not in (None, "default"):
-        from ..features.setting import columns_needed
+        from ..features.templates.setting import columns_needed
 
         n_extra = columns_needed(arguments.features) - 1
     files = [file := read_file(paths[0], options.request(arguments, Expected(n_extra=n_extra)))]
@@ -178,7 +178,7 @@ def settings(arguments: argparse.Namespace, file: DataFile) -> dict[str, Any]:
         if given[key] is not None and file.task != "tagger":
             raise error_at(file.name, None, f"--{key} is for taggers, but this holds {file.kind}")
     if given["features"] in (None, "default") and file.roles and file.roles.extra:
-        from ..features.presets import with_columns
+        from ..features.templates.presets import with_columns
 
         given["features"] = with_columns(1 + len(file.roles.extra))
     given["class_weight"] = _class_weights(arguments.class_weight, file)

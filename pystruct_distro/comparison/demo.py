@@ -10,7 +10,7 @@ from pystruct.learners import OneSlackSSVM
 from pystruct.models import ChainCRF
 
 from ..core.corpus import offsets_of
-from ..core.output import table
+from ..core.display import table
 from ..core.types import Array
 from ..learners.driver import DistroSSVM
 from ..learners.ours import DualCoordinateSSVM

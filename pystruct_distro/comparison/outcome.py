@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.output import counted, table
+from ..core.display import counted, table
 from .marks import CONFIDENCE, Difference, Marker, Marks, paired_difference
 
 #: Each pair is a question, if both of its systems ran. The first is the one that matters most.

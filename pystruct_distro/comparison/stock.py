@@ -11,7 +11,7 @@ from ..core.memory import require_memory
 from ..core.types import Array
 from ..core.weights import Weights
 from ..learners.stock import unswallowed
-from ..training.data import Dataset
+from ..training.data.dataset import Dataset
 
 NAMES = {"chains": "ChainCRF", "rows": "MultiClassClf", "label sets": "MultiLabelClf"}
 #: The duality gap at which the learner stops, as in pystruct's examples.

@@ -19,15 +19,15 @@ from ..checks import check_count, check_number, is_sequence, is_word, require
 from ..core.weights import Weights
 from ..estimators.classifier import DistroClassifier
 from ..estimators.tagger import DistroTagger
-from ..features.texts import holds_spans, listed
+from ..features.tokenizer import holds_spans, listed
 from ..kernels.jit import when_compiling
 from ..labels.vectors import numerical_rank
-from ..training.data import Dataset
+from ..training.data.dataset import Dataset
+from ..training.data.prepare import prepare
 from ..training.defaults import ROUNDS
 from ..training.fit import fit
 from ..training.options import Options
-from ..training.prepare import prepare
-from ..training.starts import make_start
+from ..training.vectors.starts import make_start
 from . import stock
 from .marks import Marker, Marks
 from .outcome import Comparison, Run

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ..checks import is_flag, require
-from ..features.vectors import write_vectors
+from ..features.pretrained.vectors import write_vectors
 from ..labels.names import plain
 from ..labels.vectors import numerical_rank
 from ..learners.ours import DualCoordinateSSVM, LikelihoodLearner
@@ -20,7 +20,7 @@ from ..trained.header import SCALARS
 from ..trained.model import Trained
 from ..trained.model_file import write_model
 from ..training.options import Options
-from ..training.settings import settings_from_json, settings_to_json
+from ..training.options_json import settings_from_json, settings_to_json
 
 _STOCK = ("FrankWolfeSSVM", "NSlackSSVM", "OneSlackSSVM", "StructuredPerceptron", "SubgradientSSVM")
 # A file can name these classes and no others.

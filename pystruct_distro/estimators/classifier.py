@@ -10,12 +10,12 @@ from sklearn.utils.validation import validate_data
 
 from ..checks import in_dev_set, sample_weights
 from ..core.types import Array, Matrix
-from ..features.documents import are_texts
+from ..features.tfidf import are_texts
 from ..trained.model import Trained, TrainedClassifier, checked_rows
-from ..training.batches import fit_batch
+from ..training.data.prepare import prepare
+from ..training.data.samples import Targets
 from ..training.fit import fit
-from ..training.prepare import prepare
-from ..training.rows import Targets
+from ..training.online import fit_batch
 from .base import DistroEstimator
 
 

@@ -11,15 +11,15 @@ from ..checks import is_sequence, sample_weights
 from ..core.types import Array
 from ..evaluation.scores import span_f1_scorer
 from ..features.sentences import as_labelled, as_sentences
-from ..features.texts import holds_spans, listed
+from ..features.tokenizer import holds_spans, listed
 from ..labels.names import distinct
 from ..labels.targets import scored_tokens
 from ..trained.compact import compacted
 from ..trained.model import Trained
 from ..trained.tagger import TrainedTagger
-from ..training.batches import fit_batch
+from ..training.data.prepare import prepare
 from ..training.fit import fit
-from ..training.prepare import prepare
+from ..training.online import fit_batch
 from .base import DistroEstimator
 
 

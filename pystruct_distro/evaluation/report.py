@@ -13,7 +13,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from ..core.output import counted, percent, table
+from ..core.display import counted, percent, table
 from ..labels.attributes import HEAD, separator_for_reports
 from ..labels.spans import is_bio, parse_tags
 from .scores import (

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from ..checks import sample_weights
 from ..core.corpus import offsets_of
 from ..core.types import Array
-from ..features.texts import aligned, holds_spans, listed
+from ..features.tokenizer import aligned, holds_spans, listed
 from ..labels.attributes import attributes_by_key
 from ..labels.spans import OUTSIDE, SpanReader, is_bio, parse_tags
 from .targets import Targets

@@ -21,7 +21,7 @@ from scipy import sparse
 from ..checks import SampleError
 from ..core.corpus import owner
 from ..core.types import Array, Matrix
-from .vocabulary import Vocabulary
+from .templates.vocabulary import Vocabulary
 
 _LARGEST = float(np.finfo(np.float32).max)
 _DEEPEST = 32  # Of nested dicts: this also stops a dict that holds itself.

@@ -15,16 +15,16 @@ from ..core.matrices import stack_features
 from ..core.rows import Rows
 from ..core.types import Array
 from ..labels.names import spelt
-from .dense import DenseFeatures
 from .dicts import named_features
-from .lexicon import Lexicon
-from .presets import with_columns
+from .pretrained.dense import DenseFeatures
 from .sentences import Tokens, as_sentences, count_columns, first_token, kind_of
-from .setting import FeatureSet
-from .spelling import composed, lowered
-from .texts import Tokenizer
-from .vocabulary import NAMED, Layout, State, Vocabulary, layout_of, sizes_of
-from .words import Engine, Reader, after, has_entries, renumbered
+from .templates.engine import Engine, Reader, after, has_entries, renumbered
+from .templates.lexicon import Lexicon
+from .templates.presets import with_columns
+from .templates.setting import FeatureSet
+from .templates.spelling import composed, lowered
+from .templates.vocabulary import NAMED, Layout, State, Vocabulary, layout_of, sizes_of
+from .tokenizer import Tokenizer
 
 _DESCRIPTIONS = {
     "words": "lists of words",

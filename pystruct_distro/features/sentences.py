@@ -17,9 +17,9 @@ from ..checks import SampleError, is_sequence
 from ..core.corpus import offsets_of
 from ..core.types import Array
 from ..labels.targets import as_sequences, stacked
-from .lexicon import fold_of
-from .spelling import composed, lowered
-from .texts import is_doc
+from .templates.lexicon import fold_of
+from .templates.spelling import composed, lowered
+from .tokenizer import is_doc
 
 #: A thread that predicts holds the features of about this many tokens at most.
 CHUNK_TOKENS = 50_000

@@ -20,9 +20,9 @@ from .base import (
     contents,
     most,
 )
-from .grid import Grid, named
-from .roles import Chooser
 from .source import PADDING, Source, split_padding
+from .tables.preview import Grid, named
+from .tables.roles import Chooser
 
 _NAMES = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 # CoNLL-X test data stops after FEATS, and many parsers stop after DEPREL.

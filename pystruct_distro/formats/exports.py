@@ -17,11 +17,11 @@ from typing import Any, ClassVar
 
 from ..core.input import DataError, quote
 from .base import REJECTED, ColumnRoles, Evidence, Format, Request, Sample
-from .columns import csv_rows
-from .grid import named, usual
-from .jsonl import Object, Record, checked_string, is_json, records, with_keys
 from .source import Source, split_padding
 from .spans import Span, SpanLists, tool_of
+from .tables.columns import csv_rows
+from .tables.jsonl import Object, Record, checked_string, is_json, records, with_keys
+from .tables.preview import named, usual
 
 _CELLS = re.compile('[,;\t"\ufeff]')
 _LIST_OF_SPANS = re.compile(r"""\[(?:\{["']|[\[(][0-9]+, ?[0-9]+, ?["'])""")

@@ -10,8 +10,8 @@ from itertools import chain, pairwise, starmap
 from typing import Any, Literal, NamedTuple
 from unicodedata import is_normalized, normalize
 
+from ..core.display import counted
 from ..core.input import DataError, error_at, quote, warn_about
-from ..core.output import counted
 from .base import (
     SEQUENCES,
     ColumnRoles,

@@ -2,12 +2,13 @@
 
 import re
 
+from ..core.display import counted
 from ..core.input import quote
-from ..core.output import counted
-from . import columns, conllu, exports, jsonl, sparse, text
+from . import conllu, exports, sparse, text
 from .base import FIRST_LINES, KINDS, Evidence, Format, Request, contents
 from .source import HEAD_LINES, Source
-from .table import Table
+from .tables import columns, jsonl
+from .tables.table import Table
 
 _EXPORTS = (exports.Doccano, exports.Prodigy, exports.LabelStudio)
 _SHEETS = (columns.Csv, columns.Tsv)

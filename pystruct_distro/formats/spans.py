@@ -12,8 +12,8 @@ from typing import Any
 from unicodedata import category, normalize
 
 from ..core.input import quote, warn_about
-from .jsonl import checked_string
 from .source import Source
+from .tables.jsonl import checked_string
 
 Span = tuple[int, int, str]
 

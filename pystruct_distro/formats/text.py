@@ -18,8 +18,8 @@ from .base import (
     most,
     split_at_blanks,
 )
-from .grid import TAG
 from .source import ASK_ENCODING, PADDING, Source, split_padding
+from .tables.preview import TAG
 
 _OTHER_SPACE = re.compile(r"[^\S \t]")
 # Punctuation after a word, as people write it and as tokenisers leave it.

@@ -217,7 +217,7 @@ def squared_hinge_epoch(
     mass: Array,
     block: RowBuffer,
 ) -> float:
-    """Step every label of the samples in ``visit``; see `training.dual.squared_hinge`.
+    """Step every label of the samples in ``visit``; see `training.solvers.dual.squared_hinge`.
 
     Returns the sum of the samples' duality gaps, each as it stood when reached.
     """

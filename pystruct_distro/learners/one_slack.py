@@ -18,8 +18,8 @@ from ..core.corpus import stack_labellings
 from ..core.structure import Structure
 from ..core.types import Array, Labellings
 from ..core.weights import is_identity
-from ..training.problem import Problem, tally_gradient
-from ..training.solver import Solution
+from ..training.solvers.base import Solution
+from ..training.solvers.problem import Problem, tally_gradient
 from .stock import StockSolver, Watch
 
 # With inference_cache, the learner keeps that many dense vectors for each block.

@@ -13,15 +13,15 @@ from pystruct.learners.ssvm import BaseSSVM
 from sklearn.exceptions import NotFittedError
 
 from ..checks import require
-from ..core.output import Progress
+from ..core.progress import Progress
 from ..core.types import Array
 from ..core.weights import Weights
 from ..models.base import DistroModel
 from ..models.latent import LatentModel
-from ..training.dual.solver import DualSolver, relative_gap
-from ..training.primal.solver import PrimalSolver
-from ..training.problem import Problem
-from ..training.solver import Solver, SolverOptions
+from ..training.solvers.base import Solver, SolverOptions
+from ..training.solvers.dual.solver import DualSolver, relative_gap
+from ..training.solvers.primal.solver import PrimalSolver
+from ..training.solvers.problem import Problem
 
 
 def check_model(model: Any, learner: Any) -> DistroModel:

@@ -16,8 +16,8 @@ from ..models.chain import DistroChainCRF
 from ..models.latent import LatentModel
 from ..models.multiclass import DistroMultiClass
 from ..models.multilabel import DistroMultiLabel
-from ..training.problem import Problem
-from ..training.solver import Solver
+from ..training.solvers.base import Solver
+from ..training.solvers.problem import Problem
 from .one_slack import OneSlackSolver
 from .ours import Learner, LikelihoodLearner, PlainLearner, needs_latent_learner
 from .stock import AlternatingSolver, ResumingSolver, StockSolver, SubgradientSolver, with_model

@@ -26,8 +26,8 @@ from ..core.types import Array
 from ..core.weights import Weights
 from ..models.base import warn_of_memory
 from ..models.inputs import as_samples
-from ..training.problem import Problem
-from ..training.solver import Solution, Solver
+from ..training.solvers.base import Solution, Solver
+from ..training.solvers.problem import Problem
 from .ours import with_vectors
 
 

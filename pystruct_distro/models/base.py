@@ -24,7 +24,7 @@ from ..inference.constraints import per_sentence, read_allowed
 from ..inference.decoder import Decoded, Decoder, Truth, infeasible
 from ..inference.tables import TableDecoder
 from ..labels.names import Labels
-from ..training.problem import Problem
+from ..training.solvers.problem import Problem
 from .definition import Definition
 from .inputs import (
     any_relaxed,

@@ -18,7 +18,7 @@ from ..core.types import Array
 from ..core.weights import is_identity
 from ..labels.names import MAX_STATES
 from ..labels.vectors import check_vectors, initial_vectors, warn_of_equal_vectors
-from ..training import likeness
+from ..training.vectors import likeness
 from .inputs import (
     NodeLosses,
     check_aligned,

@@ -20,7 +20,7 @@ from ..core.corpus import Allowed, Corpus, is_relaxed, offsets_of
 from ..core.matrices import as_matrix
 from ..core.structure import Block, PartialBlock
 from ..core.types import Array, Matrix
-from ..training.problem import Problem
+from ..training.solvers.problem import Problem
 from .graph import DEFAULT_METHOD, DistroEdgeFeatureGraphCRF, DistroGraphCRF
 from .grid import DistroDirectionalGridCRF, DistroGridCRF
 from .inputs import NodeLosses, check_aligned, check_labels, count_states

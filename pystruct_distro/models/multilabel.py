@@ -17,7 +17,7 @@ from ..core.types import Array
 from ..core.weights import Weights
 from ..inference.graph import GraphDecoder, LabelSetDecoder
 from ..labels.vectors import warn_of_equal_vectors
-from ..training.problem import Problem
+from ..training.solvers.problem import Problem
 from .base import SCORING
 from .graph import DEFAULT_METHOD, PairwiseModel
 from .inputs import NodeLosses, any_relaxed, as_samples, read_rows, stack_labels

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..features.presets import BASIC
-from ..features.spelling import composed, lowered, shapes
-from ..features.templates import parse_template
+from ..features.templates.notation import parse_template
+from ..features.templates.presets import BASIC
+from ..features.templates.spelling import composed, lowered, shapes
 
 _PARTS = {name: parse_template(name).parts[0] for name in BASIC}
 _STEPS = [part.offsets[0] for part in _PARTS.values()]

@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 from typing import Any
 
-from ..features.documents import DocumentFeaturiser
 from ..features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
+from ..features.tfidf import DocumentFeaturiser
 from ..inference.chain import MAX_SECOND_ORDER_STATES
 from ..labels.names import MAX_STATES, plain
-from .version1 import completed_header
+from .legacy import completed_header
 
 #: What JSON holds as it is.
 SCALARS = (str, int, float, type(None))

@@ -13,8 +13,8 @@ from ..core.matrices import as_matrix, finite_floats
 from ..core.rows import Rows
 from ..core.types import Array, Matrix
 from ..core.weights import Weights
-from ..features.documents import are_texts, as_texts
 from ..features.featuriser import Featuriser
+from ..features.tfidf import are_texts, as_texts
 from ..inference.decoder import Decoder
 from ..labels.names import Labels, plain
 

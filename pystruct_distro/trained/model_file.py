@@ -17,8 +17,8 @@ from ..checks import require
 from ..core.output import atomic_write
 from ..core.types import Array
 from ..core.weights import Quantised, Weights
-from ..features.documents import DocumentFeaturiser
 from ..features.featuriser import Featuriser, MatrixFeaturiser
+from ..features.tfidf import DocumentFeaturiser
 from ..labels.names import Labels, distinct
 from ..labels.spans import bio_constraints
 from .archive import Archive, as_text, write_archive
@@ -32,9 +32,9 @@ from .header import (
     label_to_json,
     members,
 )
+from .legacy import featuriser_of
 from .model import History, Trained, TrainedClassifier
 from .tagger import TrainedTagger
-from .version1 import featuriser_of
 
 #: Where a model file is: a path, or a binary file object.
 Place = str | os.PathLike[str] | BinaryIO

@@ -15,11 +15,11 @@ from ..core.types import Array
 from ..core.weights import Weights
 from ..features.featuriser import Featuriser, WordFeaturiser
 from ..features.sentences import as_sentences, chunks
-from ..features.texts import Span, Splitter, Tokenized, Tokenizer, as_texts
-from ..features.words import SHORT_TOKENS, Reader
+from ..features.templates.engine import SHORT_TOKENS, Reader
+from ..features.tokenizer import Span, Splitter, Tokenized, Tokenizer, as_texts
 from ..inference.chain import ChainDecoder, log_probabilities, marginals
 from ..inference.constraints import per_sentence, read_allowed, read_forbidden
-from ..inference.decoder import check_jobs, map_in_threads, using_threads
+from ..inference.threads import check_jobs, map_in_threads, using_threads
 from ..labels.spans import SpanReader, is_bio
 from .model import Trained
 

@@ -10,11 +10,11 @@ from ..core.corpus import Corpus
 from ..core.rows import Rows
 from ..core.types import Array
 from ..core.weights import is_identity
-from .problem import Problem
-from .solver import SolverOptions
+from .solvers.base import SolverOptions
+from .solvers.problem import Problem
 
 if TYPE_CHECKING:
-    from .data import Dataset
+    from .data.dataset import Dataset
     from .options import Options
 
 #: Rounds of learning the label vectors, for the estimators. Dev accuracy is flat after these.

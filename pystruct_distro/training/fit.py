@@ -10,24 +10,25 @@ import numpy as np
 
 from ..core.types import Array
 from ..core.weights import Weights
-from ..inference.decoder import Decoder, check_jobs, n_threads, using_threads
+from ..inference.decoder import Decoder
+from ..inference.threads import check_jobs, n_threads, using_threads
 from ..labels.vectors import warn_of_equal_vectors
 from ..trained.model import History, Trained, TrainedClassifier
-from .batches import state_after_fit
-from .data import Dataset
+from .calibration import adjust
+from .data.dataset import Dataset
 from .defaults import ENTITY_MARGIN
-from .dual.solver import DualSolver
-from .dual.squared_hinge import SquaredHingeSolver
-from .gaps import labelled_part, n_completions
-from .held_out import adjust
 from .judge import LEAST_GAIN, Judge
 from .limits import check_training_fits
+from .online import state_after_fit
 from .options import Options
-from .primal.solver import PrimalSolver
-from .problem import Problem
-from .rounds import Rounds, note_interrupt, train
-from .solver import Solver
-from .starts import Start, make_start, resumed
+from .partial_labels import labelled_part, n_completions
+from .solvers.base import Solver
+from .solvers.dual.solver import DualSolver
+from .solvers.dual.squared_hinge import SquaredHingeSolver
+from .solvers.primal.solver import PrimalSolver
+from .solvers.problem import Problem
+from .solvers.rounds import Rounds, note_interrupt, train
+from .vectors.starts import Start, make_start, resumed
 
 
 def fit(

@@ -10,17 +10,17 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from ..checks import check_count, check_number, is_flag, is_sequence, is_word, require
-from ..features.dense import DenseFeatures
-from ..features.encoder import Encoder
-from ..features.setting import check_features
-from ..features.texts import Splitter
-from ..inference.decoder import check_jobs
+from ..features.pretrained.dense import DenseFeatures
+from ..features.pretrained.words import Encoder
+from ..features.templates.setting import check_features
+from ..features.tokenizer import Splitter
+from ..inference.threads import check_jobs
 from . import defaults
-from .solver import Backend, Seed, SolverOptions
-from .starts import STARTS, automatic_start
+from .solvers.base import Backend, Seed, SolverOptions
+from .vectors.starts import STARTS, automatic_start
 
 if TYPE_CHECKING:
-    from .data import Dataset
+    from .data.dataset import Dataset
 
 #: The losses that each task can be trained with.
 LOSSES = {"tagger": ("hinge", "log"), "classifier": ("squared_hinge", "hinge", "log")}

@@ -5,7 +5,7 @@ import pytest
 
 from format_samples import save
 from pystruct_distro import DistroClassifier, load
-from pystruct_distro.core.output import table
+from pystruct_distro.core.display import table
 
 
 def section(out, title):

@@ -10,7 +10,7 @@ import pytest
 import cli_samples
 from format_samples import LAYOUTS, OPTIONS, read_labelled, save
 from pystruct_distro import DistroClassifier, DistroTagger, load, read
-from pystruct_distro.training.dual.solver import DualSolver
+from pystruct_distro.training.solvers.dual.solver import DualSolver
 
 
 @pytest.mark.parametrize("format", ["conllu", "columns", "svmlight", "folder"])

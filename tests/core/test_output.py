@@ -4,7 +4,8 @@ import stat
 
 import pytest
 
-from pystruct_distro.core.output import Progress, atomic_write, check_writable
+from pystruct_distro.core.output import atomic_write, check_writable
+from pystruct_distro.core.progress import Progress
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from sklearn.utils import estimator_checks
 
 from pystruct_distro import DistroClassifier, DualCoordinateSSVM
 from pystruct_distro.inference import decoder
-from pystruct_distro.training import rows
-from pystruct_distro.training.dual import squared_hinge
+from pystruct_distro.training.data import samples
+from pystruct_distro.training.solvers.dual import squared_hinge
 
 
 # One check sets a class weight of 1,000 on classes that overlap.
@@ -86,7 +86,7 @@ def test_canonical_rows_are_the_distinct_pairs_with_summed_weights():
     expected = {}
     for row, label, weight in zip(X, y, weights, strict=True):
         expected[(*row, label)] = expected.get((*row, label), 0) + weight
-    kept, totals = rows.canonical(rows.single_precision(X), y, weights)
+    kept, totals = samples.canonical(samples.single_precision(X), y, weights)
     found = zip(X[kept], y[kept], totals, strict=True)
     assert len(kept) == len(expected)
     assert {(*row, label): total for row, label, total in found} == expected
@@ -157,7 +157,7 @@ def test_a_row_with_two_labels_leaves_no_seed_far_from_the_minimum(monkeypatch):
 def test_both_solvers_of_the_squared_hinge_learn_the_same_vectors(blobs, multilabel, monkeypatch):
     X, y = blobs[0], np.eye(4)[blobs[1]] if multilabel else blobs[1]
     model = DistroClassifier(3, 0.02, loss="squared_hinge", label_vectors="random", n_rounds=2)
-    monkeypatch.setattr("pystruct_distro.training.primal.solver.TOL", 1e-5)
+    monkeypatch.setattr("pystruct_distro.training.solvers.primal.solver.TOL", 1e-5)
     expected = model.fit(X, y).label_vectors_, model.objective_curve_
     monkeypatch.setattr(squared_hinge, "SMALL", 0)
     monkeypatch.setattr(squared_hinge, "TOL", 1e-5)

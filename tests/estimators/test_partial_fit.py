@@ -19,7 +19,7 @@ from pystruct_distro import (
     read,
     span_f1_scorer,
 )
-from pystruct_distro.training import batches
+from pystruct_distro.training import online
 
 STARTS = [{}, {"label_vectors": "one-hot"}, {"rank": 3, "label_vectors": "random"}]
 
@@ -48,7 +48,7 @@ def test_growing_leaves_the_old_labels_scores_alone(spans, monkeypatch, order, s
     X, y = spans
     tagger = DistroTagger(order=order, bio=False, **settings).fit(X, y)
     old, before = list(tagger.classes_), tagger.predict_k_best(X[:2], 5)
-    monkeypatch.setattr(batches, "PACE", 0.0)
+    monkeypatch.setattr(online, "PACE", 0.0)
     tagger.partial_fit([["Zed", "Zog"]], [["B-A", "I-A"]])
     after = tagger.predict_k_best(X[:2], 5, allowed=[[old] * len(words) for words in X[:2]])
     for ours, theirs in zip(after, before, strict=True):

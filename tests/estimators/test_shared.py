@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_validate
 import pystruct_distro
 from pystruct_distro import DistroClassifier, DistroSSVM, DistroTagger, DualCoordinateSSVM, load
 from pystruct_distro.labels.names import Labels
-from pystruct_distro.training.label_step import LabelStep
+from pystruct_distro.training.vectors.step import LabelStep
 
 
 @pytest.fixture(params=["classifier", "tagger"])

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from pystruct_distro.features.featuriser import DictFeaturiser, WordFeaturiser
 from pystruct_distro.features.sentences import as_sentences
-from pystruct_distro.features.setting import FeatureSet
+from pystruct_distro.features.templates.setting import FeatureSet
 from pystruct_distro.text.features import token_features
-from pystruct_distro.trained.version1 import featuriser_of
+from pystruct_distro.trained.legacy import featuriser_of
 
 TEXT = st.text("ab:人", max_size=2)
 LEAVES = st.one_of(

@@ -8,8 +8,8 @@ import pytest
 from literal_features import named_rows
 from pystruct_distro import DistroTagger
 from pystruct_distro.checks import SampleError
-from pystruct_distro.features.dense import DenseFeatures
 from pystruct_distro.features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
+from pystruct_distro.features.pretrained.dense import DenseFeatures
 
 X = [["Ada", "likes", "New", "York"], ["Bo", "liked", "\ud800"], ["Ada", "likes", "Bo"], []]
 LABELS = ["N", "V|a", "V|b"]

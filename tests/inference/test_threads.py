@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from pystruct_distro.inference.decoder import n_threads, using_threads
+from pystruct_distro.inference.threads import n_threads, using_threads
 
 
 def test_a_second_caller_gets_one_thread_until_the_first_is_done():

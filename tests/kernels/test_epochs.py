@@ -11,10 +11,10 @@ from pystruct_distro.core.rows import Rows
 from pystruct_distro.kernels import chain_epoch
 from pystruct_distro.kernels import flat_epochs as multiclass_epoch
 from pystruct_distro.kernels.duals import BITS, MASK
-from pystruct_distro.training.dual.chain import ChainDual
-from pystruct_distro.training.dual.compiled import CompiledDual, paces_for
-from pystruct_distro.training.dual.flat import MulticlassDual
-from pystruct_distro.training.problem import Problem
+from pystruct_distro.training.solvers.dual.chain import ChainDual
+from pystruct_distro.training.solvers.dual.compiled import CompiledDual, paces_for
+from pystruct_distro.training.solvers.dual.flat import MulticlassDual
+from pystruct_distro.training.solvers.problem import Problem
 from structures import BY_NAME, each
 
 CHAINS = ["chain", "chain-undirected", "chain-order2"]

@@ -14,11 +14,11 @@ from sklearn.svm import LinearSVC
 from pystruct_distro import DistroChainCRF, DistroGraphCRF, DistroMultiClass, DistroSSVM
 from pystruct_distro.learners.ours import LikelihoodLearner
 from pystruct_distro.models.multilabel import DistroMultiLabel
-from pystruct_distro.training.primal import solver
-from pystruct_distro.training.primal.adagrad import AdaGrad, Past
-from pystruct_distro.training.primal.objective import Objective
-from pystruct_distro.training.primal.solver import PrimalSolver
-from pystruct_distro.training.solver import SolverOptions
+from pystruct_distro.training.solvers.base import SolverOptions
+from pystruct_distro.training.solvers.primal import solver
+from pystruct_distro.training.solvers.primal.adagrad import AdaGrad, Past
+from pystruct_distro.training.solvers.primal.objective import Objective
+from pystruct_distro.training.solvers.primal.solver import PrimalSolver
 
 
 class SquaredHingeLearner(LikelihoodLearner):

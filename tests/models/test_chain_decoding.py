@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import oracles
 from pystruct_distro import DistroChainCRF
-from pystruct_distro.inference import decoder
-from pystruct_distro.inference import decoder as threads
+from pystruct_distro.inference import decoder, threads
 from structures import BY_NAME, each, random_weights
 
 BIO = ["O", "B-X", "I-X"]

@@ -19,7 +19,7 @@ from pystruct_distro import (
 )
 from pystruct_distro.core import contraction
 from pystruct_distro.inference import decoder, graph
-from pystruct_distro.training.problem import tally_gradient
+from pystruct_distro.training.solvers.problem import tally_gradient
 from structures import BY_NAME, CASES, CLASS_WEIGHT, N_STATES, TREES, each, random_weights
 
 LABEL_LOSS = np.array([[0, 0.25, 3], [1, 0, 0.5], [2, 0, 0]])

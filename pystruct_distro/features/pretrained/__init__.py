@@ -1,0 +1,1 @@
+"""Dense features from pretrained word vectors and encoders."""

@@ -1,0 +1,1 @@
+"""Features of words from templates: their notation, their engine and their vocabulary."""

@@ -1,0 +1,1 @@
+"""Files whose rows have columns, and the roles of those columns."""

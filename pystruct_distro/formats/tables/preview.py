@@ -1,0 +1,377 @@
+"""The first rows of a table, and the tests of its header and of what each column can be.
+
+Almost any table parses, so only its content can show that the wrong column was taken. Each
+``doubt_`` function gives the reason against a column, or ``""`` if there is none.
+"""
+
+import json
+import re
+from ast import literal_eval
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from itertools import chain, pairwise, takewhile
+from statistics import mode
+
+from ..base import FIRST_LINES, Expected, Request, is_blank, most, split_at_blanks
+from ..source import PADDING
+
+# As in DT, B-NP and NOUN|Case=Abs.
+TAG = re.compile(r"[A-Z][A-Z0-9$_]*(?:[-|+].+)?")
+
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,18})")
+_NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9](?:e[-+]?[0-9]+)?")
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9][0-9.]*""")
+_TAGS = re.compile(r"(?:O|[BIESLU]-[^\s,]+)(?:,(?:O|[BIESLU]-[^\s,]+))+")
+_MEASURE = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e[-+]?[0-9]+)?|[\W_]*")
+
+
+# A header is looked for in so many rows.
+_TOP_ROWS = 10
+_NAME = re.compile(r"(?:[^\W\d].{0,60})?")
+# The usual names for each role, the most telling first. They match in any letter case.
+_USUAL = {
+    "word": ["(word|token|form)s?", "(word|token)_?(form|text|str)", "text"],
+    "text": ["text", "sentence|document|review|content|message|tweet|body|comment|.*_text"],
+    "sentence": ["sent(ence)?_?(id|idx|index|no|nr|num|number)", "sent(ence)?"],
+    "label": [
+        "labels?|tags?|class|target|cats|accept",
+        "(ner|ne|bio|iob2?|entity)(_?(tag|label)s?)?",
+        ".*_(tag|label)s?|[ux]?pos(tag)?s?|chunks?|category|sentiment|intent|topic",
+    ],
+}
+
+
+class Grid:
+    """Cells by column. Columns are numbered from 0 here, and from 1 in messages.
+
+    Parameters
+    ----------
+    names : list of str
+        The header, with ``""`` for a column without a name.
+    groups : list of lists of rows
+        The runs of rows between blank ones.
+    sentences : bool
+        Whether the groups are known to be sentences.
+    """
+
+    def __init__(
+        self, names: list[str], groups: list[list[list[str]]], sentences: bool = False
+    ) -> None:
+        self.names = names
+        self.groups = [group for group in groups if group]
+        self._rows = rows = list(chain.from_iterable(self.groups))
+        # A stray blank row does not make sentences.
+        self.grouped = sentences or 2 < len(self.groups) <= len(rows) / 2
+        self.values = cache(lambda column: set(self.columns[column]))
+
+    @cached_property
+    def columns(self) -> list[list[str]]:
+        """The cells of each column, without padding."""
+        return [[row[i].strip(PADDING) for row in self._rows] for i in range(len(self.names))]
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """The columns that have any content."""
+        return [i for i, cells in enumerate(self.columns) if any(cells) or not self._rows]
+
+    @cached_property
+    def texts(self) -> list[int]:
+        """The columns of running text, longest first."""
+        return sorted(filter(self._holds_texts, self.filled), key=self._length, reverse=True)
+
+    def title(self, column: int) -> str:
+        """Give what a user would type for a column."""
+        return self.names[column] or str(column + 1)
+
+    def others(self, *taken: int | None) -> list[int]:
+        """List the columns that have content and are not `taken`."""
+        return [column for column in self.filled if column not in taken]
+
+    def mostly(self, column: int, test: Callable[[str], object], share: float = 0.5) -> bool:
+        """Say whether more than `share` of a column's cells pass `test`."""
+        counts = Counter(self.columns[column])
+        return sum(n for cell, n in counts.items() if test(cell)) > share * counts.total()
+
+    def neighbours(self, column: int) -> list[tuple[str, str]]:
+        """List each cell with the one below it, within groups."""
+        return [(a[column], b[column]) for group in self.groups for a, b in pairwise(group)]
+
+    def counts_up(self, column: int, share: float = 0.5) -> bool:
+        """Say whether the cells run like 1, 2, 3 or t7, t8, t9."""
+        return most((_follows(a, b) for a, b in self.neighbours(column)[:FIRST_LINES]), share)
+
+    def repeats(self, column: int) -> bool:
+        """Say whether most cells are empty or equal the one above."""
+        return most(a == b or not b.strip() for a, b in self.neighbours(column))
+
+    def names_sentences(self, column: int) -> bool:
+        """Say whether the cells come in several runs, with a new value for each."""
+        cells = self.columns[column]
+        runs = [b for a, b in pairwise(["", *cells]) if b and a != b]
+        new = 1 < len(runs) == len(set(runs))
+        return new and self.repeats(column) and not self.holds_spans(column)
+
+    def holds_spans(self, column: int) -> bool:
+        """Say whether the cells are span tags such as B-PER, I-PER and O."""
+        from ...labels.spans import is_bio, parse_tags
+
+        values = list(self.values(column))
+        tags = {value for value, tag in zip(values, parse_tags(values), strict=True) if tag}
+        telling = is_bio(tags) and ("O" in tags or any(len(tag) > 2 for tag in tags))
+        return telling and self.mostly(column, tags.__contains__, 0.8)
+
+    def holds_labels(self, column: int, expected: Expected) -> bool:
+        """Say whether the cells are a model's labels. Punctuation may be words as well as tags."""
+        labels = {label for label in expected.labels if any(map(str.isalnum, label))}
+        return self.mostly(column, labels.__contains__)
+
+    def _holds_texts(self, column: int) -> bool:
+        # In sentences a word may have a space or two, and a column may repeat the whole sentence.
+        texts = self.mostly(column, lambda cell: is_text(cell, 5 if self.grouped else 2))
+        if not texts or any(map(self.holds_spans, self.others(column))):
+            return False
+        return len(self.filled) < 3 or not self.repeats(column)
+
+    def _length(self, column: int) -> int:
+        return sum(map(len, self.columns[column]))
+
+
+def usual(role: str, names: Sequence[str], ranks: int = 3) -> list[int]:
+    """List the columns with the most telling usual name for `role`, of the first `ranks`."""
+    keys = [re.sub(r"[\s.#-]+", "_", name[:80].casefold()).strip("_") for name in names]
+    for pattern in _USUAL[role][:ranks]:
+        if found := [i for i, key in enumerate(keys) if re.fullmatch(pattern, key)]:
+            return found
+    return []
+
+
+def named(name: str, names: Sequence[str]) -> list[int]:
+    """List the columns called `name`, in any letter case unless one is spelt just so."""
+    exact = [i for i, other in enumerate(names) if other == name]
+    folded = [i for i, other in enumerate(names) if other.casefold() == name.casefold()]
+    return (exact or folded) if name else []
+
+
+def listed(cell: str) -> tuple[str, ...] | None:
+    """Give the items of a cell that is a list as Python, NumPy or JSON print one, or else None."""
+    if cell.startswith('{"choices": ['):  # Label Studio's
+        cell = cell[12:-1]
+    if cell[:1] != "[" or cell[-1] != "]" or _ITEM.sub("", cell[1:-1]).strip(", \r\n"):
+        return None
+    try:
+        items = _ITEM.findall(cell)
+        return tuple(item if item[0] not in "'\"" else _unquoted(item) for item in items)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def items_of(cell: str) -> Sequence[str]:
+    """Split a cell that holds a whole sentence's words or tags."""
+    if (items := listed(cell)) is not None:
+        return items
+    if " " in cell:  # Then any other space is part of a word.
+        return split_at_blanks(cell)
+    return cell.split(",") if _TAGS.fullmatch(cell) else cell.split()
+
+
+def _unquoted(item: str) -> str:
+    if "\\" not in item:
+        return item[1:-1]
+    return str(json.loads(item) if item[0] == '"' and "\\x" not in item else literal_eval(item))
+
+
+def is_text(cell: str, least_words: int = 2) -> bool:
+    """Say whether a cell is running text, and not a word, a date, or a word with its tags."""
+    if len(cell) < 8 and " " not in cell:
+        return False
+    # A word may have one odd space inside.
+    words = cell.split(maxsplit=5) if " " in cell or len(cell) > 20 else [cell]
+    if len(words) < least_words:  # Chinese, Japanese and Thai have no spaces.
+        return sum(char > "\u0e00" for char in cell[:40]) >= 4 * least_words
+    return any(map(str.isalpha, cell)) and (len(words) > 4 or not TAG.fullmatch(words[-1]))
+
+
+def doubt_words(grid: Grid, column: int, label: int | None) -> str:
+    """Say why `column` is not the words, in a table whose labels are `label`."""
+    rivals = [c for c in grid.others(column, label) if not grid.mostly(c, TAG.fullmatch)]
+    varied = any(len(grid.values(c)) > len(grid.values(column)) for c in rivals)
+    numbered = grid.mostly(column, _NUMBERED.fullmatch, 0.9)
+    if grid.counts_up(column):
+        numbers = grid.mostly(column, str.isdecimal) and (
+            grid.others(column, label) or grid.columns[column][4:]
+        )
+        if numbers or any(grid.mostly(c, _is_word) for c in rivals):
+            return "counts up"
+    if grid.mostly(column, is_blank):
+        return "is mostly empty"
+    numeric = [c for c in grid.others(label) if grid.mostly(c, _NUMBER.fullmatch, 0.9)]
+    if column in numeric and numeric[1:] and not grid.grouped:
+        return "holds measurements (which svmlight rows can hold)"
+    if (varied and grid.repeats(column)) or (numbered and grid.names_sentences(column)):
+        return "repeats through a sentence"
+    if grid.others(column) and grid.holds_spans(column):
+        return "holds span tags"
+    wordy = [c for c in grid.others(column) if grid.mostly(c, _is_word)]
+    ratio = max((len(grid.values(c)) for c in wordy), default=0) / max(len(grid.values(column)), 1)
+    if ratio > 1 and grid.mostly(column, TAG.fullmatch):
+        return "holds tags"
+    # Letters, as the words of a task on spelling or on proteins, are few by nature.
+    few = ratio > 2.5 and label not in wordy and grid.mostly(column, lambda cell: cell[1:])
+    return "is far less varied than another column" if few else ""
+
+
+def doubt_labels(grid: Grid, column: int, word: int) -> str:
+    """Say why `column` is not the labels of the words in column `word`."""
+    n_labels, n_words = len(grid.values(column)), len(grid.values(word))
+    if grid.mostly(column, _is_word) and n_labels > 5:
+        pairs = zip(grid.columns[word], grid.columns[column], strict=True)
+        lemmas = most(a[:3].casefold() == b[:3].casefold() for a, b in pairs)
+        if n_labels > n_words * (0.3 if lemmas else 0.75 if n_labels > 30 else 2):
+            return "is as varied as words"
+    if n_labels > max(50, 0.9 * len(grid.columns[column])):
+        return "is different in every row"
+    rivals = [c for c in grid.others(column, word) if len(grid.values(c)) > 1]
+    # A scheme without B- and I- still has O.
+    spans = grid.holds_spans(column) or grid.mostly(column, "O".__eq__, 0.1)
+    if not spans and (found := list(filter(grid.holds_spans, rivals))):
+        return f"has no span tags, but column {grid.title(found[0])} has"
+    if rivals and grid.counts_up(column, 0.7):
+        return "counts up"
+    if rivals and grid.mostly(column, _MEASURE.fullmatch, 0.8):
+        return "holds only marks or fractions"
+    if not rivals or spans:
+        return ""
+    if n_labels == 2 and _marks_spacing(grid, column, word):
+        return "says where spaces go"
+    below = grid.neighbours(column)
+    if len(below) > 10 and all(a == b for a, b in below):
+        return "never changes within a sentence"
+    numbered = grid.mostly(column, _NUMBERED.fullmatch)
+    return "names the sentences" if numbered and grid.names_sentences(column) else ""
+
+
+def doubt_classes(grid: Grid, column: int) -> str:
+    """Say why `column` is not the classes of documents."""
+    values, n_rows = grid.values(column), len(grid.columns[column])
+    # A cell may hold several classes.
+    n_classes = min(len(values), len(set(re.split(r"[ ,;|#]+", " ".join(values)))))
+    if n_classes > max(20, 0.8 * n_rows) or (len(values) == n_rows > 3 and grid.counts_up(column)):
+        return "is different in nearly every row"
+    fractions = most(map(_MEASURE.fullmatch, filter(None, values)))
+    return "holds fractions" if fractions and len(values) > 20 else ""
+
+
+def doubt_for_model(grid: Grid, column: int, expected: Expected) -> str:
+    """Say why `column` is not what a model reads: its vocabulary and its labels are evidence."""
+    if not (rivals := grid.others(column)):
+        return ""
+    known = {c: known_words(grid, c, expected) for c in grid.filled}
+    if grid.holds_labels(column, expected) and not all(
+        grid.holds_labels(c, expected) for c in rivals
+    ):
+        return "holds the model's labels"
+    best = max(rivals, key=known.__getitem__)
+    if known[best] > 2 * known.get(column, 0) + 2:
+        return f"has far fewer of the model's words than column {grid.title(best)}"
+    return ""
+
+
+def known_words(grid: Grid, column: int, expected: Expected) -> int:
+    """Count the different words in a column that a tagger was trained on."""
+    values = grid.values(column).difference(expected.labels)
+    words = filter(_is_word, values)
+    return sum(map(expected.is_known, words)) if expected.is_known else 0
+
+
+def _marks_spacing(grid: Grid, column: int, word: int) -> bool:
+    """Say whether one value stands before commas and full stops, and the other between words."""
+    cells = list(zip(grid.neighbours(column), grid.neighbours(word), strict=True))
+    tight = [mark for (mark, _), (_, following) in cells if following in (",", ".")]
+    loose = [mark for (mark, _), (a, b) in cells if a.isalpha() and b.isalpha()]
+    if len(tight) < 5:
+        return False
+    value = mode(tight)
+    return most(map(value.__eq__, tight), 0.85) and most(map(value.__ne__, loose), 0.9)
+
+
+def _is_word(cell: str) -> bool:
+    # Many scripts write vowels as marks, which are not letters.
+    return cell[:1].isalpha() and not (cell.isupper() or re.search(r"[0-9_|=:+,;-]", cell))
+
+
+def _follows(a: str, b: str) -> bool:
+    first, second = (_NUMBERED.fullmatch(cell.strip()[-40:]) for cell in (a, b))
+    return bool(
+        first and second and first[1] == second[1] and 0 < int(second[2]) - int(first[2]) < 30
+    )
+
+
+def is_usual_header(cells: list[str]) -> bool:
+    """Say whether a row has usual names for a word or text, and for a label or sentence."""
+    inputs = {cells[i].casefold() for role in ("word", "text") for i in usual(role, cells)}
+    others = {cells[i].casefold() for role in ("label", "sentence") for i in usual(role, cells)}
+    return bool(inputs and others and len(inputs | others) > 1)
+
+
+def find_header(rows: list[list[str]], width: int, request: Request, likely: bool) -> int | None:
+    """Give the index of the header among the first `rows`, none of which is blank.
+
+    In a format where a header is `likely`, one usual name is enough to show it.
+    """
+    top = [(i, row) for i, row in enumerate(rows[:_TOP_ROWS]) if len(row) == width]
+    for i, row in top:
+        if is_usual_header(row):
+            return i
+    # Otherwise it can only be the first row that is about as full as the data.
+    body = [row for row in rows if len(row) == width]
+    least = min(2, max((sum(map(bool, row)) for row in body[:50]), default=0))
+    i, row = next(((i, row) for i, row in top if sum(map(bool, row)) >= least), (0, []))
+    if not row:
+        return None
+    if any(named(name, row) for name in request.column_names):
+        return i
+    if width > 1 and row in ([str(n) for n in range(width)], ["", *map(str, range(width - 1))]):
+        return i if likely else None  # As pandas names columns.
+    words = usual("word", row)
+    fresh = all(
+        c in words or not cell or [r[c] for r in body].count(cell) == 1
+        for c, cell in enumerate(row)
+    )
+    if not fresh or not all(map(_NAME.fullmatch, row)) or set(row) & set(request.expected.labels):
+        return None
+    trained = request.expected.roles
+    if trained and named(trained.names[trained.word], row):
+        return i if likely or len(set(row)) > 1 else None
+    if likely and (words or usual("text", row) or usual("label", row, 1)):
+        return i
+    return i if width > 1 and _is_odd(row, [r for r in rows[i + 1 :] if len(r) == width]) else None
+
+
+def is_title(group: list[list[str]], below: list[list[str]], width: int) -> bool:
+    """Say whether the rows before a table's first blank row are a title, and no sentence."""
+    prose = all(
+        " " in " ".join(filter(None, row)) and not any(map(TAG.fullmatch, row[1:])) for row in group
+    )
+    body = [row for row in below if len(row) == width]
+    odd = takewhile(lambda row: len(row) != width or _is_odd(row, body), group)
+    return prose and len(group) < _TOP_ROWS and len(body) > 2 and len(list(odd)) == len(group)
+
+
+def _is_odd(row: list[str], body: list[list[str]]) -> bool:
+    """Say whether `row` has something else where all of `body` has tags, numbers or texts."""
+    for cell, column in zip(row, zip(*body, strict=True), strict=False):
+        if len(column) < 3:
+            break
+        tags = 2 * len(set(column)) <= len(column) and all(map(_is_tag, column))
+        if (tags or all(map(str.isdecimal, column))) and not _is_tag(cell):
+            return True
+        if not is_text(cell) and most((is_text(text, 3) for text in column), 0.9):
+            return True
+        if not cell and all(column):
+            return True
+    return False
+
+
+def _is_tag(cell: str) -> bool:
+    return bool(cell) and bool(TAG.fullmatch(cell) or not any(map(str.isalpha, cell)))

@@ -1,0 +1,74 @@
+"""Model files of format 1, which list a tagger's features by name."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
+from ..features.interners import encoded
+from ..features.templates.lexicon import Lexicon
+from ..features.templates.setting import FeatureSet
+from ..features.templates.vocabulary import EDGES, Vocabulary
+
+# What such a file means by the fields that it lacks.
+_IMPLIED: dict[str, Any] = {
+    "loss": "hinge",
+    "multilabel": False,
+    "bias": False,
+    "compact": False,
+    "featuriser": None,
+    "dev_metric": "accuracy",
+    "first_vectors": False,
+    "batch_state": {},
+}
+
+
+def completed_header(header: dict[str, Any]) -> dict[str, Any]:
+    """Return a header with the fields of format 2. Its ``C`` is known only if the user gave it."""
+    settings = header.get("settings")
+    C = settings.get("C") if isinstance(settings, dict) else None
+    return header | _IMPLIED | {"C": C if type(C) in (int, float) else None}
+
+
+def featuriser_of(kind: str, names: Sequence[str]) -> Featuriser:
+    """Return the featuriser with these columns. Words have the basic features."""
+    if kind == "features":
+        named = DictFeaturiser()
+        _fill(named.vocabulary, names, [0] * len(names), names)
+        return named
+    words = WordFeaturiser(FeatureSet("basic"))
+    kinds = {f"{name}=": k for k, name in enumerate(words.vocabulary.kinds) if k}
+    edges = {f"{name[:-1]}{edge}": k for name, k in kinds.items() for edge in EDGES.values()}
+    kinds["bias"] = kinds.pop("bias=")
+    parts = [name.partition("=") for name in names]
+    numbers = [kinds.get(start + equals) or edges.get(start + equals) for start, equals, _ in parts]
+    if None in numbers:
+        j = numbers.index(None)
+        raise ValueError(f"feature name {j}, {names[j]!r:.60}, is not a token feature")
+    sides = {
+        j: side
+        for j, name in enumerate(names)
+        if name in edges
+        for side, edge in EDGES.items()
+        if name.endswith(edge)
+    }
+    _fill(words.vocabulary, names, numbers, [string for _, _, string in parts], sides)
+    words.lexicon = Lexicon([name[2:] for name in names if name.startswith("w=")])
+    return words
+
+
+def _fill(
+    vocabulary: Vocabulary,
+    names: Sequence[str],
+    kinds: Sequence[int | None],
+    strings: Sequence[str],
+    sides: dict[int, int] | None = None,
+) -> None:
+    """Give each name a column: of its kind and its string, or else its side of the sentence."""
+    parts = vocabulary.strings.number(*encoded(strings), add=True)
+    for j, side in (sides or {}).items():
+        parts[j] = side
+    columns = vocabulary.number(np.array(kinds, np.int64), parts, add=True)
+    for j in np.flatnonzero(columns != np.arange(len(names)))[:1]:
+        raise ValueError(f"feature name {names[j]!r:.60} is repeated")

@@ -1,0 +1,1 @@
+"""From ``X`` and ``y`` to numbered, featurised training sets."""

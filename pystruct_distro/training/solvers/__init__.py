@@ -1,0 +1,1 @@
+"""What finds the weights under fixed label vectors, and the rounds that alternate with it."""

@@ -1,0 +1,1 @@
+"""Label vectors: where they start, and how they step."""
