@@ -24,9 +24,9 @@ from ..kernels.jit import when_compiling
 from ..labels.vectors import numerical_rank
 from ..training.data.dataset import Dataset
 from ..training.data.prepare import prepare
-from ..training.defaults import ROUNDS
 from ..training.fit import fit
 from ..training.options import Options
+from ..training.solvers.rounds import ROUNDS
 from ..training.vectors.starts import make_start
 from . import stock
 from .marks import Marker, Marks

@@ -17,8 +17,8 @@ from ..models.base import DistroModel
 from ..models.inputs import check_aligned
 from ..models.latent import LatentModel
 from ..trained.model import History
-from ..training.defaults import LIKENESS_STEP, has_few_features
 from ..training.solvers.rounds import Rounds, train
+from ..training.vectors.step import LIKENESS_STEP, has_few_features
 from .ours import Learner, check_model, with_vectors
 from .solvers import check_kind, check_learner, has_dual, is_latent, loss_of, make_solver
 from .stock import with_model

@@ -21,7 +21,6 @@ from ..core.rows import Rows
 from ..core.types import Array
 from ..core.weights import Weights, is_identity
 from ..trained.model import History, Trained
-from . import defaults
 from .data.dataset import Dataset
 from .data.scaling import Scaling
 from .limits import check_training_fits
@@ -29,7 +28,7 @@ from .options import Options
 from .solvers.primal.adagrad import AdaGrad, Past
 from .solvers.primal.objective import Objective
 from .vectors.starts import make_start, overlap_costs, resumed
-from .vectors.step import LabelStep
+from .vectors.step import INFORMED_STEP, RANDOM_STEP, LabelStep
 
 #: The pace of the steps. They cannot slow down towards an end, so they are slower throughout.
 PACE = 0.6
@@ -173,9 +172,9 @@ def _first(data: Dataset, options: Options) -> tuple[Options, Array | None, Stat
     if is_chosen and is_word(settled.label_vectors, "likeness"):  # one batch shows too little of it
         settled = replace(options, label_vectors="one-hot").resolved(data)
     start = make_start(data, settled)
-    step = start.step or (defaults.RANDOM_STEP if start.is_random else defaults.INFORMED_STEP)
+    step = start.step or (RANDOM_STEP if start.is_random else INFORMED_STEP)
     if settled.loss == "hinge":  # whose subgradients, from one pass, are too rough for long steps
-        step = min(step, defaults.INFORMED_STEP)
+        step = min(step, INFORMED_STEP)
     state = {"step": step * bool(start.n_rounds), "costs": start.costs is not None}
     return settled, start.vectors, {name: np.array([state[name]], float) for name in state}
 

@@ -19,9 +19,15 @@ from ...core.progress import Progress
 from ...core.types import Array
 from ...core.weights import Weights
 from ...trained.model import History
-from .. import defaults
 from ..vectors.step import LabelStep
 from .base import Solution, Solver
+
+#: Rounds of learning the label vectors, for the estimators. Dev accuracy is flat after these.
+ROUNDS = 10
+#: Rounds without a better score on the dev set before stopping.
+PATIENCE = 3
+#: Steps tried in one round, each half as long as the last, before the vectors count as converged.
+ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ def train(
     curve, scores = history.objective_curve, history.dev_scores
 
     def out_of_patience() -> bool:
-        return bool(scores) and len(scores) - int(np.argmax(scores)) > defaults.PATIENCE
+        return bool(scores) and len(scores) - int(np.argmax(scores)) > PATIENCE
 
     def report(unit: str, n: int, note: str) -> None:
         if stop is not None and stop.is_set():
@@ -118,7 +124,7 @@ def _descend(
     while t < rounds.n_rounds and not stop():
         follows_gradient = solver.has_gradient and not rounds.at_fixed_weights
         slope = solver.gradient(best) if follows_gradient else None
-        for _ in range(defaults.ATTEMPTS):
+        for _ in range(ATTEMPTS):
             distance = length / math.sqrt(t + 1)
             if slope is None:
                 better = attempt(step.at_fixed_weights(solver.problem, best.weights, distance))

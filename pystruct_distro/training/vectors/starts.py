@@ -23,22 +23,16 @@ from ...labels.vectors import (
     unit_columns,
     vectors_of_parts,
 )
-from ..defaults import (
-    LIKENESS_STEP,
-    MAX_CLASSIFIER_RANK,
-    MAX_RANK,
-    PAIRED_ROUNDS,
-    PAIRED_STEP,
-    RANDOM_STEP,
-    ROUNDS,
-    has_few_features,
-)
+from ..defaults import MAX_CLASSIFIER_RANK, MAX_RANK
+from ..solvers.rounds import ROUNDS
 from . import likeness
+from .step import LIKENESS_STEP, RANDOM_STEP, has_few_features
 
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
     from ..options import Options
 
+PAIRED_ROUNDS, PAIRED_STEP = 3, 0.02
 #: The length of the random part of a vector, where attributes do not fill the ``rank``.
 PADDING = 0.1
 #: The length of the random part of a label that joins a trained model.

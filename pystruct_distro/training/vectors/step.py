@@ -4,15 +4,29 @@ import math
 
 import numpy as np
 
+from ...core.corpus import Corpus
 from ...core.types import Array
 from ...core.weights import Weights
 from ...labels.vectors import unit_columns
-from .. import defaults
 from ..solvers.base import Solution
 from ..solvers.problem import Problem, tally_gradient
 
+#: How far a vector moves in the first round, if it already means something: further would overfit.
+INFORMED_STEP = 0.07
+#: Vectors from likeness at a rank that is imposed have some way to go, but not all of it.
+LIKENESS_STEP = 0.2
+#: Random vectors must travel.
+RANDOM_STEP = 0.35
+#: So must any whose rank a penalty is to lower.
+PENALISED_STEP = 0.5
 # Subgradient steps in one "fixed_w" update.
 _SUBGRADIENT_STEPS = 10
+
+
+def has_few_features(corpus: Corpus) -> bool:
+    """Tell whether there are so many nodes a feature that long steps of ``A`` do not overfit."""
+    n_nodes, n_features = corpus.features.shape
+    return n_nodes > 20 * n_features
 
 
 def _tangent(A: Array, slope: Array) -> Array:
@@ -53,9 +67,9 @@ class LabelStep:
 
     def first_length(self, start: Solution, is_random: bool) -> float:
         """Return how far a column moves in the first round, by default."""
-        length = defaults.RANDOM_STEP if is_random else defaults.INFORMED_STEP
+        length = RANDOM_STEP if is_random else INFORMED_STEP
         share = self.cost(start.weights.A) / max(self.total(start), 1e-300)
-        return length + (defaults.PENALISED_STEP - length) * min(3 * share, 1.0)
+        return length + (PENALISED_STEP - length) * min(3 * share, 1.0)
 
     def along(self, A: Array, slope: Array, length: float) -> Array:
         """Move each column by about ``length`` against ``slope``, shrink, and project.

@@ -9,16 +9,15 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
-from pystruct_distro.training import defaults
 from pystruct_distro.training.solvers.base import SolverOptions
-from pystruct_distro.training.solvers.dual import compiled
+from pystruct_distro.training.solvers.dual import compiled, schedule
 from pystruct_distro.training.solvers.dual.solver import DualSolver
 from pystruct_distro.training.solvers.rounds import Rounds, train
 
 
 @pytest.fixture
 def large(monkeypatch):
-    monkeypatch.setattr(defaults, "LARGE", 0)
+    monkeypatch.setattr(schedule, "LARGE", 0)
 
 
 def sentences(lengths, m=8, width=400, seed=0):
@@ -66,7 +65,7 @@ def test_a_spent_budget_is_reported_with_the_true_gap(large):
     assert objective(ssvm, X, Y) == pytest.approx(ssvm.objective_curve_[-1], rel=1e-4)
 
 
-@pytest.mark.parametrize("n_rounds", [1, defaults.MANY_ROUNDS])
+@pytest.mark.parametrize("n_rounds", [1, schedule.MANY_ROUNDS])
 def test_wild_steps_leave_the_model_no_worse(large, n_rounds):
     X, Y = sentences([10] * 100)
     learner = DualCoordinateSSVM(DistroChainCRF(rank=4), C=0.1)

@@ -17,13 +17,13 @@ from ....core.structure import Kind
 from ....core.types import Array, Labellings
 from ....core.weights import Weights
 from ....inference.threads import check_jobs, using_threads
-from ... import defaults
 from ..base import Solution, Solver, SolverOptions
 from ..problem import Problem
 from .chain import ChainDual
 from .flat import LabelSetDual, MulticlassDual
 from .graph import GraphDual
 from .oracle import OracleDual
+from .schedule import MANY_ROUNDS, ROUGH_START, ROUGHNESS, Schedule
 
 # What a settling epoch's estimate of the gap comes to, as a share of the epoch's before it.
 _SETTLED_SHARE = 0.8
@@ -118,7 +118,7 @@ class DualSolver(Solver):
         self.key = problem.labels, problem.corpus.offsets, structure.kind, sizes
         variables = saved.suited_to(self.key) if isinstance(saved, SavedDuals) else None
         self.state = DUALS[structure.kind](problem, A, self.C, variables)
-        self.schedule = defaults.Schedule.of(problem, A, options, self.state.always_explores)
+        self.schedule = Schedule.of(problem, A, options, self.state.always_explores)
         if variables is not None:
             self.schedule = replace(self.schedule, may_postpone=False)
         #: Whether only the last solution counts, and whether a chain's triples wait for it.
@@ -150,11 +150,11 @@ class DualSolver(Solver):
 
     def hurry(self, n_rounds: int) -> float:
         self.hurried = self.schedule.estimates
-        self.starts_rough = self.schedule.may_start_rough and n_rounds >= defaults.MANY_ROUNDS
+        self.starts_rough = self.schedule.may_start_rough and n_rounds >= MANY_ROUNDS
         if self.hurried and self.schedule.may_postpone:
             first_order = ChainDual(self.problem, self.state.weights.A, self.C, None, 1)
             self.postponed, self.state = True, first_order
-        return defaults.ROUGHNESS if self.hurried else 0.0
+        return ROUGHNESS if self.hurried else 0.0
 
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
         if self.n_epochs:
@@ -239,7 +239,7 @@ class DualSolver(Solver):
 
     def _rough_start(self) -> Solution:
         """Solve roughly. The rounds must beat the minimum, which is about midway across the gap."""
-        weights, _ = self.run(defaults.ROUGH_START / self.schedule.gaps.aim, exact=False)
+        weights, _ = self.run(ROUGH_START / self.schedule.gaps.aim, exact=False)
         return Solution(weights, sum(self.latest[:2]) / 2)
 
     def _note_search(self) -> None:
