@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     note(f"Comparing on {file.name}, with {len(file.labels):,} labels.")
     limits = {"seeds": arguments.seeds, "time_limit": arguments.time_limit}
-    first, second, *dev = map(train.samples, files)
+    first, second, *dev = ((one.X, one.y) for one in files)
     with train.training_on(file, given):
         found = compare(first, second, dev[0] if dev else None, verbose=1, **given, **limits)
     # The figures come first: they took long, and a full disk must not lose them.

@@ -116,10 +116,10 @@ def run(arguments: argparse.Namespace) -> None:
     _describe(file)
     start, dev = time.perf_counter(), None
     with training_on(file, given):
-        data = prepare(*samples(file), chosen, file.weights)
+        data = prepare(file.X, file.y, chosen, file.weights)
         for other in held_out:
             with other.naming_lines():
-                dev = data.like(*samples(other))
+                dev = data.like(other.X, other.y)
         trained = fit(data, chosen, dev)
     if trained.history.interrupted:
         raise KeyboardInterrupt
@@ -190,11 +190,6 @@ def settings(arguments: argparse.Namespace, file: DataFile) -> dict[str, Any]:
     if file.multi_hot or labels != file.labels:
         given["labels"] = sorted(labels)
     return {key: value for key, value in given.items() if value is not None}
-
-
-def samples(file: DataFile) -> tuple[Any, list[Any]]:
-    """Give `X, y` as training takes them, where a tuple could be one label."""
-    return file.X, list(map(list, file.y)) if file.multilabel else file.y
 
 
 @contextmanager

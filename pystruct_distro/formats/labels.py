@@ -86,7 +86,7 @@ def _joined(found: set[Any], meanings: list[dict[Any, Any]]) -> dict[Any, Any]:
 def sample_labels(
     reader: Format, X: list[Any], y: list[Any], lines: list[Any]
 ) -> tuple[list[Any], bool, int]:
-    """Give each row or document its one label, or each a tuple if some have several.
+    """Give each row or document its one label, or each a list if some have several.
 
     Returns
     -------
@@ -97,7 +97,7 @@ def sample_labels(
     """
     expected = reader.request.expected
     if reader.name == "folder":
-        return ([(label,) for label in y], True, 0) if expected.multilabel else (y, False, 0)
+        return ([[label] for label in y], True, 0) if expected.multilabel else (y, False, 0)
     if multi_hot := _multi_hot(reader, y, lines):
         y = [tuple(str(i) for i, x in enumerate(row) if x in ("1", "true")) for row in y]
     spelt = _spellings(set(chain.from_iterable(map(_as_tuple, y))), expected.labels)
@@ -116,7 +116,7 @@ def sample_labels(
         if labels[1:] and not multilabel:
             raise reader.source.error(line, "the row has several labels, but the model gives one")
     if multilabel:
-        return lists, True, multi_hot
+        return list(map(list, lists)), True, multi_hot
     y = [labels[0] for labels in lists]
     _check_rows(reader, X, y, lines, counts)
     return y, False, 0

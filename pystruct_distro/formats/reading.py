@@ -193,7 +193,7 @@ def read(
         For a sentence, a list of strings, with None for a word that has no label; of tuples, a set
         for one that lacks some parts. For a text with spans,
         a list of ``(start, end, label)``. For a document or row, a string; or if any has
-        several labels, a tuple of strings.
+        several labels, a list of strings.
 
     Raises
     ------

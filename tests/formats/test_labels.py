@@ -61,9 +61,9 @@ def test_a_sentence_a_row_is_written_back_so(tmp_path):
     [
         ("array.json", 36, ["food", "price"], 3),
         ("spacy-cats.jsonl", 4, ["FOOD", "PRICE"], 2),
-        ("mostly-no-labels.jsonl", 63, [("food", "price"), ()], 7),
+        ("mostly-no-labels.jsonl", 63, [["food", "price"], []], 7),
         ("one-and-one-point-zero.csv", 40, ["0", "1"], 2),
-        ("setfit-multihot.jsonl", 12, [("0", "1"), ("1",), ("2",)], 3),
+        ("setfit-multihot.jsonl", 12, [["0", "1"], ["1"], ["2"]], 3),
     ],
 )
 def test_documents(name, n, first, n_labels):
@@ -77,8 +77,8 @@ def test_documents(name, n, first, n_labels):
         (documents("+1", "1", "1,0", "-1.0", "0,0"), ["1", "1", "1", "-1.0", "0,0"]),
         (documents("1.1", "1.10", "01", "1"), ["1.1", "1.10", "01", "1"]),
         (documents("True", "TRUE", "None"), ["TRUE", "TRUE", "None"]),
-        (documents("[1, 0, 1]", "[0 1 0]"), [("0", "2"), ("1",)]),
-        (documents("['a', 'b c']", "[]", "['a']"), [("a", "b c"), (), ("a",)]),
+        (documents("[1, 0, 1]", "[0 1 0]"), [["0", "2"], ["1"]]),
+        (documents("['a', 'b c']", "[]", "['a']"), [["a", "b c"], [], ["a"]]),
         (documents("sport|golf", "sport", "art|film"), ["sport|golf", "sport", "art|film"]),
         (documents("Law, Tax", "Tax", "Art"), ["Law, Tax", "Tax", "Art"]),
         ("text,label\ngood film,NOT SPAM\nbad plot,IS SPAM\n", ["NOT SPAM", "IS SPAM"]),
@@ -88,10 +88,10 @@ def test_documents(name, n, first, n_labels):
         (documents("C#", "C", "F#"), ["C#", "C", "F#"]),
         (
             lines(*({"text": "a b", "label": x} for x in ([0, 1], [1], []))),
-            [("0", "1"), ("1",), ()],
+            [["0", "1"], ["1"], []],
         ),
-        (lines({"text": "a b", "label": [True, False]}), [("0",)]),
-        (lines({"text": "a b", "label": {"choices": ["a", "b"]}}), [("a", "b")]),
+        (lines({"text": "a b", "label": [True, False]}), [["0"]]),
+        (lines({"text": "a b", "label": {"choices": ["a", "b"]}}), [["a", "b"]]),
         (lines({"text": "a b", "options": [], "accept": ["x"], "answer": "accept"}), ["x"]),
         ("__label__Arts,_Crafts a b\n__label__a\xa0b c, d\n", ["Arts,_Crafts", "a\xa0b"]),
     ],
@@ -109,11 +109,11 @@ def test_several_labels_in_a_cell(tmp_path, separator):
     with pytest.warns(DataWarning, match="is taken as several labels"):
         file = read_file(save(tmp_path, text))
     assert (file.y[:2], file.labels) == (
-        [("food", "price"), ("price",)],
+        [["food", "price"], ["price"]],
         {"food", "price", "staff"},
     )
     test = save(tmp_path, documents(f"price{separator}staff", ""))
-    assert read_file(test, like=file).y == [("price", "staff"), ()]
+    assert read_file(test, like=file).y == [["price", "staff"], []]
 
 
 def test_rejected_rows_are_never_learned_as_true():

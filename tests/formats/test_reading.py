@@ -169,6 +169,6 @@ def test_svmlight_rows_with_labels_that_count_up_are_not_conllu(tmp_path, separa
 def test_svmlight_label_lists(tmp_path):
     path, Y = str(tmp_path / "data"), np.array([[0, 1, 1], [1, 0, 0], [0, 0, 0]])
     dump_svmlight_file(np.eye(3), Y, path, multilabel=True)
-    assert read_labelled(path).y == [("1", "2"), ("0",), ()]
+    assert read_labelled(path).y == [["1", "2"], ["0"], []]
     with pytest.raises(DataError, match="line 1: the row has several labels"):
         read_labelled(path, kind="rows")

@@ -117,13 +117,13 @@ def test_a_wrong_choice_or_row_is_named(tmp_path, content, options, cause):
         ('{"text": "so good", "label": 1.0}\n{"label": true, "text": "so bad"}', ["1", "true"]),
         (
             '{"text": "so good", "labels": ["a", "b"]}\n{"text": "so bad", "labels": []}',
-            [("a", "b"), ()],
+            [["a", "b"], []],
         ),
         (
             '{"tokens": ["so", "good"], "label": "a"}\n{"tokens": ["so", "bad"], "label": "b"}',
             ["a", "b"],
         ),
-        ("__label__a __label__b so good\nso bad __label__b\n", [("a", "b"), ("b",)]),
+        ("__label__a __label__b so good\nso bad __label__b\n", [["a", "b"], ["b"]]),
     ],
     ids=range(6),
 )
