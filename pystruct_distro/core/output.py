@@ -6,6 +6,7 @@ import shutil
 import signal
 import tempfile
 import threading
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,20 +36,29 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with tempfile.TemporaryFile(dir=target.parent) as spool:
             yield spool
             spool.seek(0)
-            with (
-                _signals_held(),
-                tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as folder,
-            ):
-                with open(draft := Path(folder, target.name), "wb") as file:
-                    shutil.copyfileobj(spool, file)
-                    file.flush()
-                    os.fsync(file.fileno())
-                if target.exists():
-                    shutil.copymode(target, draft)
-                draft.replace(target)
+            with _signals_held():
+                _replace(target, spool)
     except OSError as error:
         error.filename = error.filename or os.fspath(path)  # A full disk names no file.
         raise
+
+
+def _replace(target: Path, content: BinaryIO) -> None:
+    """Copy `content` to a draft beside `target`, and rename that.
+
+    `tempfile` would make the draft for its owner alone, and on Windows a rename keeps that ACL.
+    """
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            shutil.copyfileobj(content, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -60,6 +60,14 @@ def test_permissions_are_ordinary_or_kept(old):
     assert stat.S_IMODE(old.stat().st_mode) == 0o640
 
 
+def test_the_draft_is_a_sibling_so_it_inherits_the_folders_access_rules(old, monkeypatch):
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: seen.extend(old.parent.iterdir()))
+    monkeypatch.setattr(os, "mkdir", None)
+    write(old)
+    assert len(seen) == 2 and list(old.parent.iterdir()) == [old]
+
+
 def test_a_link_is_followed(old):
     link = old.with_name("link")
     link.symlink_to(old.name)
