@@ -27,7 +27,6 @@ KINDS = {
 }
 SEQUENCES = ("sentences", "features")
 
-NOT_A_WORD = re.compile(r"[0-9]+[-.][1-9][0-9]*")  # The ID of a range or an empty node.
 split_at_blanks: Callable[[str], list[str]] = re.compile(r"[^ \t]+").findall
 _UNWRITABLE = re.compile(r"[\t\r\n\0]|^[ \f\ufeff\x1a]|[ \f\ufeff\x1a]$|^$")
 
@@ -251,11 +250,11 @@ class Format(ABC):
                 cause = "cannot be written in this format, as it is empty or has a separator in it"
                 raise self.source.error(line, f"the label {quote(label)} {cause}")
 
-    def paragraphs(self, source: Iterable[str], start: int = 1) -> Iterator[tuple[int, list[str]]]:
+    def paragraphs(self) -> Iterator[tuple[int, list[str]]]:
         """Yield each run of lines up to and including a blank one, with its first line number."""
         lines: list[str] = []
-        size = 0
-        for line in source:
+        start, size = 1, 0
+        for line in self.source:
             lines.append(line)
             size += len(line)
             if line[0] in PADDING and is_blank(line):

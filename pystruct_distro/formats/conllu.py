@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.input import quote
 from .base import (
     FIRST_LINES,
     MISSING,
-    NOT_A_WORD,
     ColumnRoles,
     Evidence,
     Format,
@@ -27,6 +26,7 @@ from .tables.roles import Chooser
 _NAMES = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 # CoNLL-X test data stops after FEATS, and many parsers stop after DEPREL.
 _WIDTHS = (6, 8, 10)
+_NOT_A_WORD = re.compile(r"[0-9]+[-.][1-9][0-9]*")  # The ID of a range or an empty node.
 _PLUS = re.compile(r"#\s*global\.columns\s*=(.*)")
 # An ID, and then anything but the features of an svmlight or a CRFsuite row.
 _ROW = re.compile(r"[0-9]+(?:[-.][0-9]+)?[ \t]+(?!\S+[:=]\S+\s+\S+[:=]\S+\s+\S+[:=])")
@@ -92,12 +92,7 @@ class Conllu(Format):
         return Evidence.POSSIBLE if damaged else Evidence.NONE
 
     def __iter__(self) -> Iterator[Sample]:
-        if not (self._numbered and self.request.labelled):
-            return self._by_rows(self.source, 1)
-        from .bulk import Shape, in_bulk
-
-        shape = Shape("\t", len(self._names), self._used, numbered=True)
-        return in_bulk(self.source, shape, self._sample, self._by_rows)
+        return (self._parse(*paragraph) for paragraph in self.paragraphs())
 
     def write(
         self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
@@ -189,9 +184,6 @@ class Conllu(Format):
         vouched = self._names[first] != "FORM"
         self.roles = ColumnRoles(self._names, first, self._fields[0].column, None, others, vouched)
 
-    def _by_rows(self, source: Iterable[str], start: int) -> Iterator[Sample]:
-        return (self._parse(*paragraph) for paragraph in self.paragraphs(source, start))
-
     def _parse(self, start: int, lines: list[str]) -> Sample:
         at, rows, width, expected = [], [], len(self._names), "1"
         for number, line in enumerate(lines, start):
@@ -213,9 +205,10 @@ class Conllu(Format):
         if "" in words:
             raise self.source.error(at[words.index("")], f"{self._names[first]} is empty")
         columns = [[row[c].strip(PADDING) or MISSING for row in rows] for c in others]
-        return self._sample(at, [words, *columns])._replace(start=start, lines=lines)
+        x, y = self._words_and_labels(at, [words, *columns])
+        return Sample(start, lines, x or None, y, at)
 
-    def _sample(self, at: Sequence[int], cells: list[list[str]]) -> Sample:
+    def _words_and_labels(self, at: Sequence[int], cells: list[list[str]]) -> tuple[Any, Any]:
         """Make a sentence from the cells of its words, with a list for each of `_used`."""
         n, parts = len(self._inputs), []
         words = cells[0] if n == 1 else list(zip(*cells[:n], strict=True))
@@ -227,7 +220,7 @@ class Conllu(Format):
                 labels = self._joined(at, labels, next(columns))
             parts.append(labels)
         y = parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
-        return Sample(0, [], words or None, y, at)
+        return words, y
 
     def _joined(self, at: Sequence[int], labels: list[str], features: list[str]) -> list[str]:
         if "|" in "".join(labels):
@@ -254,7 +247,7 @@ class Conllu(Format):
         identifier = identifier.strip(" ")
         if identifier == expected or not self._numbered:
             return True
-        if NOT_A_WORD.fullmatch(identifier):
+        if _NOT_A_WORD.fullmatch(identifier):
             return False
         cause = f"ID {quote(identifier)} where {expected} should come"
         if identifier == "1":

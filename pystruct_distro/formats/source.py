@@ -52,11 +52,7 @@ class Source:
         del self.head[HEAD_LINES:]
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(map(split_lines, self.blocks()))
-
-    def blocks(self) -> Iterator[str]:
-        """Yield the text, many whole lines at a time."""
-        return chain(self._first, self._blocks)
+        return chain.from_iterable(map(split_lines, chain(self._first, self._blocks)))
 
     def error(self, line: int | None, cause: str) -> DataError:
         """Make an error that names this file."""

@@ -61,7 +61,7 @@ class Crfsuite(Format):
         return Evidence.STRONG if cls.has_suffix(source) else Evidence.NONE
 
     def __iter__(self) -> Iterator[Sample]:
-        for start, lines in self.paragraphs(self.source):
+        for start, lines in self.paragraphs():
             at = [number for number, line in enumerate(lines, start) if line.strip(PADDING)]
             weight = 1.0
             for n in [n for n in at if lines[n - start].lstrip(PADDING).startswith("@weight:")]:

@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from statistics import mode
 from typing import Any
 
 from ...core.input import DataError
-from ..base import Evidence, Request, Sample, contents, is_blank, most, split_at_blanks
+from ..base import Evidence, Request, contents, is_blank, most, split_at_blanks
 from ..source import MAX_LINE_CHARS, PADDING, Source, split_padding
 from .preview import TAG, Grid, find_header, is_usual_header
 from .table import COMMENT, DOCSTART, Row, Table
@@ -72,30 +72,9 @@ class Columns(Table):
             return Evidence.LIKELY
         return Evidence.POSSIBLE if grouped or hints or tabs else Evidence.NONE
 
-    def __iter__(self) -> Iterator[Sample]:
-        by_blanks = self.kind == "sentences" and not self.lists and self.columns.sentence is None
-        if not (by_blanks and self.request.labelled):
-            return super().__iter__()
-        from ..bulk import Shape, in_bulk
-
-        odd = DOCSTART, *(self.header or [])[-1:]
-        shape = Shape(
-            "\t" if self._tabs else " ", self.width, self.used(), False, odd, self.first_line
-        )
-        return in_bulk(self.source, shape, self._plain, self._by_rows)
-
-    def _plain(self, at: Sequence[int], cells: list[list[str]]) -> Sample:
-        words, *others, labels = cells
-        return Sample(
-            at[0], [], list(zip(words, *others, strict=True)) if others else words, labels, at
-        )
-
-    def _by_rows(self, lines: Iterable[str], start: int) -> Iterator[Sample]:
-        return self.samples(self.split(lines, True, start))
-
-    def split(self, lines: Iterable[str], whole: bool, start: int = 1) -> Iterator[Row]:
+    def split(self, lines: Iterable[str], whole: bool) -> Iterator[Row]:
         separator, other = "\t " if self._tabs else " \t"
-        for number, line in enumerate(lines, start):
+        for number, line in enumerate(lines, 1):
             content = line.strip(PADDING)
             cells = content.split(separator)
             if other in content or "" in cells:
