@@ -152,7 +152,7 @@ class CRF(Base):
         trained = self._fitted().trained_
         trained = trained if trained.loss == "log" else replace(trained, loss="log")
         columns = trained.labels.encode(self._classes)
-        found = (rows[:, columns].tolist() for rows in trained.marginals(X))
+        found = (rows[:, columns].tolist() for rows in trained.predict_marginals(X))
         dicts = ([dict(zip(self._classes, row, strict=True)) for row in rows] for rows in found)
         return _as_array(list(dicts))
 

@@ -62,7 +62,7 @@ class Model:
         """Predict for samples of one of `formats.base.KINDS`, with labels as readers give them."""
         name = self._written.__getitem__
         if kind == "spans":
-            return list(self.trained.spans(X))
+            return list(self.trained.predict_spans(X))
         if self._check_indices:
             self._check_indices = False
             if X.nnz and X.indices.min() > 0:
@@ -80,7 +80,7 @@ class Model:
         """Give for each sample the probability of each of its predicted labels `y`."""
         numbers = {name: number for number, name in enumerate(self._written.values())}
         if self.sequences:
-            pairs = zip(self.trained.marginals(X), y, strict=True)
+            pairs = zip(self.trained.predict_marginals(X), y, strict=True)
             return [[P[i, numbers[name]] for i, name in enumerate(names)] for P, names in pairs]
         sets = y if self.expected.multilabel else zip(y)
         pairs = zip(self.trained.probabilities(X), sets, strict=True)

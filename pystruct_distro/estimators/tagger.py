@@ -1,18 +1,18 @@
 """The sequence estimator."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from ..checks import is_sequence, sample_weights
+from ..checks import sample_weights
 from ..core.types import Array
 from ..evaluation.scores import span_f1_scorer
-from ..features.sentences import as_labelled, as_sentences
-from ..features.tokenizer import holds_spans, listed
-from ..labels.names import distinct
+from ..features.sentences import as_labelled
+from ..features.tokenizer import Span, Token, holds_spans, listed
 from ..labels.targets import scored_tokens
 from ..trained.compact import compacted
 from ..trained.model import Trained
@@ -21,6 +21,14 @@ from ..training.data.prepare import prepare
 from ..training.fit import fit
 from ..training.online import fit_batch
 from .base import DistroEstimator
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _documented(method: _Method) -> _Method:
+    """Give a method the docstring of the trained tagger's, which does the work."""
+    method.__doc__ = getattr(TrainedTagger, method.__name__).__doc__
+    return method
 
 
 class Labellings(list[list[Any]]):
@@ -201,95 +209,39 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         self._adopt(replace(compacted(self.trained_, X), info=self.info_))
         return self
 
+    @_documented
     def predict(self, X: Any, *, allowed: Any = None, forbidden: Any = None) -> list[list[Any]]:
-        """Return the best labels of each sentence.
+        return Labellings(self._predictor.predict(X, allowed=allowed, forbidden=forbidden))
 
-        A tagger that was trained on texts answers strings as `predict_spans` does.
+    @_documented
+    def predict_spans(self, X: Any) -> list[list[Span]]:
+        return self._predictor.predict_spans(X)
 
-        Parameters
-        ----------
-        X : list of sentences, of the kind that the tagger was trained on
-        allowed : list, optional
-            For each sentence None, or for each of its tokens None, a label, or a list or set of
-            the labels to choose from. None allows any.
-        forbidden : list of (from, to) pairs of labels, optional
-            Transitions never to decode.
+    @_documented
+    def predict_token_spans(self, X: Any) -> list[list[Span]]:
+        return self._predictor.predict_token_spans(X)
 
-        Returns
-        -------
-        y : list of list of labels
-
-        Raises
-        ------
-        ValueError
-            Naming the sentence, if no labelling of it satisfies the constraints.
-        """
-        trained = self.trained_
-        if trained.featuriser.tokenizer and allowed is None and forbidden is None:
-            X = listed(X)
-            if is_sequence(X) and isinstance(next(iter(X), None), str):
-                return self.predict_spans(X)
-        return Labellings(trained.predict(X, allowed, forbidden, self.n_jobs))
-
-    def predict_spans(self, X: Any) -> list[list[tuple[int, int, str]]]:
-        """Find the spans in raw texts. Any tagger of words and span tags can.
-
-        Parameters
-        ----------
-        X : list of str, or of spaCy's ``Doc``
-
-        Returns
-        -------
-        list of list of (start, end, label)
-            For each text, in order. A span is ``text[start:end]``.
-        """
-        return self.trained_.spans(X, self.tokenizer, self.n_jobs)
-
+    @_documented
     def predict_k_best(
         self, X: Any, k: int, *, allowed: Any = None, forbidden: Any = None
     ) -> list[list[tuple[list[Any], float]]]:
-        """Return the ``k`` best labellings of each sentence, or all if there are fewer.
+        return self._predictor.predict_k_best(X, k, allowed=allowed, forbidden=forbidden)
 
-        The other arguments are those of `predict`.
-
-        Returns
-        -------
-        list of list of (labels, score)
-            For each sentence, best first.
-        """
-        return list(self.trained_.k_best(X, k, allowed, forbidden, self.n_jobs))
-
+    @_documented
     def predict_max_marginals(
         self, X: Any, *, allowed: Any = None, forbidden: Any = None
     ) -> list[Array]:
-        """Return, for each token and label, the best score of a labelling that has it there.
-
-        These are scores, not probabilities. The gap between a token's two highest says how sure
-        the tagger is of it. The arguments are those of `predict`.
-
-        Returns
-        -------
-        list of ndarray of shape (n_tokens, m)
-            Columns are in the order of ``classes_``. A label that is ruled out has -inf.
-        """
-        return list(self.trained_.max_marginals(X, allowed, forbidden, self.n_jobs))
+        return self._predictor.predict_max_marginals(X, allowed=allowed, forbidden=forbidden)
 
     @available_if(lambda self: self._has_probabilities())
+    @_documented
     def predict_marginals(
         self, X: Any, *, allowed: Any = None, forbidden: Any = None
     ) -> list[Array]:
-        """Return each label's probability at each token. It exists only with ``loss="log"``.
-
-        The arguments are those of `predict`.
-
-        Returns
-        -------
-        list of ndarray of shape (n_tokens, m)
-            Columns are in the order of ``classes_``, and each row sums to 1.
-        """
-        return list(self.trained_.marginals(X, allowed, forbidden, self.n_jobs))
+        return self._predictor.predict_marginals(X, allowed=allowed, forbidden=forbidden)
 
     @available_if(lambda self: self._has_probabilities())
+    @_documented
     def sequence_probability(
         self,
         X: Any,
@@ -299,28 +251,13 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         allowed: Any = None,
         forbidden: Any = None,
     ) -> Array:
-        """Return the probability of each sentence's whole labelling. It needs ``loss="log"``.
+        return self._predictor.sequence_probability(
+            X, y, log=log, allowed=allowed, forbidden=forbidden
+        )
 
-        Parameters
-        ----------
-        X, allowed, forbidden
-            As for `predict`.
-        y : list of sequences of labels, optional
-            By default the predicted ones. An unknown label has probability 0.
-        log : bool, default=False
-            Return logarithms, which do not underflow on long sentences.
-
-        Returns
-        -------
-        ndarray of shape (n_sentences,)
-        """
-        sentences, offsets = as_sentences(X)
-        y = self.trained_.predict(sentences, allowed, forbidden) if y is None else y
-        given = as_labelled(sentences, y)[2] if offsets[-1] else []
-        distinct(given, "sentence", offsets)
-        numbers = self.trained_.labels.encode(given)
-        found: Array = self.trained_.log_probabilities(sentences, numbers, allowed, forbidden)
-        return found if log else np.exp(found)
+    @_documented
+    def tokenize(self, text: Any) -> list[Token]:
+        return self._predictor.tokenize(text)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of labelled tokens tagged right; for texts with spans, their F1.
@@ -336,13 +273,18 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         found = list(chain.from_iterable(self.predict(sentences)))
         return float(np.average(labels.encode(found) == Y, weights=weights * (Y >= 0)))
 
+    @_documented
     def is_known(self, word: str) -> bool:
-        """Tell whether a word, in any case, stood in the training set of a tagger of words."""
-        return bool(self.trained_.is_known(word))
+        return self.trained_.is_known(word)
 
+    @_documented
     def transition_scores(self) -> dict[tuple[Any, Any], float]:
-        """Return the score of each ``(from, to)`` pair of labels, without the triples' share."""
-        return dict(self.trained_.transition_scores())
+        return self.trained_.transition_scores()
+
+    @property
+    def _predictor(self) -> TrainedTagger:
+        """The trained model, under the two settings that may change after training."""
+        return self.trained_.using(tokenizer=self.tokenizer, n_jobs=self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -42,6 +42,14 @@ _TOKEN = "|".join(
 )
 
 
+class Token(NamedTuple):
+    """A word of a text, and its offsets."""
+
+    word: str
+    start: int
+    end: int
+
+
 class Tokenized(NamedTuple):
     """The tokens of a text: ``words[i]`` is ``text[starts[i]:ends[i]]``."""
 

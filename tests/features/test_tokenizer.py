@@ -93,7 +93,7 @@ def test_a_tagger_of_tokens_reads_texts_as_its_tokens_were_split(spans):
     by_character = DistroTagger().fit([list("我有12个")], [list("SSBES")])
     assert by_character.predict_spans(["有12"]) == [[(0, 1, ""), (1, 3, "")]]
     by_character.partial_fit(["有34"], [[(1, 3, "N")]])
-    assert saved(by_character).trained_.tokenize(["56"])[0].words == ["5", "6"]
+    assert saved(by_character).tokenize("56") == [("5", 0, 1), ("6", 1, 2)]
 
 
 def test_integer_labels_give_spans_by_their_names():
@@ -108,10 +108,10 @@ def test_spans_that_cut_tokens_or_hold_blanks_are_learned():
     tagger = saved(DistroTagger().fit(texts * 3, spans * 3))
     assert tagger.predict_spans(texts) == [*spans[:2], [(3, 7, "LOC")], []]
     assert tagger.score(texts, spans) == 1
-    [tokens] = tagger.trained_.tokenize(["Rome's Berliner Londoner"])
+    tokens = tagger.trained_.tokenizer("Rome's Berliner Londoner")
     assert tokens.words == ["Rome", "'s", "Berliner", "London", "er"]
     tagger.partial_fit(*marked("a [Berlin|LOC]er", "a [Dublin|LOC]er"))
-    assert tagger.trained_.tokenize(["Rome's Hamburger"])[0].words == [
+    assert tagger.trained_.tokenizer("Rome's Hamburger").words == [
         "Rome",
         "'s",
         "Hamburg",
