@@ -6,7 +6,7 @@ from .estimators.tagger import DistroTagger as DistroTagger
 from .evaluation.report import evaluate as evaluate
 from .evaluation.scores import sentence_accuracy_scorer as sentence_accuracy_scorer
 from .evaluation.scores import span_f1_scorer as span_f1_scorer
-from .features.pretrained.words import Encoder as Encoder
+from .features.pretrained.encoder import Encoder as Encoder
 from .features.templates.notation import read_templates as read_templates
 from .formats.reading import read as read
 from .labels.vectors import attribute_vectors as attribute_vectors

@@ -1,28 +1,21 @@
-"""The features of whole texts: tf-idf of their words' stems, pairs and parts, and an encoder's.
+"""The features of whole texts: the tf-idf of their `terms`, and an encoder's vector."""
 
-The numbers here were chosen on the dev sets of banking77, clinc150 and 20 Newsgroups together.
-"""
-
-import re
 import warnings
-from array import array
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from itertools import compress, count, repeat
-from typing import Any, NamedTuple
-from unicodedata import normalize
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import regex
 from scipy import sparse
 
 from ..checks import SampleError, is_sequence, require
-from ..core.corpus import offsets_of
 from ..core.rows import Rows
-from ..core.types import Array, Matrix
+from ..core.types import Array
+from ..kernels.terms import PAIR, STEM, weigh_terms
 from .featuriser import Featuriser
+from .interners import Interner, as_text, code_points, encoded, taken
 from .pretrained.texts import DocumentEncoder
-from .pretrained.words import Encoder
 from .templates.vocabulary import (
     Layout,
     State,
@@ -33,27 +26,24 @@ from .templates.vocabulary import (
     text_arrays,
     text_dtypes,
 )
+from .terms import READINGS, Reading, count_terms, kinds_of, stemmed
 
-#: The lengths of a word's parts, with each of its ends counted as a character.
-PART_LENGTHS = range(2, 6)
-#: Parts take most of the time and memory. Texts that average more words than the first number,
-#: and together have more than the second, do as well with longer stems in their place.
-LONG, MANY = 50, 500_000
-#: Beside an encoder, the length of the tf-idf, and of a vector's distance from the mean one.
-TERMS_LENGTH, VECTOR_LENGTH = 0.5, 0.75
+#: Parts take most of the time and memory. Longer stems do as well in their place if texts
+#: average more than this many words,
+LONG = 50
+#: and together have more than this many.
+MANY = 500_000
+#: Beside an encoder, the length of the tf-idf.
+TERMS_LENGTH = 0.5
+#: The distance of an encoder's vectors from their mean, once scaled.
+VECTOR_LENGTH = 0.75
+# The least such distance before scaling that we believe: a few texts may happen to be alike.
+_LEAST_SPREAD = 0.2
 
-# Chinese is written without spaces, and its words are mostly one character or a pair. A run of
-# Thai or kana is taken as one word, so its parts do the work. An emoji or a sign is a word too.
-_WORD = regex.compile(r"(?V1)[\w--[\p{Han}\p{M}]][\w--\p{Han}]*|(?=[\p{Han}\p{S}])\X")
 _JOINT = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|\p{P}|\|")
-_UNSPACED = regex.compile(r"[\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}]")
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Emoji_Modifier}]")
-# What the first releases took for a word, as scikit-learn's vectorisers do.
-_PLAIN_WORD = re.compile(r"\b\w\w+\b")
 # An idf is at most 1 + the logarithm of a ratio of counts of texts.
 _LARGEST_IDF = 100
 _DTYPES = text_dtypes("terms") | {"idf": "<f8"}
-_WHOLE, _PAIR, _PART = range(3)
 
 
 def are_texts(X: Any) -> bool:
@@ -93,70 +83,6 @@ def phrase_of(name: Hashable) -> str:
     return name if " " in name else " ".join(_JOINT.sub(" ", name).lower().split())
 
 
-def words_of(text: str) -> list[str]:
-    """List a text's words, in one case and one spelling of each character."""
-    if not text.isascii():
-        text = normalize("NFKC", _INVISIBLE.sub("", text))
-    return _WORD.findall(text.casefold())
-
-
-def parts_of(word: str) -> list[str]:
-    """List a word's runs of characters. A ``*`` stands for the rest of the word, as in ``ca*``."""
-    ends = len(word) + 2
-    return [
-        f"{'*' * (start > 0)}{word[max(start - 1, 0) : start + n - 1]}{'*' * (start + n < ends)}"
-        for n in PART_LENGTHS
-        for start in range(ends - n + 1)
-        if n < ends
-    ]
-
-
-class _Reading(NamedTuple):
-    """One way to turn texts into terms.
-
-    Attributes
-    ----------
-    words : callable
-        From a text to its words.
-    stem : int or None
-        A word counts as this many of its first characters, or as all.
-    has_parts : callable
-        Tells whether a word's parts are terms too.
-    shares : ndarray of shape (3,)
-        What stems, pairs of stems, and parts each have of a row's squared length.
-    idf_power : float
-    least_texts : int
-        A new pair gets a column if this many texts hold it.
-    """
-
-    words: Callable[[str], list[str]]
-    stem: int | None
-    has_parts: Callable[[str], object]
-    shares: Array
-    idf_power: float = 1.0
-    least_texts: int = 1
-
-    def terms(self, word: str) -> list[str]:
-        """List a word's terms, but for pairs."""
-        return [word[: self.stem], *(parts_of(word) if self.has_parts(word) else ())]
-
-    def term(self, name: str) -> str:
-        """Return the term that a column's name stands for."""
-        return name if "*" in name else " ".join([word[: self.stem] for word in name.split(" ")])
-
-
-def _plain_words(text: str) -> list[str]:
-    return _PLAIN_WORD.findall(normalize("NFC", text).lower())
-
-
-#: ``"plain"`` is that of the models which the command line saved in formats 1 and 2.
-_READINGS = {
-    "parts": _Reading(words_of, 4, bool, np.array([5, 3, 5]) / 13, idf_power=0.75),
-    "words": _Reading(words_of, 6, _UNSPACED.search, np.array([7, 3, 7]) / 10, least_texts=2),
-    "plain": _Reading(_plain_words, None, lambda word: False, np.array([1.0, 0, 0])),
-}
-
-
 class DocumentFeaturiser(Featuriser):
     """Gives each text a row: an encoder's vector, if there is one, and then its terms.
 
@@ -165,9 +91,9 @@ class DocumentFeaturiser(Featuriser):
 
     Parameters
     ----------
-    terms : sequence of str
-        Stems, pairs such as ``my card``, and parts as `parts_of` spells them. A stem is spelt as
-        the commonest word that had it when it was added.
+    terms : (ndarray, ndarray), optional
+        The terms' names, as `encoded` gives strings: stems, pairs such as ``my card``, and parts
+        such as ``*ar*``. A stem is spelt as the commonest word that had it when it was added.
     idf : ndarray of shape (n_terms,), optional
         A term keeps the one that it was first given, so that its weights keep their meaning.
     reading : {"parts", "words", "plain"}, optional
@@ -185,7 +111,7 @@ class DocumentFeaturiser(Featuriser):
 
     def __init__(
         self,
-        terms: Sequence[str] = (),
+        terms: tuple[Array, Array] | None = None,
         idf: Array | None = None,
         reading: str | None = None,
         n_texts: int = 0,
@@ -193,19 +119,33 @@ class DocumentFeaturiser(Featuriser):
         vectors: tuple[int, float] = (0, 0.0),
         verbose: int = 0,
     ) -> None:
-        self.terms, self.idf = list(terms), np.empty(0) if idf is None else idf
+        codes, bounds = terms or encoded([])
+        self.idf = np.empty(0) if idf is None else idf
         self.reading, self.n_texts, self.verbose = reading, n_texts, verbose
-        self.columns = dict(zip(map(self._reading.term, terms), count()))
         self.encoder, (self.n_dense, self.factor) = encoder, vectors
-        self._kinds = _kinds_of(terms)
-        if not len(self.columns) == len(terms) == len(self.idf):
+        if not np.diff(bounds).all():
+            raise ValueError("its vocabulary lists an empty term")
+        self._table = Interner(*stemmed(codes, bounds, self._reading.stem))
+        self._kinds = kinds_of(codes, bounds)
+        if not len(self._table) == len(self._kinds) == len(self.idf):
             raise ValueError("its vocabulary must list a different term for each idf")
         if not ((self.idf >= 1) & (self.idf <= _LARGEST_IDF)).all():
             raise ValueError(f"its idf must be numbers from 1 to {_LARGEST_IDF}")
+        #: The word that spells each stem.
+        self._spellings = _strings(*taken(codes, bounds, self._kinds == STEM))
 
     @property
     def width(self) -> int:
-        return self.n_dense + len(self.columns)
+        return self.n_dense + len(self.idf)
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the columns that follow the encoder's."""
+        words = {word[: self._reading.stem]: word for word in self._spellings}
+        return [
+            term if "*" in term else " ".join([words.get(stem, stem) for stem in term.split(" ")])
+            for term in _strings(*self._table.contents())
+        ]
 
     @property
     def names(self) -> list[str]:
@@ -214,67 +154,56 @@ class DocumentFeaturiser(Featuriser):
     def fit_transform(
         self, texts: list[str], Y: Array | None = None, labels: Sequence[Hashable] = ()
     ) -> Rows:
-        words = _Words(texts, _READINGS[self.reading or "parts"].words)
+        frequencies: Counter[str] = Counter()
+        joined = []
+        for words in map(self._reading.words, texts):
+            frequencies.update(words)
+            joined.append(" ".join(words))
         if self.reading is None:
-            self.reading = "words" if len(words.running) > max(LONG * len(texts), MANY) else "parts"
-        columns = defaultdict(count(len(self.columns)).__next__, self.columns)
-        counts = self._counts(words, columns, add=True)
-        holders = np.bincount(counts.indices, minlength=len(columns))[len(self.idf) :]
-        self.columns, self.n_texts = dict(columns), self.n_texts + len(texts)
-        idf = (1 + np.log((1 + self.n_texts) / (1 + holders))) ** self._reading.idf_power
-        new = words.spelt(list(columns)[len(self.idf) :], self._reading.stem)
-        self.terms, self.idf = self.terms + new, np.r_[self.idf, idf]
-        self._kinds = np.r_[self._kinds, _kinds_of(new)]
+            are_long = frequencies.total() > max(LONG * len(texts), MANY)
+            self.reading = "words" if are_long else "parts"
+        self.n_texts += len(texts)
+        counts = self._learn_terms(joined, frequencies)
         vectors = self.encoder.embed(texts, self.verbose) if self.encoder else None
         if vectors is not None and not self.n_dense:
-            spread = float(np.sqrt(vectors.var(axis=0).sum()))
-            self.n_dense, self.factor = vectors.shape[1], VECTOR_LENGTH / max(spread, 0.2)
+            spread = max(float(np.sqrt(vectors.var(axis=0).sum())), _LEAST_SPREAD)
+            self.n_dense, self.factor = vectors.shape[1], VECTOR_LENGTH / spread
         return self._rows(counts, vectors)
 
     def transform(self, texts: list[str], offsets: Array | None = None) -> Rows:
-        words = _Words(texts, self._reading.words)
-        counts = self._counts(words, self.columns, add=False)
-        worded, known = np.count_nonzero(np.diff(words.offsets)), np.count_nonzero(counts.getnnz(1))
-        if worded > 1 and known <= worded // 10 and not self.encoder:
-            warnings.warn(
-                f"{worded - known:,} of the {len(texts):,} texts have no feature in common with "
-                "the training texts, so their labels are guesses. Are they in another script?",
-                stacklevel=6,
-            )
-        return self._rows(counts, self.encoder.embed(texts) if self.encoder else None)
+        reading = self._reading
+        joined = [" ".join(reading.words(text)) for text in texts]
+        counts = count_terms(joined, reading, self._table, add=False)
+        if self.encoder:
+            return self._rows(counts, self.encoder.embed(texts))
+        if len(texts) > 1:
+            _warn_if_unknown(joined, counts)
+        return self._rows(counts, None)
 
     def state(self) -> State:
-        arrays = text_arrays("terms", "".join(self.terms), list(map(len, self.terms)))
-        arrays["idf"] = self.idf
+        terms = self.terms
+        arrays = text_arrays("terms", "".join(terms), list(map(len, terms))) | {"idf": self.idf}
         data: dict[str, Any] = {"kind": self.kind, "reading": self.reading, "n_texts": self.n_texts}
         if self.encoder:
-            source = self.encoder.source
-            own = {name: getattr(source, name) for name in ("name", "revision", "precision")}
-            data["encoder"] = own | {"width": self.n_dense, "factor": self.factor}
+            data["encoder"] = self.encoder.record() | {"width": self.n_dense, "factor": self.factor}
         return data | {"sizes": sizes_of(arrays)}, arrays
 
     @classmethod
     def layout(cls, data: dict[str, Any]) -> Layout:
         reading, n_texts = data.get("reading"), data.get("n_texts")
-        require(reading in list(_READINGS), "its reading", reading, f"one of {list(_READINGS)}")
+        require(reading in list(READINGS), "its reading", reading, f"one of {list(READINGS)}")
         require(type(n_texts) is int and 0 <= n_texts < 2**53, "its n_texts", n_texts, "a count")
         return layout_of(_DTYPES, data.get("sizes"))
 
     @classmethod
     def restore(cls, data: dict[str, Any], arrays: Mapping[str, Array]) -> "DocumentFeaturiser":
-        own = split(*read_text("terms", arrays)), arrays["idf"], data["reading"], data["n_texts"]
+        text, bounds = read_text("terms", arrays)
+        tfidf = (code_points(text), bounds), arrays["idf"], data["reading"], data["n_texts"]
         match data.get("encoder"):
             case None:
-                return cls(*own)
-            case {
-                "name": str(name),
-                "revision": str(revision),
-                "precision": str(precision),
-                "width": int(width),
-                "factor": float(factor),
-            } if width > 0 and 0 < factor < 100:
-                source = Encoder(name, revision, precision=precision)
-                return cls(*own, DocumentEncoder(source), (width, factor))
+                return cls(*tfidf)
+            case {"width": int(width), "factor": float(factor)} if width > 0 and 0 < factor < 100:
+                return cls(*tfidf, DocumentEncoder.restore(data["encoder"]), (width, factor))
         raise ValueError(f"its record of the encoder is incomplete: {data['encoder']!r:.60}")
 
     @classmethod
@@ -285,90 +214,57 @@ class DocumentFeaturiser(Featuriser):
             require(listed, f"its {name}", values, f"a list of {kind.__name__}")
         # The rarest word is taken to have stood in one text.
         n_texts = round(2 * np.exp(np.clip(np.nanmax([1, *idf]), 1, 30) - 1) - 1)
-        return cls(words, np.array(idf), "plain", n_texts)
+        return cls(encoded(words), np.array(idf), "plain", n_texts)
 
     @property
-    def _reading(self) -> _Reading:
-        return _READINGS[self.reading or "parts"]
+    def _reading(self) -> Reading:
+        return READINGS[self.reading or "parts"]
 
-    def _counts(self, words: "_Words", columns: dict[str, int], add: bool) -> Matrix:
-        """Count each text's terms. To ``add`` new ones, ``columns`` must number them on demand.
+    def _learn_terms(self, joined: list[str], frequencies: Counter[str]) -> Rows:
+        """Give the new terms of some texts their columns, idf and spelling; return the counts."""
+        reading, n_old, table = self._reading, len(self.idf), self._table.fork()
+        counts = count_terms(joined, reading, table, add=True)
+        holders = np.bincount(counts.indices, minlength=len(table))[n_old:]
+        codes, bounds = table.contents()
+        codes, bounds = codes[bounds[n_old] :], bounds[n_old:] - bounds[n_old]
+        kinds = kinds_of(codes, bounds)
+        stems = _strings(*taken(codes, bounds, kinds == STEM))
 
-        Only distinct words and pairs are spelt out, and one product hands their terms to the texts.
-        """
-        reading = self._reading
-        units, held = list(map(reading.terms, words.distinct)), words.held()
-        if reading.shares[_PAIR]:
-            pairs, held_pairs = words.pairs(reading.stem)
-            if add and reading.least_texts > 1:
-                kept = held_pairs.getnnz(0) >= reading.least_texts
-                kept |= np.fromiter(map(columns.__contains__, pairs), bool, len(pairs))
-                pairs, held_pairs = list(compress(pairs, kept)), held_pairs[:, kept]
-            units += [[pair] for pair in pairs]
-            held = sparse.hstack([held, held_pairs], format="csr")
-        terms = (term for unit in units for term in unit)
-        numbers = map(columns.__getitem__, terms) if add else map(columns.get, terms, repeat(-1))
-        found = np.fromiter(numbers, np.int64)
-        owners = np.arange(len(units)).repeat(list(map(len, units)))[found >= 0]
-        entries = np.ones(len(owners), np.float32), (owners, found[found >= 0])
-        return held @ sparse.csr_matrix(entries, (len(units), len(columns)))
+        is_kept = (kinds != PAIR) | (holders >= reading.least_texts)
+        if not is_kept.all():
+            columns = np.r_[np.ones(n_old, dtype=bool), is_kept]
+            table = Interner(*taken(*table.contents(), columns))
+            counts = Rows.of(counts.tocsr()[:, np.flatnonzero(columns)])
+        idf = (1 + np.log((1 + self.n_texts) / (1 + holders[is_kept]))) ** reading.idf_power
+        rising = sorted(frequencies, key=frequencies.__getitem__)
+        commonest = {word[: reading.stem]: word for word in rising}
+        self._table, self._kinds = table, np.r_[self._kinds, kinds[is_kept]]
+        self._spellings = self._spellings + [commonest[stem] for stem in stems]
+        self.idf = np.r_[self.idf, idf]
+        return counts
 
-    def _rows(self, counts: Matrix, vectors: Array | None) -> Rows:
-        values = (1 + np.log(counts.data, dtype=float)) * self.idf[counts.indices]
-        kinds, shares = self._kinds[counts.indices], self._reading.shares
-        groups = 3 * np.arange(counts.shape[0]).repeat(np.diff(counts.indptr)) + kinds
-        values *= np.sqrt(shares[kinds] / np.bincount(groups, values**2)[groups])
-        rows = Rows.of(counts)._replace(values=values)
+    def _rows(self, counts: Rows, vectors: Array | None) -> Rows:
+        """Turn counts, which it overwrites, and the encoder's vectors into features."""
+        indptr, indices, values, _, _ = counts
+        weigh_terms(indptr, indices, values, self.idf, self._kinds, self._reading.shares)
         if vectors is None:
-            return rows
+            return counts
         if vectors.shape[1] != self.n_dense:
             raise ValueError(f"the encoder gives {vectors.shape[1]} numbers, not {self.n_dense}")
-        indices, values = rows.indices + np.uint32(self.n_dense), TERMS_LENGTH * values
-        return Rows(rows.indptr, indices, values, self.factor * vectors, self.width)
+        indices += np.uint32(self.n_dense)
+        values *= TERMS_LENGTH
+        return Rows(indptr, indices, values, self.factor * vectors, self.width)
 
 
-class _Words:
-    """Some texts' ``running`` words, as numbers in the list ``distinct``, with their offsets."""
-
-    def __init__(self, texts: list[str], find: Callable[[str], list[str]]) -> None:
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        running, ends = array("q"), [0]
-        for text in texts:
-            running.extend(map(numbers.__getitem__, find(text)))
-            ends.append(len(running))
-        self.distinct, self.running = list(numbers), np.array(running, np.int64)
-        self.offsets = np.array(ends)
-
-    def held(self) -> Matrix:
-        """Count each word in each text; shape (n_texts, n_distinct)."""
-        return _tallied(self.running, self.offsets, len(self.distinct))
-
-    def pairs(self, stem: int | None) -> tuple[list[str], Matrix]:
-        """Return the distinct pairs of neighbouring stems, and count each in each text."""
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        running = np.array([numbers[word[:stem]] for word in self.distinct], np.int64)[self.running]
-        stems, follows = list(numbers), np.ones(len(running) + 1, dtype=bool)
-        follows[self.offsets] = False
-        codes = (running[:-1] * len(stems) + running[1:])[follows[1:-1]]
-        codes, found = np.unique(codes, return_inverse=True)
-        halves = map(divmod, codes.tolist(), repeat(len(stems)))
-        pairs = [f"{stems[first]} {stems[second]}" for first, second in halves]
-        return pairs, _tallied(found, offsets_of((np.diff(self.offsets) - 1).clip(0)), len(pairs))
-
-    def spelt(self, terms: list[str], stem: int | None) -> list[str]:
-        """Write out each stem in some of the texts' terms as its commonest word."""
-        rising = np.argsort(np.bincount(self.running), kind="stable").tolist()
-        words = {word[:stem]: word for word in map(self.distinct.__getitem__, rising)}
-        return [t if "*" in t else " ".join(map(words.__getitem__, t.split(" "))) for t in terms]
+def _strings(codes: Array, bounds: Array) -> list[str]:
+    return split(as_text(codes), bounds)
 
 
-def _tallied(running: Array, offsets: Array, width: int) -> Matrix:
-    entries = np.ones(len(running), np.float32), running, offsets
-    tally = sparse.csr_matrix(entries, (len(offsets) - 1, width), copy=True)
-    tally.sum_duplicates()
-    return tally
-
-
-def _kinds_of(terms: Iterable[str]) -> Array:
-    kinds = [_PART if "*" in term else _PAIR if " " in term else _WHOLE for term in terms]
-    return np.array(kinds, dtype=np.int8)
+def _warn_if_unknown(joined: list[str], counts: Rows) -> None:
+    n_worded, n_known = sum(map(bool, joined)), np.count_nonzero(np.diff(counts.indptr))
+    if n_worded > 1 and n_known <= n_worded // 10:
+        warnings.warn(
+            f"{n_worded - n_known:,} of the {len(joined):,} texts have no feature in common with "
+            "the training texts, so their labels are guesses. Are they in another script?",
+            stacklevel=7,
+        )

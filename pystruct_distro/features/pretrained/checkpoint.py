@@ -1,188 +1,203 @@
-"""Finds a Hugging Face model's files and opens them, running no code that comes with them."""
+"""Finds an encoder's files by name, in a folder or at one commit on the Hugging Face Hub."""
 
 import hashlib
-import multiprocessing
+import json
 import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 #: Names a folder in which to look for an encoder's folder that has moved.
 SEARCH_VARIABLE = "PYSTRUCT_DISTRO_ENCODERS"
-#: The files that decide what an encoder computes. No others are downloaded.
-FILES = (
-    "added_tokens.json",
-    "config.json",
-    "merges.txt",
-    "model*.safetensors",
-    "model.safetensors.index.json",
-    "sentencepiece*.model",
-    "special_tokens_map.json",
-    "spiece.model",
-    "spm.model",
-    "tokenizer.json",
-    "tokenizer.model",
-    "tokenizer_config.json",
-    "vocab.json",
-    "vocab.txt",
-)
 #: Starts a folder's revision. A name's revision is a commit.
 DIGEST = "sha256:"
-# With these, a model's settings could choose a plug-in, or a file of weights outside `FILES`.
-_REFUSED_SETTINGS = ("quantization_config", "transformers_weights")
-_LOCAL = {"local_files_only": True, "trust_remote_code": False}
+
+# A download shows its progress once it has taken this many seconds.
+_QUIET_SECONDS = 3
+_NOT_FOUND = 404
 
 
-@contextmanager
-def opening(name: str) -> Iterator[None]:
-    """Import the extra, leave the process's settings as they were, and name what failed."""
-    with warnings.catch_warnings():  # Importing torch adds filters.
-        try:
-            import torch
-            from transformers.utils import logging
-        except ImportError as error:
-            raise ImportError(
-                f"the encoder {name} needs the extra 'encoder' ({error}): "
-                "pip install torch transformers"
-            ) from error
-        # It would list the weights that we leave out on purpose.
-        verbosity = logging.get_verbosity()
-        logging.set_verbosity_error()
-        hook = logging.set_tqdm_hook(lambda bar, args, options: logging.EmptyTqdm(*args))
-        start_method = multiprocessing.get_start_method(allow_none=True)  # A download fixes it.
-        try:
-            with torch.random.fork_rng(devices=[]):
-                yield
-        except MemoryError:
-            raise
-        except Exception as error:  # The libraries' errors share no narrower base.
-            cause = " ".join(str(error).split()) or type(error).__name__
-            raise ValueError(f"cannot open the encoder {name}: {cause:.400}") from error
-        finally:
-            multiprocessing.set_start_method(start_method, force=True)
-            logging.set_tqdm_hook(hook)
-            logging.set_verbosity(verbosity)
+class Checkpoint(ABC):
+    """The files of one version of a model.
+
+    Attributes
+    ----------
+    name : str
+        What finds it again: a name on the Hub, or a folder's absolute path.
+    folder : Path
+        Where the files are, once `find` has found them.
+    """
+
+    name: str
+    folder: Path
+
+    @staticmethod
+    def of(name: str, revision: str | None) -> "Checkpoint":
+        """Tell a folder from a name on the Hub, which is ``model`` or ``owner/model``."""
+        is_path = os.path.isabs(name) or name.startswith((".", "~")) or name.count("/") > 1
+        if revision is None:
+            return _Folder(name, None) if is_path or os.path.exists(name) else _Hub(name, None)
+        if revision.startswith(DIGEST):
+            return _Folder(name, revision)
+        if is_path:
+            raise ValueError(f"a folder has no revision {revision}")
+        return _Hub(name, revision)
+
+    @abstractmethod
+    def find(self, file: str) -> Path | None:
+        """Return a file's path, downloading it if need be, or None if it is not to be had."""
+
+    @abstractmethod
+    def revision(self, patterns: Iterable[str]) -> str:
+        """Return what identifies the files that match these patterns.
+
+        Raises
+        ------
+        ValueError
+            If they are not those of the revision that was asked for.
+        """
+
+    def has(self, file: str) -> bool:
+        """Tell whether `find` would give a file, without downloading it."""
+        return self.find(file) is not None
+
+    def doubt(self, file: str) -> str | None:
+        """Say why a file that `find` did not give may exist all the same, if it may."""
+        return None
+
+    def require(self, file: str) -> Path:
+        """Return the path of a file that must be there."""
+        if path := self.find(file):
+            return path
+        raise ValueError(self.doubt(file) or f"it has no {file}")
+
+    def json(self, file: str) -> Any:
+        """Return a JSON file's contents, or an empty dict if there is no such file."""
+        path = self.find(file)
+        return json.loads(path.read_bytes()) if path else {}
 
 
-def locate(name: str, revision: str | None, files: tuple[str, ...] = FILES) -> tuple[Path, str]:
-    """Return the folder of a model's files, downloading them if need be, and their revision."""
-    if revision.startswith(DIGEST) if revision else _is_path(name):
-        return _own_folder(name, revision, files)
-    if os.path.isabs(name) or name.startswith("."):
-        raise ValueError(f"a folder has no revision {revision}")
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import tqdm
+def is_inside(file: str) -> bool:
+    """Tell whether a file's name, as a model gives it, stays inside the model's folder."""
+    return all(re.fullmatch(r"[^.:\\][^:\\]*", step) for step in file.split("/"))
 
-    class LateBar(tqdm):
-        """Shows nothing when the files are already here."""
 
-        monitor_interval = 0
+class _Folder(Checkpoint):
+    def __init__(self, name: str, digest: str | None) -> None:
+        folder = Path(name).expanduser()
+        if digest and os.environ.get(SEARCH_VARIABLE):
+            moved = Path(os.environ[SEARCH_VARIABLE], folder.name)
+            folder = moved if moved.is_dir() else folder
+        if folder.is_file():
+            raise ValueError("it is a file: give the folder that holds its config.json")
+        if not folder.is_dir():
+            advice = f". If it has moved, set {SEARCH_VARIABLE} to the folder that now holds it"
+            raise ValueError(f"there is no such folder{advice if digest else ''}")
+        self.name, self.folder, self._digest = os.path.abspath(folder), folder, digest
 
-        def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **{**options, "delay": 3})
+    def find(self, file: str) -> Path | None:
+        path = self.folder / file
+        return path if is_inside(file) and path.is_file() else None
 
-    try:
-        found = snapshot_download(
-            name, revision=revision, allow_patterns=list(files), tqdm_class=LateBar
-        )
-    except Exception as error:
-        wanted = f"revision {revision} of it" if revision else "a model of that name"
+    def revision(self, patterns: Iterable[str]) -> str:
+        matches = [list(self.folder.glob(pattern)) for pattern in patterns]
+        found = _digest(map(sorted, matches))
+        if self._digest in (None, found):
+            return found
+        # Saved models also hold digests that take files of one name in the disk's own order.
+        if self._digest == _digest(sorted(paths, key=lambda path: path.name) for paths in matches):
+            return self._digest
         raise ValueError(
-            f"it is not a folder, and the Hugging Face Hub did not give {wanted} ({error})"
-        ) from error
-    return Path(found), Path(found).name
+            f"the files in {self.folder} are not those that the model was trained with"
+        )
 
 
-def _is_path(name: str) -> bool:
-    """Tell a path from a name on the Hub, which is ``model`` or ``owner/model``."""
-    spelt_as_path = os.path.isabs(name) or name.startswith((".", "~")) or name.count("/") > 1
-    return spelt_as_path or os.path.exists(name)
-
-
-def _own_folder(name: str, revision: str | None, files: tuple[str, ...]) -> tuple[Path, str]:
-    folder = Path(name).expanduser()
-    if revision and os.environ.get(SEARCH_VARIABLE):
-        moved = Path(os.environ[SEARCH_VARIABLE], folder.name)
-        folder = moved if moved.is_dir() else folder
-    if not folder.is_dir():
-        advice = f". If it has moved, set {SEARCH_VARIABLE} to the folder that now holds it"
-        raise ValueError(f"there is no such folder{advice if revision else ''}")
+def _digest(groups: Iterable[list[Path]]) -> str:
     digest = hashlib.sha256()
-    for pattern in files:
-        for path in sorted(folder.glob(pattern), key=lambda path: path.name):
-            digest.update(f"{path.name} {path.stat().st_size}\n".encode())
-            with path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
-    found = DIGEST + digest.hexdigest()
-    if revision not in (None, found):
-        raise ValueError(f"the files in {folder} are not those that the model was trained with")
-    return folder, found
+    for path in chain.from_iterable(groups):
+        digest.update(f"{path.name} {path.stat().st_size}\n".encode())
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return DIGEST + digest.hexdigest()
 
 
-def read_config(folder: Path) -> Any:
-    """Return a model's settings, if it is one that we open."""
-    from transformers import AutoConfig
+class _Hub(Checkpoint):
+    """Asks for files one by one. A mirror may list none, and the cache may hold only some."""
 
-    if not (folder / "config.json").is_file():
-        raise ValueError("it has no config.json, so it is not a model of transformers")
-    if not any(folder.glob("model*.safetensors")):
-        raise ValueError("it has no model.safetensors, and other formats of weights can hold code")
-    if (folder / "adapter_config.json").exists():
-        raise ValueError("it is an adapter: merge it into its base model first")
-    config = AutoConfig.from_pretrained(folder, **_LOCAL)
-    for setting in _REFUSED_SETTINGS:
-        if getattr(config, setting, None):
-            raise ValueError(f"its config.json sets {setting}, which is not supported")
-    return config
+    def __init__(self, name: str, revision: str | None) -> None:
+        self.name = name
+        self._failures: dict[str, Exception] = {}
+        self._is_reachable = True
+        try:
+            self.folder = self._download("config.json", revision).parent
+        except Exception as error:  # The library's errors share no narrower base.
+            wanted = f"revision {revision} of it" if revision else "a model of that name"
+            raise ValueError(
+                f"it is not a folder, and the Hugging Face Hub did not give {wanted} ({error})"
+            ) from error
+        self._commit = self.folder.name
 
+    def find(self, file: str) -> Path | None:
+        from huggingface_hub.errors import EntryNotFoundError
 
-def read_tokenizer(folder: Path, of_words: bool = True) -> Any:
-    """Return a tokenizer that reads each word as running text, even ``[SEP]`` or ``<s>``."""
-    from transformers import AutoTokenizer
+        if not is_inside(file):
+            return None
+        if (self.folder / file).is_file():
+            return self.folder / file
+        # The cache's own record of a file that a commit lacks.
+        absence = self.folder.parents[1] / ".no_exist" / self._commit / file
+        if absence.exists() or file in self._failures:
+            return None
+        try:
+            return self._download(file, self._commit)
+        except EntryNotFoundError as error:
+            response = getattr(error, "response", getattr(error.__cause__, "response", None))
+            if response is not None and response.status_code == _NOT_FOUND:
+                with suppress(OSError):  # The library keeps no record of a mirror's plain 404.
+                    absence.parent.mkdir(parents=True, exist_ok=True)
+                    absence.touch()
+            else:
+                self._failures[file] = error.__cause__ or error  # type: ignore[assignment]
+                self._is_reachable = response is not None
+            return None
 
-    spacing = {"add_prefix_space": True} if of_words else {}
-    tokenizer = AutoTokenizer.from_pretrained(folder, **spacing, **_LOCAL)
-    if not tokenizer.is_fast:
-        raise ValueError("its tokenizer cannot tell which word a piece is from")
-    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:  # as made up when files are missing
-        raise ValueError("it has no tokenizer's files")
-    tokenizer.backend_tokenizer.no_padding()
-    tokenizer.backend_tokenizer.no_truncation()
-    tokenizer.backend_tokenizer.encode_special_tokens = True
-    return tokenizer
+    def has(self, file: str) -> bool:
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
+        if not (self.folder / file).is_file():
+            try:
+                get_hf_file_metadata(hf_hub_url(self.name, file, revision=self._commit))
+            except Exception:  # It is absent, or out of reach.
+                return False
+        return True
 
-def read_network(folder: Path, config: Any, depth: int, precision: str) -> Any:
-    """Return the lowest ``depth`` layers of the network, frozen."""
-    from transformers import AutoModel
+    def revision(self, patterns: Iterable[str]) -> str:
+        return self._commit
 
-    if precision == "auto":
-        precision = "bfloat16" if _has_bfloat16() else "float32"
-    config.num_hidden_layers = depth
-    config.use_cache = False
-    network, report = AutoModel.from_pretrained(
-        folder,
-        config=config,
-        dtype=precision,
-        use_safetensors=True,
-        # Left open, these could be set by config.json to code from the Hub.
-        attn_implementation="eager",
-        experts_implementation="eager",
-        output_loading_info=True,
-        **_LOCAL,
-    )
-    unused = ("pooler.", "decoder.")
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
-        raise ValueError(f"its files lack {len(missing)} of its weights, such as {missing[0]}")
-    return (network.get_encoder() if config.is_encoder_decoder else network).eval()
+    def doubt(self, file: str) -> str | None:
+        if file not in self._failures:
+            return None
+        return (
+            f"its {file} is not in Hugging Face's cache, and the Hub did not say whether there is "
+            f"one. Connect to the Hub once, or give the model's folder ({self._failures[file]})"
+        )
 
+    def _download(self, file: str, revision: str | None) -> Path:
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.utils.tqdm import tqdm
 
-def _has_bfloat16() -> bool:
-    """Tell whether the processor multiplies in bfloat16. Where it does not, that is the slower."""
-    import torch
+        class LateBar(tqdm):
+            """Shows nothing for a small file."""
 
-    found = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return bool(found.get("avx512_bf16") or found.get("amx_bf16"))
+            monitor_interval = 0
+
+            def __init__(self, *args: Any, **options: Any) -> None:
+                super().__init__(*args, **{**options, "delay": _QUIET_SECONDS})
+
+        options = {"local_files_only": not self._is_reachable, "tqdm_class": LateBar}
+        return Path(hf_hub_download(self.name, file, revision=revision, **options))

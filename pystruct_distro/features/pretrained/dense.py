@@ -9,8 +9,9 @@ import numpy as np
 from ...core.memory import require_memory
 from ...core.types import Array
 from ..templates.vocabulary import Layout, State
+from .encoder import Encoder
 from .vectors import WordVectors
-from .words import Encoder
+from .words import WordEncoder
 
 #: The typical length of each source's part of a token, beside sparse features that are each 1.
 #: The encoder's was chosen on dev together with its ``C``; 3 to 5 did alike. For word vectors,
@@ -23,7 +24,7 @@ _CONSTANT = 1e-4
 _BLOCK_ROWS = 4096
 
 
-class _Source(NamedTuple):
+class _Standardised(NamedTuple):
     """Its features are ``(embedder.embed(sentences) - mean) * scale``."""
 
     embedder: Any
@@ -52,14 +53,14 @@ class DenseFeatures:
         encoder: Any = None,
         verbose: int = 0,
         spans: bool = False,
-        fitted: dict[str, _Source] | None = None,
+        fitted: dict[str, _Standardised] | None = None,
     ) -> None:
         if not isinstance(vectors, Mapping | str | os.PathLike | None):
             raise ValueError(
                 f"vectors must map words to vectors, or be a file's path, got {vectors!r:.80}"
             )
         self._vectors = vectors
-        self._encoder = encoder if isinstance(encoder, Encoder | None) else Encoder(encoder)
+        self._encoder = None if encoder is None else Encoder.of(encoder)
         self._sources = fitted or {}
         self.verbose, self._spans = verbose, spans
 
@@ -78,6 +79,11 @@ class DenseFeatures:
         return sum(len(source.mean) for source in self._sources.values())
 
     @property
+    def encoder(self) -> WordEncoder | None:
+        """The encoder, if there is one, once fitted."""
+        return self._sources["encoder"].embedder if "encoder" in self._sources else None
+
+    @property
     def names(self) -> list[str]:
         """The columns' names, such as ``encoder[0]``."""
         sources = self._sources.items()
@@ -92,12 +98,12 @@ class DenseFeatures:
             embedders["vectors"] = WordVectors.of(self._vectors, self.verbose)
             embedders["vectors"].check_coverage(sentences)
         if self._encoder is not None:
-            embedders["encoder"] = self._encoder.pinned(self._spans)
+            embedders["encoder"] = WordEncoder(self._encoder, self._spans)
         _check_memory(sentences, sum(each.embed([]).shape[1] for each in embedders.values()))
         blocks = {kind: each.embed(sentences, self.verbose) for kind, each in embedders.items()}
         lengths = LENGTHS | {"encoder": LENGTH_FOR_SPANS} if self._spans else LENGTHS
         self._sources = {
-            kind: _Source(embedders[kind], *_standardiser(X, lengths[kind]))
+            kind: _Standardised(embedders[kind], *_standardiser(X, lengths[kind]))
             for kind, X in blocks.items()
         }
         self._vectors = self._encoder = None
@@ -133,8 +139,7 @@ class DenseFeatures:
                 data[kind] = {"width": len(mean), "words": list(embedder.rows)}
                 arrays["dense_vectors_table"] = embedder.table
             else:
-                data[kind] = {"width": len(mean), **embedder.settings()}
-                data[kind]["running_text"] = not embedder.format_2
+                data[kind] = {"width": len(mean), **embedder.record()}
         return data, arrays
 
     @staticmethod
@@ -143,8 +148,8 @@ class DenseFeatures:
         if not (isinstance(data, dict) and data and set(data) <= set(LENGTHS)):
             raise ValueError(f"dense features must be vectors or an encoder, got {data!r:.60}")
         arrays: Layout = {}
-        for kind, own in data.items():
-            match kind, own:
+        for kind, record in data.items():
+            match kind, record:
                 case "vectors", {"width": int(width), "words": list(words)} if width > 0 and words:
                     arrays["dense_vectors_table"] = ("<f2", (len(words), width))
                 case "encoder", {
@@ -156,7 +161,7 @@ class DenseFeatures:
                 } if width > 0:
                     pass
                 case _:
-                    raise ValueError(f"its record of the {kind} is incomplete: {own!r:.60}")
+                    raise ValueError(f"its record of the {kind} is incomplete: {record!r:.60}")
             arrays |= {f"dense_{kind}_{name}": ("<f4", (width,)) for name in ("mean", "scale")}
         return arrays
 
@@ -167,17 +172,14 @@ class DenseFeatures:
         return cls(fitted={kind: _restored(kind, data[kind], arrays) for kind in kinds})
 
 
-def _restored(kind: str, data: dict[str, Any], arrays: Mapping[str, Array]) -> _Source:
+def _restored(kind: str, data: dict[str, Any], arrays: Mapping[str, Array]) -> _Standardised:
     mean, scale = arrays[f"dense_{kind}_mean"], arrays[f"dense_{kind}_scale"]
     if kind == "encoder":
-        options = {name: data[name] for name in ("parts", "precision")}
-        encoder = Encoder(data["name"], data["revision"], **options)
-        encoder.format_2 = not data.get("running_text")
-        return _Source(encoder, mean, scale)
+        return _Standardised(WordEncoder.restore(data), mean, scale)
     words = data["words"]
     if set(map(type, words)) != {str} or len(set(words)) != len(words):
         raise ValueError("the words of its vectors must be distinct strings")
-    return _Source(WordVectors(words, arrays["dense_vectors_table"]), mean, scale)
+    return _Standardised(WordVectors(words, arrays["dense_vectors_table"]), mean, scale)
 
 
 def _standardiser(X: Array, length: float) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Encoders of whole texts, on a tiny random network, against running each text by hand."""
+"""Encoders of whole texts, on a tiny ONNX network, against running each text by hand."""
 
 import json
 import shutil
@@ -9,34 +9,17 @@ import pytest
 from pystruct_distro import DistroClassifier, Encoder, load
 from pystruct_distro.features.pretrained.texts import DocumentEncoder
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
-
-LETTERS = "abcdefghijklmnopqrstuvwxyz"
-PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *LETTERS]
 TEXTS = ["a b c d e", "", "f", "a b c d e", "g h"]
 
 
-@pytest.fixture(scope="module")
-def bert(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bert")
-    sizes = {"hidden_size": 8, "intermediate_size": 16, "max_position_embeddings": 24}
-    config = transformers.BertConfig(
-        vocab_size=len(PIECES), num_hidden_layers=1, num_attention_heads=2, **sizes
-    )
-    torch.manual_seed(0)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
-    transformers.BertTokenizer(vocab={p: i for i, p in enumerate(PIECES)}).save_pretrained(folder)
-    return folder
-
-
 @pytest.fixture
-def declaring(bert, tmp_path):
+def declaring(tiny, tmp_path):
     """A function that gives the network the files of a sentence-transformers model."""
 
-    def declare(pooling, *more, **files):
-        folder = shutil.copytree(bert, tmp_path / "own")
-        paths = {"Transformer": "", "Pooling": "1_Pooling", **{kind: f"2_{kind}" for kind in more}}
+    def declare(pooling, *after, before=(), **files):
+        folder = shutil.copytree(tiny, tmp_path / "own")
+        paths = {"Transformer": "", **{kind: f"0_{kind}" for kind in before}}
+        paths |= {"Pooling": "1_Pooling", **{kind: f"2_{kind}" for kind in after}}
         modules = [{"type": f"models.{kind}", "path": path} for kind, path in paths.items()]
         for name, data in {"modules": modules, "1_Pooling/config": pooling, **files}.items():
             (folder / name).parent.mkdir(exist_ok=True)
@@ -44,18 +27,6 @@ def declaring(bert, tmp_path):
         return folder
 
     return declare
-
-
-@pytest.fixture(scope="module")
-def states(bert):
-    """A function from spaced letters to the top layer's states, the two marks included."""
-    network = transformers.AutoModel.from_pretrained(bert).eval()
-
-    def run(text):
-        ids = torch.tensor([[2, *map(PIECES.index, text.split()), 3]])
-        return network(ids).last_hidden_state[0].detach().numpy()
-
-    return run
 
 
 def check(folder, texts, expected):
@@ -67,8 +38,8 @@ def unit(vector):
     return vector / np.linalg.norm(vector)
 
 
-def test_a_plain_model_gets_the_mean_of_its_top_layer(bert, states):
-    check(bert, TEXTS, [states(text).mean(axis=0) for text in TEXTS])
+def test_a_plain_model_gets_the_mean_of_its_top_layer(tiny, states):
+    check(tiny, TEXTS, [states(text).mean(axis=0) for text in TEXTS])
 
 
 @pytest.mark.parametrize(
@@ -107,12 +78,43 @@ def test_a_dense_layer_follows_the_pooling(declaring, states):
 def test_all_of_a_long_text_is_read(declaring, states):
     folder = declaring({}, sentence_bert_config={"max_seq_length": 6})
     stretches = ["a b c", "d e f", "g h i"]
-    check(folder, [" ".join(stretches)], [sum(unit(states(own).mean(0)) for own in stretches)])
+    check(folder, [" ".join(stretches)], [sum(unit(states(each).mean(0)) for each in stretches)])
 
 
-def test_a_module_that_is_not_run_is_refused(declaring):
-    with pytest.raises(ValueError, match="module Router"):
-        DocumentEncoder.pinned(declaring({}, "Router")).embed(["a"])
+ON_PIECES = {"module_input_name": "token_embeddings"}
+
+
+def test_layers_on_pieces_come_before_the_pooling(declaring, states):
+    from safetensors.numpy import save_file
+
+    configs = {"0_Dense/config": ON_PIECES, "0_Normalize/config": ON_PIECES}
+    folder = declaring({}, before=["Dense", "Normalize"], **configs)
+    W = np.random.default_rng(0).standard_normal((3, 8)).astype(np.float16)
+    save_file({"linear.weight": W}, folder / "0_Dense/model.safetensors")
+    check(folder, TEXTS, [sum(map(unit, np.tanh(states(text) @ W.T))) for text in TEXTS])
+
+
+def test_a_vector_is_cut_to_the_declared_width(declaring, states):
+    folder = declaring({}, "Normalize", config_sentence_transformers={"truncate_dim": 3})
+    check(folder, TEXTS, [states(text).mean(axis=0)[:3] for text in TEXTS])
+    record = DocumentEncoder.pinned(folder).record() | {"basic_modules": True}
+    assert DocumentEncoder.restore(record).embed(TEXTS).shape == (5, 8)
+
+
+@pytest.mark.parametrize(
+    ("after", "files", "message"),
+    [
+        (["Router"], {}, "module Router"),
+        (["Normalize"], {"2_Normalize/config": ON_PIECES}, "Normalize.*from token_embeddings"),
+        ([], {"sentence_bert_config": {"modality_config": {"message": {}}}}, "chat template"),
+        ([], {"sentence_bert_config": {"transformer_task": "fill-mask"}}, "transformer_task"),
+        ([], {"sentence_bert_config": {"processing_kwargs": {"text": {}}}}, "processing_kwargs"),
+        ([], {"modules": [{"type": "Transformer", "path": ""}]}, "no module Pooling"),
+    ],
+)
+def test_what_is_not_honoured_is_refused_by_name(declaring, after, files, message):
+    with pytest.raises(ValueError, match=message):
+        DocumentEncoder.pinned(declaring({}, *after, **files))
 
 
 def test_a_classifier_keeps_its_encoder(declaring, tmp_path, capsys):

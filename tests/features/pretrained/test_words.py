@@ -10,10 +10,11 @@ import sys
 import numpy as np
 import pytest
 
-from pystruct_distro import DistroTagger, load
-from pystruct_distro.features.pretrained import words as module
+from pystruct_distro import DistroTagger, Encoder, load
 from pystruct_distro.features.pretrained.dense import LENGTHS, DenseFeatures
-from pystruct_distro.features.pretrained.words import Encoder, windows
+from pystruct_distro.features.pretrained.texts import DocumentEncoder
+from pystruct_distro.features.pretrained.torch_runtime import TorchRuntime
+from pystruct_distro.features.pretrained.words import WordEncoder, windows
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -23,7 +24,6 @@ PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "cat", ",", "[", 
 PIECES += [f"##{letter}" for letter in LETTERS]
 SIZES = {"hidden_size": 8, "num_hidden_layers": 3, "num_attention_heads": 2}
 SENTENCES = [["the", "cats", ",", "a", "dog"], [], ["cat"], ["ox", "the"]]
-COMMIT = "0123456789" * 4
 
 
 def save(folder, tokenizer, config):
@@ -57,7 +57,11 @@ def own(bert, tmp_path):
 
 
 def exact(folder, *parts):
-    return Encoder(folder, parts=parts or [("mean", [2])], precision="float32")
+    return WordEncoder(Encoder(folder, parts=parts or [("mean", [2])], precision="float32"))
+
+
+def embedded(folder, **settings):
+    return WordEncoder(Encoder(folder, **settings)).embed(SENTENCES)
 
 
 def by_hand(folder, pieces, framed=True, **settings):
@@ -88,7 +92,7 @@ def test_a_sentence_does_not_depend_on_its_batch(bert, monkeypatch):
     alone = np.vstack([encoder.embed([sentence]) for sentence in SENTENCES])
     assert alone.shape == (8, 8) and encoder.embed([]).shape == (0, 8)
     close(encoder.embed(SENTENCES), alone)
-    monkeypatch.setattr(module, "BATCH_PIECES", 10)
+    monkeypatch.setattr(TorchRuntime, "batch_pieces", 10)
     close(encoder.embed(SENTENCES), alone)
 
 
@@ -141,6 +145,18 @@ def test_a_lower_layer_has_the_whole_networks_states(tmp_path, kind):
     close(X[5:6], by_hand(tmp_path, ["cat"])[2])
 
 
+def test_a_t5_that_was_saved_without_its_decoder_serves_words_and_texts(tmp_path):
+    config = transformers.T5Config(vocab_size=len(PIECES), d_kv=4, d_ff=8, **SIZES)
+    network = transformers.T5EncoderModel(config).eval()
+    network.save_pretrained(tmp_path)
+    bert_tokenizer().save_pretrained(tmp_path)
+    states = network(torch.tensor([[2, 6, 3]]), output_hidden_states=True).hidden_states
+    close(exact(tmp_path).embed([["cat"]]), states[2][0, 1:2].detach())
+    mean = states[-1][0].mean(0).detach()
+    texts = DocumentEncoder.pinned(Encoder(tmp_path, precision="float32"))
+    close(texts.embed(["cat"])[0], mean / mean.norm())
+
+
 @pytest.fixture(scope="module")
 def bytewise(tmp_path_factory):
     """A GPT-2 whose tokenizer, like ModernBERT's, puts no space before a word by itself."""
@@ -160,7 +176,7 @@ def test_words_are_read_as_running_text(bytewise):
 
 
 def test_a_model_of_format_2_keeps_its_old_pieces_and_layers(bytewise):
-    dense = DenseFeatures(encoder=exact(bytewise))
+    dense = DenseFeatures(encoder=exact(bytewise).source)
     dense.fit_transform([["a", "b", "1"]])
     data, arrays = dense.state()
     del data["encoder"]["running_text"]
@@ -171,7 +187,7 @@ def test_a_model_of_format_2_keeps_its_old_pieces_and_layers(bytewise):
 
 
 def test_half_precision_is_close(bert):
-    X = Encoder(bert, parts=[("mean", [2])], precision="bfloat16").embed(SENTENCES)
+    X = embedded(bert, parts=[("mean", [2])], precision="bfloat16")
     assert 0 < np.abs(X - exact(bert).embed(SENTENCES)).mean() < 0.05
 
 
@@ -190,7 +206,8 @@ def test_the_state_names_the_encoder_and_holds_none_of_it(bert, monkeypatch, cap
 
 
 def test_a_folder_may_move_but_not_change(own, tmp_path, monkeypatch):
-    pinned, expected = exact(own).pinned(), exact(own).embed(SENTENCES)
+    first = exact(own)
+    expected, pinned = first.embed(SENTENCES), WordEncoder.restore(first.record())
     moved = shutil.move(own, tmp_path / "elsewhere" / "own")
     with pytest.raises(ValueError, match="own: there is no such folder.*PYSTRUCT_DISTRO_ENCODERS"):
         pinned.embed(SENTENCES)
@@ -200,23 +217,7 @@ def test_a_folder_may_move_but_not_change(own, tmp_path, monkeypatch):
     weights = moved / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + b"\0\0\x80\x3f")
     with pytest.raises(ValueError, match="not those that the model was trained with"):
-        Encoder(**pinned.settings()).embed(SENTENCES)
-
-
-def test_a_name_is_pinned_to_its_commit(bert, tmp_path, monkeypatch):
-    snapshot, asked = shutil.copytree(bert, tmp_path / COMMIT), []
-
-    def download(name, revision, **options):
-        asked.append(revision)
-        if name != "some/model":
-            raise OSError("404")
-        return str(snapshot)
-
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
-    Encoder("some/model").pinned().embed(SENTENCES)
-    assert asked == [None, COMMIT]
-    with pytest.raises(ValueError, match="encoder no/model: it is not a folder, and the Hugging"):
-        Encoder("no/model").pinned()
+        WordEncoder.restore(pinned.record()).embed(SENTENCES)
 
 
 def configure(folder, **settings):
@@ -239,16 +240,16 @@ def configure(folder, **settings):
 def test_an_unusable_folder_is_refused(own, damage, message):
     damage(own)
     with pytest.raises(ValueError, match=f"cannot open the encoder .*own: .*{message}"):
-        Encoder(own).embed(SENTENCES)
+        embedded(own)
 
 
 def test_code_that_comes_with_a_model_is_not_run(own, tmp_path):
     (own / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     configure(own, auto_map={"AutoConfig": "custom.Config", "AutoModel": "custom.Model"})
-    assert Encoder(own).embed(SENTENCES).any()  # as the BERT that it says it is
+    assert embedded(own).any()  # as the BERT that it says it is
     configure(own, model_type="custom")
     with pytest.raises(ValueError, match="custom code"):
-        Encoder(own).embed(SENTENCES)
+        embedded(own)
     assert not (tmp_path / "ran").exists()
 
 
@@ -259,20 +260,23 @@ def test_code_that_comes_with_a_model_is_not_run(own, tmp_path):
         ({"parts": [("max", [1])]}, "parts must list"),
         ({"parts": [("mean", [-1])]}, "parts must list"),
         ({"parts": [5, 6]}, "parts must list"),
-        ({"precision": "int8"}, "precision must be"),
+        ({"precision": "int4"}, "precision must be"),
+        ({"precision": "int8", "runtime": "torch"}, "do not go together"),
+        ({"runtime": "jax"}, "runtime must be"),
+        ({"file": "../model.onnx"}, "file must be"),
         ({"revision": 1}, "revision must be"),
         ({"revision": "main"}, "a folder has no revision"),
     ],
 )
 def test_bad_settings_are_refused(bert, settings, message):
     with pytest.raises(ValueError, match=message):
-        Encoder(bert, **settings).embed(SENTENCES)
+        embedded(bert, **settings)
 
 
 def test_a_missing_extra_is_named(bert, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match="extra 'encoder'.*pip install torch transformers"):
-        Encoder(bert).pinned()
+        embedded(bert)
 
 
 def test_the_process_is_left_as_it_was(own):
@@ -303,11 +307,11 @@ def test_a_saved_tagger_scores_the_same(bert, tmp_path, spans):
     X, y = spans
     vectors = tmp_path / "words.vec"
     vectors.write_text("".join(f"{word} {len(word)} 1\n" for word in sorted(set(sum(X, [])))))
-    tagger = DistroTagger(vectors=vectors, encoder=exact(bert)).fit(X, y)
+    tagger = DistroTagger(vectors=vectors, encoder=exact(bert).source).fit(X, y)
     tagger.save(tmp_path / "model.npz")
     vectors.unlink()
     loaded = load(tmp_path / "model.npz")
-    assert loaded.encoder.settings() == exact(bert).settings() and loaded.predict(X) == y
+    assert loaded.encoder.settings() == exact(bert).source.settings() and loaded.predict(X) == y
     assert loaded.predict_k_best(SENTENCES, 2) == tagger.predict_k_best(SENTENCES, 2)
 
 
