@@ -28,5 +28,6 @@ from .models.latent import DistroLatentNodeCRF as DistroLatentNodeCRF
 from .models.multiclass import DistroMultiClass as DistroMultiClass
 from .models.multilabel import DistroMultiLabel as DistroMultiLabel
 from .models.typed import DistroNodeTypeEdgeFeatureGraphCRF as DistroNodeTypeEdgeFeatureGraphCRF
+from .trained.predictor import load_predictor as load_predictor
 
 __version__: str

@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import compare, evaluate, inspect, predict, train
+from . import compare, compile, evaluate, inspect, predict, train
 from .console import PROGRAM, note
 
 _FAILED, _BAD_INPUT = 1, 2
@@ -81,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
         ("evaluate", evaluate.SUMMARY, evaluate.add_arguments, evaluate.run),
         ("inspect", inspect.SUMMARY, inspect.add_arguments, inspect.run),
         ("compare", compare.SUMMARY, compare.add_arguments, compare.run),
+        ("compile", compile.SUMMARY, compile.add_arguments, compile.run),
         ("demo", compare.DEMO_SUMMARY, lambda parser: None, compare.run_demo),
     ):
         command = commands.add_parser(name, help=summary, description=summary)

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from . import sparse
 from .types import Array, Matrix
 
 # Below this many parts, finding those with equal labels costs more than it saves.

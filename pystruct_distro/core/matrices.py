@@ -9,9 +9,9 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..checks import SampleError, all_finite
+from . import sparse
 from .corpus import offsets_of, owner
 from .types import Array, Matrix
 

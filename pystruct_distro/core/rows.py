@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from . import sparse
 from .types import Array, Matrix
 
 # Entries that are squared at once, so that no temporary is large.

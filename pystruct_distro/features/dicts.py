@@ -16,9 +16,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..checks import SampleError
+from ..core import sparse
 from ..core.corpus import owner
 from ..core.types import Array, Matrix
 from .templates.vocabulary import Vocabulary

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import regex
-from scipy import sparse
 
 from ..checks import SampleError, is_sequence, require
+from ..core import sparse
 from ..core.rows import Rows
 from ..core.types import Array
 from ..kernels.terms import PAIR, STEM, weigh_terms

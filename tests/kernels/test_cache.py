@@ -79,7 +79,7 @@ def compiles():
 def test_a_damaged_file_is_compiled_again_and_replaced(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
     assert compiles()
-    (path,) = tmp_path.iterdir()
+    (path,) = tmp_path.glob("sum_of_squares*")
     path.write_bytes(path.read_bytes()[:100])
     assert compiles()
     assert not compiles()
