@@ -27,6 +27,7 @@ SAMPLES = {"conllu": CONLLU, "columns": COLUMNS, "svmlight": SVMLIGHT, "text": T
 
 LAYOUTS = Path(__file__).parent / "data" / "layouts"
 FAULTS = LAYOUTS.parent / "faults"
+TABLES = LAYOUTS.parent / "tables"
 # What a user must say about those files of LAYOUTS that are refused without it.
 OPTIONS = {
     "id-first.tsv": {"word_column": 2, "label_column": 3},
@@ -74,7 +75,8 @@ class Read(NamedTuple):
 
 
 def request(kind=None, n_features=None, labels=(), like=None, **options):
-    expected = like.expected if like else Expected(kind, labels, n_features=n_features)
+    trained = Expected(kind, labels, n_features=n_features, multilabel=False if kind else None)
+    expected = like.expected if like else trained
     return Request(expected=expected, **options)
 
 

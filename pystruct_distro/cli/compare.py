@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     paths = [path for path in (arguments.train, arguments.test, arguments.dev) if path is not None]
     if arguments.plot is not None:
         options.check_picture(arguments.plot, train.inputs(arguments, paths))
-    file, *_ = files = train.read_files(arguments, paths)
+    file, *_ = files = train.read_files(arguments, paths[:1], paths[1:])
     if file.weights:
         raise error_at(file.name, None, "compare takes no weights; delete the @weight lines")
     given = train.settings(arguments, file)

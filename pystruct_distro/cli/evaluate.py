@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from ..core.display import counted, percent, printable, table
 from ..core.input import warn_about
 from ..core.output import atomic_write
+from ..formats.labels import label_text
 from ..formats.reading import DataFile, check_label_applies, read_file
-from ..formats.tables.columns import as_text
+from ..formats.tables.columns import without_formula
 from . import options
 from .console import note, report
-from .model import Model, spelt
+from .model import Model
 
 if TYPE_CHECKING:
     from ..evaluation.report import Report
@@ -85,9 +86,15 @@ def _report(model: Model, file: DataFile, y: list[Any]) -> "Report":
         with file.naming_lines():
             texts, gold, y = aligned(file.X, gold, y)
     elif file.sequences:
-        names = {x: tags.get(spelt(x), spelt(x)) for x in file.labels.union(*y)}
-        gold = [[None if isinstance(x, set) else names.get(x) for x in own] for own in gold]
-        texts, y = file.words, [[names[x] for x in own] for own in y]
+        names = {x: tags.get(label_text(x), label_text(x)) for x in file.labels.union(*y)}
+        gold = [[None if isinstance(x, set) else names.get(x) for x in labels] for labels in gold]
+        texts, y = file.words, [[names[x] for x in labels] for labels in y]
+    elif file.multilabel:
+        gold = [list(map(label_text, labels)) for labels in gold]
+    else:
+        gold = list(map(label_text, gold))
+    if file.kind == "documents" and isinstance(file.X[0], dict):
+        texts = [" | ".join(str(x) for x in row.values() if x is not None) for row in file.X]
     kind = "sentences" if model.sequences else "sets" if file.multilabel else "labels"
     predicted = Targets.of(y, "the prediction", kind=kind)
     counts = {tags.get(name, name): n for name, n in model.counts.items()}
@@ -98,7 +105,7 @@ def _report(model: Model, file: DataFile, y: list[Any]) -> "Report":
 def _by_column(file: DataFile, y: list[Any]) -> dict[str, float]:
     """Give the accuracy of each part of labels that are tuples, over the words that have all."""
     pairs = [pair for pair in zip(chain(*file.y), chain(*y), strict=True) if pair[0] in file.labels]
-    columns = enumerate(str(file.label).split(","))
+    columns = enumerate(file.label_columns)
     return {name: sum(a[i] == b[i] for a, b in pairs) / len(pairs) for i, name in columns}
 
 
@@ -126,6 +133,6 @@ def _write_table(path: str, rows: list[list[Any]]) -> None:
     text = io.StringIO()
     delimiter = "," if path.lower().endswith(".csv") else "\t"
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerows([as_text(printable(str(cell), None)) for cell in row] for row in rows)
+    writer.writerows([without_formula(printable(str(cell), None)) for cell in row] for row in rows)
     with atomic_write(path) as output:
         output.write(text.getvalue().encode())

@@ -11,9 +11,10 @@ from unicodedata import normalize
 
 from ..core.display import counted, table, two_places
 from ..core.input import error_at, quote
+from ..formats.labels import label_text
 from . import options
 from .console import note, report
-from .model import Model, spelt
+from .model import Model
 
 if TYPE_CHECKING:
     from ..core.types import Array
@@ -115,7 +116,7 @@ def _labels(model: Model, top: int) -> list[str]:
     for i in shown:
         [(other, cosine)] = trained.nearest_labels(trained.labels.names[i], 1)
         # With one-hot vectors no label is nearer than another.
-        nearest = [two_places(cosine), spelt(other)] if abs(cosine) > 1e-9 else ["-", "-"]
+        nearest = [two_places(cosine), label_text(other)] if abs(cosine) > 1e-9 else ["-", "-"]
         rows.append([f"{trained.counts[i]:,}", model.names[i], *nearest])
     return [_heading("Labels", len(shown), model), *table(rows, "><><")]
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import replace
 from typing import Any
-from unicodedata import normalize
 
 from ..core.input import error_at, warn_about
 from ..formats.base import Expected
+from ..formats.labels import label_text
 
 # Our key in a model's `info`; the rest is the user's.
 INFO_KEY = "command_line"
@@ -34,19 +34,21 @@ class Model:
         trained: Any = read_model(path)
         self.trained, labels, info = trained, trained.labels.names, trained.info
         self.sequences = self.trained.kind == "tagger"
-        self.names = list(map(spelt, labels))
+        self.names = list(map(label_text, labels))
         self.counts: Counter[Any] = Counter()  # Two spellings of a label have one name.
         for name, count in zip(self.names, self.trained.counts.tolist(), strict=True):
             self.counts[name] += count
-        self.expected = own = self._tagger() if self.sequences else self._classifier()
+        self.expected = inferred = self._tagger() if self.sequences else self._classifier()
         try:
-            self.expected = own.restored(info[INFO_KEY]) if INFO_KEY in info else own
+            self.expected = inferred.restored(info[INFO_KEY]) if INFO_KEY in info else inferred
         except ValueError as error:
             raise error_at(path, None, f"the model file is damaged: {error}") from None
         inputs = "features" if self.expected.kind == "features" else "words"
         self.reads_data = not self.sequences or self.trained.featuriser.kind == inputs
-        self._check_indices = own.kind == "rows" and INFO_KEY not in info
-        written = [tuple(map(spelt, x)) for x in labels] if own.n_parts > 1 else self.names
+        self._check_indices = inferred.kind == "rows" and INFO_KEY not in info
+        written = (
+            [tuple(map(label_text, x)) for x in labels] if inferred.n_parts > 1 else self.names
+        )
         self._written: dict[Any, Any] = dict(zip(labels, written, strict=True))
 
     @classmethod
@@ -88,11 +90,13 @@ class Model:
 
     def _classifier(self) -> Expected:
         trained = self.trained
+        paths = [label for label in trained.labels.names if isinstance(label, tuple)]
         return Expected(
             "documents" if trained.featuriser else "rows",
             set(self.names),
             n_features=trained.n_features,
             multilabel=trained.multilabel,
+            paths={label_text(x): tuple(map(label_text, x)) for x in paths},
             n_extra=0,
         )
 
@@ -115,12 +119,3 @@ class Model:
             tokenise=lambda text: list(tokenizer(text).words),
             raw=(from_texts and not tokenizer.needs_function) or tokenizer.function is characters,
         )
-
-
-def spelt(label: Any) -> str:
-    """Spell a label; ``load_svmlight_file`` makes 1.0 of the label that a file spells 1."""
-    if isinstance(label, tuple):
-        return "|".join(map(spelt, label))
-    if isinstance(label, float) and label.is_integer():
-        return str(int(label))
-    return normalize("NFC", str(label))

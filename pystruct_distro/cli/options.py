@@ -6,14 +6,14 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..core.input import error_at
 from ..core.output import atomic_write, check_writable
-from ..formats.base import Expected, Request
+from ..formats.base import COLUMN_OPTIONS, Expected, Request
 from ..formats.registry import FORMATS
-from ..formats.tables.table import Table
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,12 @@ def add_reading(parser: argparse.ArgumentParser, default_label: str) -> None:
         help=f"{', '.join(FORMATS)} (default: told from the content)",
     )
     add("--encoding", metavar="NAME", help="the encoding of the data (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
+    add(
+        "--label-sep",
+        metavar="TEXT",
+        help="what separates several labels in a cell, such as + or space; or none",
+    )
     add(
         "--label",
         metavar="NAME",
@@ -45,24 +51,19 @@ def add_reading(parser: argparse.ArgumentParser, default_label: str) -> None:
     )
     add = parser.add_argument_group("columns of a table, by name or by number from 1").add_argument
     add("--word-column", metavar="COL", help="the words, if a row is a word")
-    add("--text-column", metavar="COL", help="the texts, if a row is a whole text")
-    add("--label-column", metavar="COL", help="the labels or spans")
     add("--sentence-column", metavar="COL", help="a new value here starts a sentence")
-    add(
-        "--extra-columns",
-        metavar="COL,...",
-        type=lambda text: text.split(","),
-        default=[],
-        help="more inputs for a tagger, beside the words",
+    several = partial(add, metavar="COL,...", action="append")
+    several("--text-column", help="the texts, if a row is a whole text")
+    several(
+        "--label-column", help="the labels or spans; a path's levels; or 0 and 1 for each label"
     )
+    several("--extra-columns", help="more inputs, beside the words or texts")
 
 
 def request(arguments: argparse.Namespace, expected: Expected, **needs: Any) -> Request:
     """Say how to read data, by the options and by what a model expects."""
-    given = {
-        name: getattr(arguments, name) for name in ("format", "encoding", "label", *Table.options)
-    }
-    return Request(**given, **needs, expected=expected)
+    names = ("format", "encoding", "sheet", "label", "label_sep", *COLUMN_OPTIONS)
+    return Request(**{name: getattr(arguments, name) for name in names}, **needs, expected=expected)
 
 
 def whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:

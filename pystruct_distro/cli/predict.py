@@ -1,6 +1,7 @@
 """``pystruct-distro predict``."""
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -69,6 +70,7 @@ def _predictions(
     progress = Progress("samples", None, verbose=shown)
     with closing(batches), progress, announcing_compilation():
         for batch in batches:
+            _check_form(batch.binary, arguments.output)
             if not batch.n_samples:
                 yield batch.render([])
                 continue
@@ -78,6 +80,17 @@ def _predictions(
                 y, model.probabilities(batch.X, y) if arguments.probabilities else None
             )
             progress.show(n=progress.n + batch.n_samples)
+
+
+def _check_form(binary: str | None, output: str) -> None:
+    """Refuse an output that calls for another form than the data's own, which it will have."""
+    suffix = os.path.splitext(output)[1][1:].lower()
+    named = ("xlsx", "parquet", *(("csv", "tsv", "json", "jsonl", "txt") if binary else ()))
+    if suffix in named and suffix != binary:
+        cause = f"the data is written back as it came, as {binary or 'text'}, not as .{suffix}"
+        raise error_at(output, None, cause)
+    if binary and output == "-" and _is_terminal(sys.stdout):
+        raise ValueError(f"{binary} cannot be shown on a terminal; give -o FILE.{binary}")
 
 
 def _is_terminal(stream: TextIO | None) -> bool:

@@ -8,19 +8,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import chain, compress, islice
+from itertools import compress
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
 from ..core.display import counted
 from ..core.input import error_at, quote, warn_about
-from ..formats.base import MISSING, Expected
-from ..formats.labels import read_label_names
-from ..formats.reading import DataFile, check_label_applies, read_file
+from ..formats.base import Expected
+from ..formats.folders import Slots
+from ..formats.label_names import read_label_names
+from ..formats.labels import label_text
+from ..formats.reading import DataFile, check_label_applies, read_file, read_joined
 from . import options
 from .console import announcing_compilation, note
-from .model import INFO_KEY, spelt
+from .model import INFO_KEY
+from .summary import describe
 
 SUMMARY = "Train a tagger on sentences or spans, or a classifier on documents or svmlight rows."
 
@@ -31,9 +34,10 @@ _FOR_TAGGERS = ("order", "features", "vectors")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s DATA -o MODEL [options]"
-    options.add_data(parser, "upos")
+    parser.usage = "%(prog)s DATA... -o MODEL [options]"
     add = parser.add_argument
+    add("data", metavar="DATA", nargs="+", help="files or folders, or - for standard input")
+    options.add_reading(parser, "upos")
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     add("--dev", metavar="DATA", help="held-out data, on which the best round is chosen")
     add(
@@ -77,7 +81,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add(
         "--label-names",
         metavar="FILE",
-        help="a line for each label, with a tab and its name; for labels from 0 up, just the name",
+        help="a table of labels and their names; for labels from 0 up, just the names",
     )
     add("--sep", metavar="TEXT", help="what separates the attributes in a label's name")
     add(
@@ -96,9 +100,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    paths = [path for path in (arguments.data, arguments.dev) if path is not None]
-    options.check_output("-o", arguments.output, inputs(arguments, paths))
-    file, *held_out = files = read_files(arguments, paths)
+    dev_paths = [] if arguments.dev is None else [arguments.dev]
+    options.check_output("-o", arguments.output, inputs(arguments, arguments.data + dev_paths))
+    file, *held_out = files = read_files(arguments, arguments.data, dev_paths)
     if arguments.compact and file.task != "tagger":
         raise error_at(file.name, None, f"--compact is for taggers, but this holds {file.kind}")
 
@@ -113,7 +117,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     given = settings(arguments, file)
     chosen = Options(task=file.task, verbose=1, **given)
-    _describe(file)
+    describe(file, given.get("labels", ()))
     start, dev = time.perf_counter(), None
     with training_on(file, given):
         data = prepare(file.X, file.y, chosen, file.weights)
@@ -148,21 +152,29 @@ def inputs(arguments: argparse.Namespace, paths: list[str]) -> list[str]:
         found += list_files(arguments.features)
     for path in paths:
         is_folder = path != "-" and os.path.isdir(path)
-        found += map(str, filter(Path.is_dir, Path(path).iterdir())) if is_folder else [path]
+        children = list(Path(path).iterdir()) if is_folder else []
+        read = (
+            x
+            for x in children
+            if x.is_dir() or x.suffix in (".txt", ".ann") or x.name in Slots.FILES
+        )
+        found += map(str, read) if is_folder else [path]
     return found
 
 
-def read_files(arguments: argparse.Namespace, paths: list[str]) -> list[DataFile]:
+def read_files(
+    arguments: argparse.Namespace, paths: list[str], held_out: list[str]
+) -> list[DataFile]:
     """Read a training set, with the columns that its templates need, and then held-out ones."""
-    if paths.count("-") > 1:
+    if (paths + held_out).count("-") > 1:
         raise ValueError("only one of the files can be standard input")
     n_extra = None
     if arguments.features not in (None, "default"):
         from ..features.templates.setting import columns_needed
 
         n_extra = columns_needed(arguments.features) - 1
-    files = [file := read_file(paths[0], options.request(arguments, Expected(n_extra=n_extra)))]
-    for path in paths[1:]:
+    files = [file := read_joined(paths, options.request(arguments, Expected(n_extra=n_extra)))]
+    for path in held_out:
         files.append(other := read_file(path, options.request(arguments, file.expected)))
         if other.kind == file.kind and not other.labels & file.labels:
             raise error_at(other.name, None, "it has none of the training labels")
@@ -177,18 +189,26 @@ def settings(arguments: argparse.Namespace, file: DataFile) -> dict[str, Any]:
     for key in _FOR_TAGGERS:
         if given[key] is not None and file.task != "tagger":
             raise error_at(file.name, None, f"--{key} is for taggers, but this holds {file.kind}")
-    if given["features"] in (None, "default") and file.roles and file.roles.extra:
+    if (
+        given["features"] in (None, "default")
+        and file.sequences
+        and file.roles
+        and file.roles.extra
+    ):
         from ..features.templates.presets import with_columns
 
         given["features"] = with_columns(1 + len(file.roles.extra))
     given["class_weight"] = _class_weights(arguments.class_weight, file)
     labels = file.labels
     if arguments.label_names is not None:
-        given["label_names"] = names = read_label_names(arguments.label_names, labels)
+        names, parents = read_label_names(arguments.label_names, labels, file.label_columns)
+        inner_nodes = set(parents.values()) - labels
+        names = {label: name for label, name in names.items() if label not in inner_nodes}
+        given["label_names"] = names
         if file.kind == "documents" and not file.multi_hot:  # A name can do without examples.
             labels = labels | set(names)
     if file.multi_hot or labels != file.labels:
-        given["labels"] = sorted(labels)
+        given["labels"] = sorted(labels, key=label_text)
     return {key: value for key, value in given.items() if value is not None}
 
 
@@ -225,46 +245,9 @@ def _class_weights(pairs: list[Any] | None, file: DataFile) -> Any:
         return pairs and "balanced"
     if None in pairs:
         raise ValueError("--class-weight takes either balanced or weights, not both")
-    labels = {spelt(label): label for label in file.labels}
+    labels = {label_text(label): label for label in file.labels}
     if file.kind == "spans":
         labels = {tag: tag for tag in ("O", *(f"{x}-{label}" for label in labels for x in "BI"))}
     if unknown := sorted(dict(pairs).keys() - labels.keys()):
         raise error_at(file.name, None, f"it has no label {quote(unknown[0])} for --class-weight")
     return {labels[name]: weight for name, weight in pairs}
-
-
-def _describe(file: DataFile) -> None:
-    """Say what was read, so that a wrong column shows at once."""
-    how, roles = [file.format], file.roles
-    if roles is not None:
-        columns: dict[str, list[Any]] = {"words" if file.sequences else "texts": [roles.word]}
-        columns |= {"labels": [roles.label], "sentences": [roles.sentence]}
-        for role, own in (columns | {"extra inputs": roles.extra}).items():
-            titles = [roles.names[c] or f"column {c + 1}" for c in own if c is not None]
-            titles = [file.label] if role == "labels" and file.label else titles
-            how += [f"{role}: {' and '.join(titles)}"] if titles else []
-    n_items = sum(map(len, file.y))
-    if file.sequences:
-        counts = [counted(len(file.y), "sentence"), counted(n_items, "word")]
-        if gaps := file.places_of(lambda label: not isinstance(label, str | tuple)):
-            counts[-1] += f" ({len(gaps):,} without a label, first on line {gaps[0][0]})"
-    elif file.kind == "spans":
-        counts = [counted(len(file.y), "text"), counted(n_items, "span")]
-    else:
-        counts = [counted(len(file.y), file.kind[:-1])]
-    counts += [counted(len(file.labels), "label") + ", any number each" * file.multilabel]
-    note(f"Training on {file.name} ({', '.join(how)}): {', '.join(counts)}.")
-    note(f"It begins: {_beginning(file)}")
-
-
-def _beginning(file: DataFile) -> str:
-    if file.sequences:
-        pairs = islice(zip(chain(*file.words[:8]), chain(*file.y[:8]), strict=True), 8)
-        return " ".join(f"{x[:30]}/{spelt(y) if y in file.labels else MISSING}" for x, y in pairs)
-    if file.kind == "spans":
-        spans = ((x[a:b], y) for x, own in zip(file.X, file.y, strict=True) for a, b, y in own)
-        return "; ".join(f"{quote(x, 24)} -> {y}" for x, y in islice(spans, 3))
-    labels = [",".join(y) if file.multilabel else y for y in file.y[:3]]
-    if file.kind == "rows":
-        return "; ".join(labels)
-    return "; ".join(f"{quote(x, 24)} -> {y}" for x, y in zip(file.X, labels, strict=False))

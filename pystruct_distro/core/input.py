@@ -19,12 +19,12 @@ LINE_END = re.compile(r"\r{0,2}\n|\r")
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 _NOT_TEXT = {
     rb"PK\x03\x04.{,124}\.npy": "a model file or another .npz, not data",
-    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as text",
-    rb"\xd0\xcf\x11\xe0\xa1\xb1": "an Excel or Word file; save it as text",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV or .xlsx",
+    rb"\xd0\xcf\x11\xe0\xa1\xb1": "an old or encrypted Excel or Word file; save it as CSV or .xlsx",
     rb".{257}ustar *\0": "a tar archive; unpack it and name what is inside",
     rb"BZh.1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "compressed with bzip2, xz or zstd; use gzip",
     rb"%PDF-|\{\\rtf": "a PDF or RTF file; save it as plain text",
-    rb"PAR1\x15": "a Parquet file; export it as JSON Lines or CSV",
+    rb"PAR1\x15": "a Parquet file, not text",
     rb"ARROW1\0|\xff{4}..\0\0\x10": "an Arrow file; export it as JSON Lines or CSV",
     rb"SQLite format 3\0": "an SQLite database; export it as JSON Lines or CSV",
     rb"\x93NUMPY|\x80[\x04\x05]\x95": "a NumPy array or a pickle, which only Python should open",
@@ -38,6 +38,12 @@ class DataError(ValueError):
 
 class DataWarning(UserWarning):
     """Input that was read under an assumption that the user should hear of."""
+
+
+class Item(int):
+    """The number of a record in a file whose lines do not tell records apart, with its id."""
+
+    id: Any = None
 
 
 @contextmanager
@@ -61,6 +67,28 @@ def open_text(
     DataError
         If the file cannot be read, or is of a well-known kind that is not text.
     """
+    with open_bytes(path) as file, decoded(name_of(path), file, encoding) as text:
+        yield text
+
+
+@contextmanager
+def decoded(name: str, file: io.BufferedReader, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    """Read a file from `open_bytes` as `open_text` does."""
+    start = file.peek(512)
+    for magic, what in _NOT_TEXT.items():
+        if re.match(magic, start, re.DOTALL):
+            raise error_at(name, None, f"this is {what}")
+    codec = _codec(name, start, "utf-8" if encoding is None else encoding)
+    text = io.TextIOWrapper(file, codec, "surrogateescape", newline="")
+    try:
+        yield text
+    finally:
+        text.detach()
+
+
+@contextmanager
+def open_bytes(path: str | os.PathLike[str]) -> Iterator[io.BufferedReader]:
+    """Open a file, gzipped or not, or standard input for ``-``. Faults raise `DataError`."""
     name = name_of(path)
     if path == "-" and sys.stdin is None:
         raise error_at(name, None, "it is closed")
@@ -72,14 +100,7 @@ def open_text(
             stack.callback(file.detach)  # Standard input stays open.
             if file.peek(2).startswith(b"\x1f\x8b"):
                 file = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file)))
-            start = file.peek(512)
-            for magic, what in _NOT_TEXT.items():
-                if re.match(magic, start, re.DOTALL):
-                    raise error_at(name, None, f"this is {what}")
-            codec = _codec(name, start, "utf-8" if encoding is None else encoding)
-            text = io.TextIOWrapper(file, codec, "surrogateescape", newline="")
-            stack.callback(text.detach)
-            yield text
+            yield file
     except UnicodeDecodeError as error:  # Such as UTF-16 that ends inside a character.
         raise error_at(name, None, f"this is not {error.encoding} text: {error.reason}") from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -114,8 +135,15 @@ def name_of(path: str | os.PathLike[str]) -> str:
 
 def error_at(name: str, line: int | None, cause: str) -> DataError:
     """Make the error ``name, line N: cause``; `line` is None for a fault of the whole file."""
-    place = name if line is None else f"{name}, line {line}"
+    place = name if line is None else f"{name}, {where(line)}"
     return DataError(_printable(f"{place}: {cause}"))
+
+
+def where(line: int | str) -> str:
+    """Say where a sample is: on a line, in an `Item`, or in the file of that path."""
+    if isinstance(line, Item):
+        return f"item {line:d}" + ("" if line.id is None else f" (id {line.id!s:.40})")
+    return line if isinstance(line, str) else f"line {line}"
 
 
 def warn_about(name: str, assumption: str) -> None:

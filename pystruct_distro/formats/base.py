@@ -2,9 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import islice
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -15,7 +15,7 @@ from .source import MAX_LINE_CHARS, PADDING, Source
 MAX_SENTENCE_LINES = 50_000
 MISSING = "_"
 REJECTED = ("reject", "ignore")  # Answers in Prodigy.
-# So many lines show the marks of a format.
+# So many lines show what is particular to a format.
 FIRST_LINES = 200
 # The kinds of sample, each with what a model of that kind takes.
 KINDS = {
@@ -32,15 +32,24 @@ _UNWRITABLE = re.compile(r"[\t\r\n\0]|^[ \f\ufeff\x1a]|[ \f\ufeff\x1a]$|^$")
 
 
 class ColumnRoles(NamedTuple):
-    """Which column of a table holds what, counting from 0. A model file keeps it."""
+    """Which columns of a table hold what, counting from 0. A model file keeps it."""
 
     names: list[str]  # The header, with "" for each column that has no name.
-    word: int  # Or the text of a document.
-    label: int | None
-    sentence: int | None
-    extra: list[int]
-    vouched: bool  # Whether the user named `word`.
+    inputs: list[int]  # The words, or the texts of a document.
+    labels: list[int]
+    sentences: Sequence[int] = ()  # At most one.
+    extra: Sequence[int] = ()
+    named_by_user: bool = False  # Said of `inputs`.
     lists: bool = False  # Whether a row is a sentence, with all its words in one cell.
+
+    @property
+    def used(self) -> list[int]:
+        """All the columns that have a role."""
+        return [*self.inputs, *self.extra, *self.labels, *self.sentences]
+
+    def title(self, column: int) -> str:
+        """Give a column's name, or else say which it is."""
+        return self.names[column] or f"column {column + 1}"
 
 
 @dataclass(frozen=True)
@@ -59,11 +68,20 @@ class Expected:
     roles : ColumnRoles or None
     is_known : callable or None
         Tells whether a tagger was trained on a word.
-    multilabel : bool
+    multilabel : bool or None
+        Whether a sample has any number of labels, or None if the data is to say.
+    label_sep : str or None
+        What separated the labels in a cell, or "" if the user said that nothing did.
+    paths : dict
+        A classifier's labels that are tuples, by the text that stands for each.
+    fields : dict
+        The columns that a classifier reads by name, each with whether it holds numbers.
     n_extra : int or None
         How many columns it reads beside the words, if that is settled.
     tool : str or None
         The format, if it was trained on an annotation tool's export.
+    tool_settings : dict
+        How that tool's project was set up, so that predictions can be imported into it.
     multi_hot : int
         The length of its labels, if they were lists of 0 and 1.
     n_parts : int
@@ -80,9 +98,13 @@ class Expected:
     n_features: int | None = None
     roles: ColumnRoles | None = None
     is_known: Callable[[str], bool] | None = None
-    multilabel: bool = False
+    multilabel: bool | None = None
+    label_sep: str | None = None
+    paths: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    fields: Mapping[str, bool] = field(default_factory=dict)
     n_extra: int | None = None
     tool: str | None = None
+    tool_settings: Mapping[str, Any] = field(default_factory=dict)
     multi_hot: int = 0
     n_parts: int = 1
     tokenise: Callable[[str], list[str]] = split_at_blanks
@@ -92,60 +114,97 @@ class Expected:
         """Return, as JSON data, what a trained model does not know by itself."""
         layout = self.roles and self.roles._asdict()
         known = {"layout": layout, "tool": self.tool, "multi_hot": self.multi_hot}
-        return {"kind": self.kind, "label": self.label} | {k: v for k, v in known.items() if v}
+        known["tool_settings"] = dict(self.tool_settings)
+        always = {"kind": self.kind, "label": self.label, "label_sep": self.label_sep}
+        return always | {key: value for key, value in known.items() if value}
 
     def restored(self, saved: Any) -> "Expected":
         """Return this with what `saved` gave, or raise a ``ValueError`` if that is damaged."""
         kinds = SEQUENCES if self.kind in SEQUENCES else (str(self.kind),)
         if not isinstance(saved, dict) or saved.get("kind") not in kinds:
             raise ValueError(f"its kind of data is not {' or '.join(kinds)}")
-        label, tool, multi_hot = (
-            saved.get("label"),
-            saved.get("tool", self.tool),
-            saved.get("multi_hot", 0),
-        )
+        label, label_sep = saved.get("label"), saved.get("label_sep")
+        tool, tool_settings = saved.get("tool", self.tool), saved.get("tool_settings", {})
+        multi_hot = saved.get("multi_hot", 0)
         if label is not None and not (isinstance(label, str) and self.kind in SEQUENCES):
             raise ValueError("its CoNLL-U column is not one that it can have")
-        if not isinstance(tool, str | None) or multi_hot not in (0, len(self.labels)):
+        strings = all(isinstance(value, str | None) for value in (tool, label_sep))
+        if not (strings and isinstance(tool_settings, dict) and multi_hot in (0, len(self.labels))):
             raise ValueError("its format is not one that it can have")
-        roles = _restored_roles(saved["layout"]) if "layout" in saved else None
-        kind, multi_hot = saved["kind"], int(multi_hot)
-        return replace(self, kind=kind, label=label, roles=roles, tool=tool, multi_hot=multi_hot)
+        return replace(
+            self,
+            kind=saved["kind"],
+            label=label,
+            label_sep=label_sep,
+            roles=_restored_roles(saved["layout"]) if "layout" in saved else self.roles,
+            tool=tool,
+            tool_settings=tool_settings,
+            multi_hot=int(multi_hot),
+        )
 
 
 def _restored_roles(saved: Any) -> ColumnRoles:
-    with suppress(TypeError):
+    with suppress(TypeError, KeyError):
+        if "word" in saved:  # Before format 4, a role had one column or None.
+            single = [saved[key] for key in ("word", "label", "sentence")]
+            columns = [[] if column is None else [column] for column in single]
+            rest = saved["extra"], saved["vouched"], saved.get("lists", False)
+            saved = dict(zip(ColumnRoles._fields, (saved["names"], *columns, *rest), strict=True))
         roles = ColumnRoles(**saved)
-        optional = [column for column in (roles.label, roles.sentence) if column is not None]
-        columns = [roles.word, *optional, *roles.extra]
         named = isinstance(roles.names, list) and all(type(name) is str for name in roles.names)
-        if named and all(type(c) is int and 0 <= c < len(roles.names) for c in columns):
+        inside = all(type(c) is int and 0 <= c < len(roles.names) for c in roles.used)
+        if named and inside and roles.inputs:
             return roles
     raise ValueError("its columns are not those of a table")
 
 
+COLUMN_OPTIONS = ("word_column", "text_column", "label_column", "sentence_column", "extra_columns")
+
+
 @dataclass(frozen=True)
 class Request:
-    """How to read a file: the user's options, and what the command needs."""
+    """How to read a file: the user's options, and what the command needs.
+
+    Each of `COLUMN_OPTIONS` may be given as None, a name, a number or a list of them, and is kept
+    as a tuple of strings.
+    """
 
     format: str | None = None
     encoding: str | None = None
     label: str | None = None
-    word_column: str | int | None = None
-    text_column: str | int | None = None
-    label_column: str | int | None = None
-    sentence_column: str | int | None = None
-    extra_columns: Sequence[str | int] = ()
+    word_column: Any = ()
+    text_column: Any = ()
+    label_column: Any = ()
+    sentence_column: Any = ()
+    extra_columns: Any = ()
+    label_sep: str | None = None
+    sheet: str | None = None
     labelled: bool = True  # Whether gold labels are needed. If not, predictions will be written.
     probabilities: bool = False
-    expected: Expected = Expected()
+    expected: Expected = field(default_factory=Expected)
+
+    def __post_init__(self) -> None:
+        for option in COLUMN_OPTIONS:
+            given = getattr(self, option)
+            columns = () if given is None else given if _is_collection(given) else [given]
+            object.__setattr__(self, option, tuple(str(column).strip() for column in columns))
+
+    @property
+    def keeps_cells_whole(self) -> bool:
+        """Whether the user has said, now or in training, that a cell is never several labels."""
+        separator = self.expected.label_sep if self.label_sep is None else self.label_sep
+        return separator in ("", "none")
 
     @property
     def column_names(self) -> list[str]:
-        """The names, as opposed to numbers, by which the user has asked for columns."""
-        asked = self.word_column, self.text_column, self.label_column, self.sentence_column
-        names = [str(column).strip() for column in (*asked, *self.extra_columns) if column]
+        """The names, as opposed to numbers, by which the user may have asked for columns."""
+        asked = [column for option in COLUMN_OPTIONS for column in getattr(self, option)]
+        names = [*asked, *(name.strip() for column in asked for name in column.split(","))]
         return [name for name in names if not name.isdecimal()]
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 class Evidence(IntEnum):
@@ -155,7 +214,7 @@ class Evidence(IntEnum):
     POSSIBLE = 1
     LIKELY = 2  # The lines have a regular shape.
     STRONG = 3  # They parse as a spreadsheet's rows, as some other formats happen to.
-    CLEAR = 4  # They have marks that only this format has.
+    CLEAR = 4  # They have something that only this format has.
     EXPORT = 5  # They are JSON or CSV, as one annotation tool lays it out.
 
 
@@ -165,14 +224,14 @@ class Sample(NamedTuple):
     start: int  # The number of the first line.
     lines: list[str]
     x: Any = None  # None where the lines are only blank ones and comments.
-    y: Any = None  # A list of words' labels or of spans; or one label, or a tuple of any number.
+    y: Any = None  # A list of words' labels or of spans; or what `classes` takes.
     at: Any = None  # The line number of each word, or of the sample.
     ends: Sequence[int] = ()  # In a table, where in `lines` each row ends.
     weight: float = 1.0
     cuts: Sequence[int] = ()  # If it is several sentences, where each starts and the last ends.
 
 
-class Place(NamedTuple):
+class LabelSite(NamedTuple):
     """Where labels stand, in words for messages, and what ``_`` means there."""
 
     name: str
@@ -186,13 +245,15 @@ class Format(ABC):
     ----------
     kind : str
         What a sample is, one of `KINDS`.
-    places : list of Place
-        Where the labels stand. If there are several places, a label is a tuple.
+    sites : list of LabelSite
+        Where the labels stand. If there are several, a label is a tuple.
     label : str or None
         The same as a value of ``--label``, in CoNLL-U.
     roles : ColumnRoles or None
         The columns that it reads, if it has a choice.
-    skipped : list of int
+    tool_settings : dict
+        What a model should remember of an annotation tool's project, as JSON data.
+    skipped : list
         The lines that were left out because their annotator did not accept them.
     """
 
@@ -200,14 +261,15 @@ class Format(ABC):
     kinds: tuple[str, ...] = ("sentences",)
     suffixes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()  # The column options of a `Request` that it takes.
-    places: Sequence[Place] = (Place("the label"),)
+    sites: Sequence[LabelSite] = (LabelSite("the label"),)
     label: str | None = None
     roles: ColumnRoles | None = None
 
     def __init__(self, source: Source, request: Request) -> None:
         self.source, self.request = source, request
         self.kind = request.expected.kind or self.kinds[0]
-        self.skipped: list[int] = []
+        self.tool_settings: dict[str, Any] = {}
+        self.skipped: list[Any] = []
 
     @classmethod
     @abstractmethod
@@ -233,11 +295,14 @@ class Format(ABC):
         return source.name.lower().removesuffix(".gz").endswith(cls.suffixes)
 
     def cells(self, labels: Sequence[str], probabilities: Sequence[str]) -> list[list[str]]:
-        """Give what to add to each word, or to the one row, with commas between several labels."""
+        """Give what to add to each word, or to the one row, where several labels share a cell."""
         columns = [labels, probabilities][: 1 + self.request.probabilities]
         if self.kind in SEQUENCES:
             return list(map(list, zip(*columns, strict=True)))
-        return [[",".join(column) for column in columns]]
+        expected = self.request.expected
+        in_labels = any("," in label for label in expected.labels) if labels[1:] else False
+        separator = (expected.label_sep or "|") if in_labels else ","
+        return [[separator.join(column) for column in columns]]
 
     def stack(self, X: list[Any], at: list[Any]) -> Any:
         """Turn the `x` of some samples into what a model takes."""

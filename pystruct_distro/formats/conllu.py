@@ -13,7 +13,7 @@ from .base import (
     ColumnRoles,
     Evidence,
     Format,
-    Place,
+    LabelSite,
     Request,
     Sample,
     contents,
@@ -123,7 +123,7 @@ class Conllu(Format):
 
     def _choose_label(self, grid: Grid, chooser: Chooser) -> None:
         request, expected = self.request, self.request.expected
-        asked = request.label or request.label_column
+        asked = request.label or ",".join(request.label_column)
         label = str(asked or expected.label or guess_label(expected.labels) or "")
         if not label:
             raise self.source.error(
@@ -136,8 +136,8 @@ class Conllu(Format):
             raise self.source.error(None, f"--label {self.label} has the same column twice")
         # Outside the tags, `_` says that the word has no such property.
         titles = [(self._names[field.column], field.name) for field in self._fields]
-        self.places = [
-            Place(f"{title} (--label {name})", "gap" if title in ("UPOS", "XPOS") else "label")
+        self.sites = [
+            LabelSite(f"{title} (--label {name})", "gap" if title in ("UPOS", "XPOS") else "label")
             for title, name in titles
         ]
         if asked and expected.label not in (None, self.label):
@@ -146,7 +146,8 @@ class Conllu(Format):
         # Any table of numbered words passes for CoNLL-X, so its labels may be anywhere.
         spans = list(filter(grid.holds_spans, grid.others(1))) if len(grid.names) < 10 else []
         if spans and not (asked or expected.labels) and self._fields[0].column not in spans:
-            raise chooser.refusal(f"column {grid.title(spans[0])} has span tags, but UPOS has none")
+            cause = f"column {grid.title(spans[0])} has span tags, but UPOS has none"
+            raise chooser.refusal(cause, label=spans)
 
     def _field(self, label: str, grid: Grid, chooser: Chooser) -> _Field:
         if label.lower() == "morph":
@@ -173,16 +174,22 @@ class Conllu(Format):
 
     def _choose_inputs(self, chooser: Chooser) -> None:
         trained, word = self.request.expected.roles, "FORM"
-        if trained and trained.vouched and named(trained.names[trained.word], self._names):
-            word = trained.names[trained.word]
-        first = chooser.index("--word-column", self.request.word_column or word)
+        if (
+            trained
+            and trained.named_by_user
+            and named(trained.names[trained.inputs[0]], self._names)
+        ):
+            word = trained.names[trained.inputs[0]]
+        first = chooser.index("--word-column", ",".join(self.request.word_column) or word)
         others = chooser.extra()
         self._inputs = [first, *others]
-        for field, place in zip(self._fields, self.places, strict=True):
+        for field, place in zip(self._fields, self.sites, strict=True):
             if {field.column, field.feats} & set(self._inputs):
                 raise self.source.error(None, f"{place.name} cannot be an input as well")
-        vouched = self._names[first] != "FORM"
-        self.roles = ColumnRoles(self._names, first, self._fields[0].column, None, others, vouched)
+        by_user = self._names[first] != "FORM"
+        self.roles = ColumnRoles(
+            self._names, [first], [self._fields[0].column], [], others, by_user
+        )
 
     def _parse(self, start: int, lines: list[str]) -> Sample:
         at, rows, width, expected = [], [], len(self._names), "1"

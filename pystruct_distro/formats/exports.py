@@ -7,11 +7,13 @@ import csv
 import io
 import json
 import re
+import shlex
 from abc import abstractmethod
 from ast import literal_eval
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any, ClassVar
 
@@ -19,9 +21,20 @@ from ..core.input import DataError, quote
 from .base import REJECTED, ColumnRoles, Evidence, Format, Request, Sample
 from .source import Source, split_padding
 from .spans import Span, SpanLists, tool_of
+from .tables.cells import labels_of
 from .tables.columns import csv_rows
-from .tables.jsonl import Object, Record, checked_string, is_json, records, with_keys
-from .tables.preview import named, usual
+from .tables.jsonl import (
+    Object,
+    Record,
+    checked_string,
+    is_array,
+    is_json,
+    object_span,
+    records,
+    with_keys,
+)
+from .tables.preview import Grid, named, usual
+from .tables.roles import Chooser
 
 _CELLS = re.compile('[,;\t"\ufeff]')
 _LIST_OF_SPANS = re.compile(r"""\[(?:\{["']|[\[(][0-9]+, ?[0-9]+, ?["'])""")
@@ -41,8 +54,18 @@ class Export(Format):
         super().__init__(source, request)
         self.kind, self.lists, self._in_json = "spans", SpanLists(source), is_json(source)
         self.head = [r.value for r in _records(source, whole=False) if r.value is not None]
-        self.text_key, self.label_key = self.choose_keys()
-        self.roles = ColumnRoles([self.text_key, self.label_key], 0, 1, None, [], False)
+        expected = request.expected
+        # What the model's training file was like, if it came from this tool too.
+        self.trained = expected.roles if expected.tool == self.name else None
+        self.tool_settings = dict(expected.tool_settings) if self.trained else {}
+        self.text_keys, self.label_keys = self.choose_keys()
+        self.text_key, self.label_key = self.text_keys[0], self.label_keys[0]
+        if self.kind == "spans" and (self.text_keys[1:] or self.label_keys[1:]):
+            raise source.error(None, "spans have one column of texts, and one of spans")
+        names = [*self.text_keys, *self.label_keys]
+        n_texts = len(self.text_keys)
+        self.roles = ColumnRoles(names, list(range(n_texts)), list(range(n_texts, len(names))))
+        self.lists.folds_crlf = bool(self.tool_settings.get("folds_crlf"))
         if request.probabilities and self.kind == "spans":
             raise source.error(None, "--probabilities are for words and documents, not for spans")
 
@@ -54,52 +77,73 @@ class Export(Format):
     def spell(self, record: Object, spans: Sequence[Span]) -> Object:
         """Give the keys to set in `record`, so that it holds `spans`."""
 
-    def choose_keys(self) -> tuple[str, str]:
-        """Give the keys of the texts and of the spans."""
-        found = list(_span_keys(self.head))
+    def choose_keys(self) -> tuple[list[str], list[str]]:
+        """Give the keys of the texts and of the labels."""
         if self.request.label_column:
-            found = [self.asked_key("label", self.head)]
-        elif found[1:]:
-            cause = f"{' and '.join(map(quote, found))} hold spans; choose with --label-column"
-            raise self.source.error(None, cause)
-        empty = [key for key in (self.key, "labels", "entities") if key in _keys(self.head)]
-        return self.find_text(self.head), [*found, *empty, self.key][0]
+            return self.find_text(self.head), self.asked_keys("label", self.head)
+        found, trained = list(_span_keys(self.head)), self.trained_labels()
+        rivals = [] if self.request.expected.kind else _class_keys(self.head)
+        if trained and trained[0] in found:
+            found = trained
+        elif (found + rivals)[1:]:
+            raise self.choice_error(found + rivals)
+        empty = [
+            key for key in (*trained, self.key, "labels", "entities") if key in _keys(self.head)
+        ]
+        return self.find_text(self.head), [*found, *empty, *trained, self.key][:1]
 
-    def asked_key(self, role: str, objects: list[Object]) -> str:
-        """Give the key that the user's option for `role` names."""
-        asked, keys = str(getattr(self.request, f"{role}_column")), _keys(objects)
-        if (key := _key_named(asked, keys)) is None:
-            cause = f"--{role}-column is {quote(asked)}, but the keys are {', '.join(keys)}"
-            raise self.source.error(None, cause)
-        return key
+    def trained_labels(self) -> list[str]:
+        """List the keys of the labels that the model was trained on, if they were this tool's."""
+        return [self.trained.names[c] for c in self.trained.labels] if self.trained else []
 
-    def find_text(self, objects: list[Object]) -> str:
-        """Give the key of the texts."""
+    def choice_error(self, keys: list[str], together: bool = False) -> ValueError:
+        """Make the error for labels under several keys, which may or may not be read `together`."""
+        first, *others = map(shlex.quote, keys)
+        remedy = f"as in --label-column {first} (or {', '.join(others)})"
+        remedy += f", or for all --label-column {shlex.quote(','.join(keys))}" * together
+        return self.source.error(
+            None, f"it has labels under {' and '.join(keys)}. Choose, {remedy}"
+        )
+
+    def asked_keys(self, role: str, objects: list[Object]) -> list[str]:
+        """Give the keys that the user's option for `role` names."""
+        keys, found = _keys(objects), []
+        for asked in ",".join(getattr(self.request, f"{role}_column")).split(","):
+            if (key := _key_named(asked.strip(), keys)) is None:
+                cause = f"--{role}-column is {quote(asked)}, but the keys are {', '.join(keys)}"
+                raise self.source.error(None, cause)
+            found.append(key)
+        return found
+
+    def find_text(self, objects: list[Object]) -> list[str]:
+        """Give the keys of the texts."""
         if self.request.text_column:
-            return self.asked_key("text", objects)
+            return self.asked_keys("text", objects)
         if (key := _text_key(objects, self.request)) is None:
             cause = f"give --text-column, to say which of {', '.join(_keys(objects))} is the text"
             raise self.source.error(None, cause)
-        return key
+        return [key]
 
     def __iter__(self) -> Iterator[Sample]:
         top = None if self._in_json else _header_line(self.source)
-        for start, spelt, record in _records(self.source, whole=True):
+        for start, written, record in _records(self.source, whole=True):
             if record is None:
-                yield Sample(start, [self._header(spelt) if start == top else spelt])
+                yield Sample(start, [self._header(written) if start == top else written])
                 continue
             if self.request.labelled and not self.is_accepted(record):
                 self.skipped.append(start)
                 continue
-            text = self.data(record).get(self.text_key)
-            if not isinstance(text, str):
+            texts = [x for x in map(self.data(record).get, self.text_keys) if isinstance(x, str)]
+            if not texts:
                 raise self.source.error(start, f"there is no text under {quote(self.text_key)}")
-            checked_string(self.source, start, self.text_key, text)
+            text = checked_string(self.source, start, self.text_key, "\n".join(texts))
             if not self.request.labelled:
-                yield Sample(start, [spelt], text, record, start)  # `write` needs the record.
+                yield Sample(start, [written], text, record, start)  # `write` needs the record.
                 continue
             for labels in self.annotations(start, text, record):
-                yield Sample(start, [spelt], text, labels, start)
+                yield Sample(start, [written], text, labels, start)
+        self.lists.check_words(insisted=self.request.format is not None)
+        self.tool_settings["folds_crlf"] = self.lists.folds_crlf
 
     def is_accepted(self, record: Object) -> bool:
         """Say whether an annotator finished the record and stood by it."""
@@ -124,12 +168,12 @@ class Export(Format):
         row = dict(zip(sample.y, cells.cells, strict=True)) | {self.label_key: new}
         return [self._csv_row(sample.lines[0], list(row.values()))]
 
-    def _header(self, spelt: str) -> str:
+    def _header(self, written: str) -> str:
         """Give a CSV's header a column for the spans, if it has none."""
         keys = _keys(self.head)
         if self.label_key in keys:
-            return spelt
-        return self._csv_row(spelt, [*keys, self.label_key])
+            return written
+        return self._csv_row(written, [*keys, self.label_key])
 
     def _csv_row(self, old: str, cells: list[str]) -> str:
         buffer = io.StringIO()
@@ -148,10 +192,14 @@ class Doccano(Export):
         super().__init__(source, request)
         lists = [record.get(self.label_key) for record in self.head]
         items = [item for spans in lists if isinstance(spans, list) for item in spans]
-        related = "relations" in _keys(self.head)
+        keys, settings = _keys(self.head), self.tool_settings
+        related = "relations" in keys or bool(settings.get("objects"))
         self._objects = isinstance(items[0], dict) if items else related
-        # Triples under this key are spaCy's training data.
-        self.lists = SpanLists(source, self._objects or self.label_key != "entities")
+        # Triples under "entities" are spaCy's training data, unless doccano's other keys are there.
+        intents = "Comments" in keys or any(isinstance(r.get("cats"), list) for r in self.head)
+        of_doccano = self._objects or intents or self.label_key != "entities"
+        self.lists.counts_utf16 = of_doccano or (not items and bool(settings.get("utf16")))
+        settings.update(objects=self._objects, utf16=self.lists.counts_utf16)
 
     def spell(self, record: Object, spans: Sequence[Span]) -> Object:
         triples = self.lists.counted(record[self.text_key], spans)
@@ -198,34 +246,63 @@ class Prodigy(Export):
 class LabelStudio(Export):
     """Tasks, with ``data`` and ``annotations``; or the flat records of JSON-MIN and CSV.
 
-    A task's predictions go under ``predictions``. Tasks may hold choices in place of spans.
+    A task's predictions go under ``predictions``, and bare texts in JSON become tasks. Tasks may
+    hold choices or a taxonomy in place of spans. Each is the answer to a *control* of the project.
     """
 
     name = "labelstudio"
     kinds = ("spans", "documents")
     key = "label"
 
-    def choose_keys(self) -> tuple[str, str]:
+    def choose_keys(self) -> tuple[list[str], list[str]]:
         self._tasks = any(map(_is_task, self.head))
-        if not self._tasks:
-            return super().choose_keys()
-        text_key = self.find_text(list(map(self.data, self.head)))
-        expected, asked = self.request.expected, self.request.label_column
+        bare = not self.request.labelled and _are_bare(self.head, self.trained_labels())
+        self._makes_tasks = bare and self._in_json and not (self._tasks or self.source.binary)
+        if not (self._tasks or self._makes_tasks):
+            if self.request.expected.kind == "documents":
+                raise self.source.error(
+                    None, "these are not tasks; read them as --format csv or jsonl"
+                )
+            text_keys, label_keys = super().choose_keys()
+            self.tool_settings.setdefault("to_name", "text")
+            return text_keys, label_keys
+        controls = self._choose_controls()
+        data = list(map(self.data, self.head))
+        return self.find_text(data) if self.kind == "spans" else self._find_texts(data), controls
+
+    def _choose_controls(self) -> list[str]:
+        """Give the controls whose answers are the labels, and settle the `kind` by them."""
         results = [r for task in self.head for done in _done(task) for r in _results(done)]
         controls = {str(r.get("from_name")): r for r in results}
-        if asked:
-            controls = {name: controls[name] for name in [self.asked_key("label", [controls])]}
-        spans = {name: r for name, r in controls.items() if r["type"] == "labels"}
-        if expected.kind == "documents" or (controls and not (spans or expected.kind)):
-            self.kind = "documents"
-        controls = {n: r for n, r in controls.items() if (n in spans) == (self.kind == "spans")}
-        if len(controls) > 1:
-            cause = f"it has labels from {' and '.join(controls)}; choose with --label-column"
-            raise self.source.error(None, cause)
-        trained = expected.roles.names[-1] if expected.roles and expected.tool else self.key
-        name, result = next(iter(controls.items()), (trained, {}))
-        self._to_name = result.get("to_name", "text")
-        return text_key, name
+        kinds = {n: "spans" if r["type"] == "labels" else "documents" for n, r in controls.items()}
+        expected, trained = self.request.expected.kind, self.trained_labels()
+        if expected == "documents":
+            self.kind = expected
+        names = [name for name in controls if not expected or kinds[name] == self.kind]
+        if self.request.label_column:
+            names = self.asked_keys("label", [controls])
+        elif trained and (not names or set(trained) & set(names)):
+            names = trained
+        elif names[1:]:
+            raise self.choice_error(names, together="spans" not in kinds.values())
+        found = {kinds[name] for name in names if name in kinds}
+        if len(found | ({self.kind} if expected else set())) > 1:
+            raise self.source.error(None, "spans and choices cannot be the labels of one model")
+        self.kind = found.pop() if found else self.kind
+        if answered := [controls[name] for name in names if name in controls]:
+            taxonomies = [str(r.get("from_name")) for r in answered if r["type"] == "taxonomy"]
+            self.tool_settings.update(to_name=answered[0].get("to_name"), taxonomies=taxonomies)
+        return names or [self.key]
+
+    def _find_texts(self, data: list[Object]) -> list[str]:
+        """Choose the texts of documents among the tasks' data, as in any table."""
+        keys = [key for key in _keys(data) if any(isinstance(one.get(key), str) for one in data)]
+        if not keys:
+            raise self.source.error(None, "the tasks have no text")
+        grid = Grid(keys, [[[str(one.get(key) or "") for key in keys] for one in data]])
+        expected = replace(self.request.expected, tool=None, roles=self.trained)
+        request = replace(self.request, label_column=(), labelled=False, expected=expected)
+        return [keys[c] for c in Chooser(self.source, request, grid, True).choose().inputs]
 
     def is_accepted(self, record: Object) -> bool:
         if self._tasks:
@@ -239,36 +316,76 @@ class LabelStudio(Export):
         if not self._tasks:
             return super().annotations(line, text, record)
         done = [one for one in _done(record) if one.get("ground_truth")] or _done(record)
-        values = [
-            [r["value"] for r in _results(one) if str(r.get("from_name")) == self.label_key]
-            for one in done
-        ]
         if self.kind == "spans":
-            return [self.lists.read(line, text, items) for items in values]
-        return [tuple(str(x) for v in items for x in v.get("choices") or ()) for items in values]
+            return [self.lists.read(line, text, _values(one, self.label_key)) for one in done]
+        answers = [tuple(self._answer(one, name) for name in self.label_keys) for one in done]
+        return [answer if answer[1:] else answer[0] for answer in answers]
+
+    def _answer(self, annotation: Object, control: str) -> list[Any]:
+        labels = [label for v in _values(annotation, control) for label in labels_of(v) or ()]
+        if self.label_keys[1:]:
+            controls = self.tool_settings.setdefault("controls", {})
+            for label in labels:
+                controls["|".join(label) if isinstance(label, tuple) else label] = control
+        return labels
 
     def spell(self, record: Object, spans: Sequence[Any]) -> Object:
-        text, kind = self.data(record)[self.text_key], "labels"
         if self.kind == "documents":
-            values, kind = [{"choices": list(spans)}] if spans else [], "choices"
+            answers = self._choices(spans)
         else:
-            values = [{"start": a, "end": b, "text": text[a:b], "labels": [x]} for a, b, x in spans]
-        if not self._tasks:
-            return {self.label_key: values}
-        names = {"from_name": self.label_key, "to_name": self._to_name, "type": kind}
-        results = [{"id": f"distro{i}", **names, "value": v} for i, v in enumerate(values)]
+            text = self.data(record)[self.text_key]
+            pairs = zip(spans, self.lists.counted(text, spans), strict=True)
+            values = [
+                {"start": start, "end": end, "text": text[span[0] : span[1]], "labels": [label]}
+                for span, (start, end, label) in pairs
+            ]
+            if not (self._tasks or self._makes_tasks):
+                return {self.label_key: values}
+            answers = [(self.label_key, "labels", value) for value in values]
+        to_name = self.tool_settings.get("to_name") or "text"
+        results = [
+            {"id": f"distro{i}", "from_name": name, "to_name": to_name, "type": kind, "value": v}
+            for i, (name, kind, v) in enumerate(answers)
+        ]
         # An export may list earlier predictions by their numbers alone, which cannot be imported.
         earlier = _objects(record.get("predictions"))
         return {"predictions": [*earlier, {"model_version": "pystruct-distro", "result": results}]}
 
+    def _choices(self, labels: Sequence[str]) -> list[tuple[str, str, Object]]:
+        """Hand predicted classes to their controls. Give each one's name, type and value."""
+        expected, settings = self.request.expected, self.tool_settings
+        taxonomies = settings.get("taxonomies", ())
+        paths: dict[str, list[list[str]]] = {name: [] for name in self.label_keys}
+        for label in labels:
+            rest = list(expected.paths.get(label, [label]))
+            if expected.multilabel or not self.label_keys[1:]:
+                control = settings.get("controls", {}).get(label, self.label_key)
+                paths.setdefault(control, []).append(rest)
+                continue
+            for i, name in enumerate(self.label_keys, 1):  # The path runs through the controls.
+                depth = max(len(rest) - len(self.label_keys[i:]), 1) if name in taxonomies else 1
+                paths[name] += [rest[:depth]] if any(rest[:depth]) else []
+                del rest[:depth]
+        return [
+            (name, "taxonomy", {"taxonomy": found})
+            if name in taxonomies
+            else (name, "choices", {"choices": list(map("|".join, found))})
+            for name, found in paths.items()
+            if found
+        ]
+
     def write(
         self, sample: Sample, labels: Sequence[Any], probabilities: Sequence[str]
     ) -> list[str]:
-        if not probabilities:
+        if not (self._tasks or self._makes_tasks):
             return super().write(sample, labels, probabilities)
-        values = self.spell(sample.y, labels)
-        values["predictions"][-1]["score"] = min(map(float, probabilities))
-        return [with_keys(sample.lines[0], values)]
+        values, text = self.spell(sample.y, labels), sample.lines[0]
+        if probabilities:
+            values["predictions"][-1]["score"] = min(map(float, probabilities))
+        if self._makes_tasks:
+            start, end = object_span(text)
+            text = f'{text[:start]}{{"data": {text[start:end]}}}{text[end:]}'
+        return [with_keys(text, values)]
 
 
 def _tool(source: Source, request: Request) -> str | None:
@@ -283,20 +400,37 @@ def _tool(source: Source, request: Request) -> str | None:
         return LabelStudio.name
     keys, found = _keys(head), _span_keys(head)
     lists = [key for key in keys if any(_is_words(record.get(key)) for record in head)]
+    if expected.kind == "documents" and expected.tool == LabelStudio.name:
+        new_texts = is_array(source) and not request.labelled and _are_bare(head, [])
+        return expected.tool if new_texts else None
     if expected.kind not in (None, "sentences") or usual("word", lists):
         return None
     if request.label_column:
-        return found.get(_key_named(str(request.label_column), keys) or "")
-    # A file with classes as well as spans is read for the classes, unless a tagger asks.
-    labels = [keys[i] for i in usual("label", keys, 1)]
-    classes = any(record.get(key) for record in head for key in labels if key not in found)
-    if found or classes:
-        return None if classes and not (expected.kind and found) else next(iter(found.values()))
+        return found.get(_key_named(request.label_column[0], keys) or "")
+    if found:
+        return next(iter(found.values()))
     if not expected.kind or _text_key(head, request) is None:
         return None
-    marks = {"spans": Prodigy, "_input_hash": Prodigy, "annotation_id": LabelStudio}
-    marks |= dict.fromkeys(("label", "labels", "entities"), Doccano) if in_json else {}
-    return next((tool.name for key, tool in marks.items() if key in keys), expected.tool)
+    trained = expected.roles.names[-1:] if expected.roles and expected.tool else []
+    if set(trained) & set(keys) - set(_class_keys(head)):
+        return expected.tool
+    if usual("label", _class_keys(head), 1) and set(trained) <= {"label"}:
+        return None
+    signs = {"spans": Prodigy, "_input_hash": Prodigy, "annotation_id": LabelStudio}
+    signs |= dict.fromkeys(("label", "labels", "entities"), Doccano) if in_json else {}
+    return next((tool.name for key, tool in signs.items() if key in keys), expected.tool)
+
+
+def _are_bare(records: list[Object], label_keys: list[str]) -> bool:
+    """Say whether flat records are new texts, and not an export with a place for labels."""
+    return {"annotation_id", *label_keys}.isdisjoint(_keys(records)) and not _span_keys(records)
+
+
+def _class_keys(records: list[Object]) -> list[str]:
+    """List the keys that are named as labels are, and hold something other than spans."""
+    spans = _span_keys(records)
+    keys = [k for k in _keys(records) if k not in spans and any(r.get(k) for r in records)]
+    return [keys[i] for i in usual("label", keys)]
 
 
 def _has_spans(source: Source) -> bool:
@@ -361,7 +495,7 @@ def _key_named(asked: str, keys: list[str]) -> str | None:
 def _text_key(objects: list[Object], request: Request) -> str | None:
     keys = [k for k in _keys(objects) if any(isinstance(o.get(k), str) for o in objects)]
     roles = request.expected.roles if request.expected.tool else None
-    asked = str(request.text_column or (roles.names[0] if roles else ""))
+    asked = ",".join(request.text_column) or (roles.names[0] if roles else "")
     # Early releases of doccano call it data.
     found = named(asked, keys) or usual("text", keys) or named("data", keys)
     return keys[found[0]] if found else keys[0] if len(keys) == 1 and request.labelled else None
@@ -394,5 +528,9 @@ def _done(task: Object) -> list[Object]:
 
 def _results(annotation: Object) -> list[Object]:
     results = _objects(annotation.get("result"))
-    kept = (r for r in results if r.get("type") in ("labels", "choices"))
+    kept = (r for r in results if r.get("type") in ("labels", "choices", "taxonomy"))
     return [result for result in kept if isinstance(result.get("value"), dict)]
+
+
+def _values(annotation: Object, control: str) -> list[Object]:
+    return [r["value"] for r in _results(annotation) if str(r.get("from_name")) == control]

@@ -4,14 +4,14 @@ import os
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise, starmap
 from typing import Any, Literal, NamedTuple
 from unicodedata import is_normalized, normalize
 
 from ..core.display import counted
-from ..core.input import DataError, error_at, quote, warn_about
+from ..core.input import DataError, error_at, quote, warn_about, where
 from .base import (
     SEQUENCES,
     ColumnRoles,
@@ -20,14 +20,16 @@ from .base import (
     Request,
     Sample,
 )
-from .exports import Export
-from .labels import check_spellings, sample_labels, word_labels
-from .registry import FORMATS, open_format
+from .classes import read_classes
+from .labels import check_spellings, label_text, word_labels
+from .registry import open_format
 from .source import Source
 
 BATCH_CHARS = 1 << 20
 # A word or a line takes a row of scores, however short it is.
 _LEAST_CHARS = 64
+
+FilePath = str | os.PathLike[str]
 
 
 @dataclass
@@ -52,6 +54,10 @@ class DataFile:
         The columns that were read, if there was a choice.
     multi_hot : int
         The length of the labels, if they were lists of 0 and 1.
+    label_sep, tool, tool_settings
+        As in `Expected`.
+    starts : dict
+        If several files were joined, the name of each, by the number of its first sample.
     """
 
     name: str
@@ -65,6 +71,10 @@ class DataFile:
     roles: ColumnRoles | None
     multilabel: bool = False
     multi_hot: int = 0
+    label_sep: str | None = None
+    tool: str | None = None
+    tool_settings: dict[str, Any] = field(default_factory=dict)
+    starts: dict[int, str] = field(default_factory=dict)
 
     @property
     def sequences(self) -> bool:
@@ -102,16 +112,31 @@ class DataFile:
         return Expected(
             kind="sentences" if self.kind == "spans" else self.kind,
             labels={label for label in self.labels if isinstance(label, str)},
+            paths={label_text(x): x for x in self.labels if isinstance(x, tuple)},
+            fields=self._fields(),
+            label_sep=self.label_sep,
             label=self.label,
             n_features=self.X.shape[1] if self.kind == "rows" else None,
             roles=self.roles,
             is_known=known.__contains__,
             multilabel=self.multilabel,
             n_extra=len(self.roles.extra) if self.roles else 0,
-            tool=self.format if issubclass(FORMATS[self.format], Export) else None,
+            tool=self.tool,
+            tool_settings=self.tool_settings,
             multi_hot=self.multi_hot,
-            n_parts=(self.label or "").count(",") + 1,
+            n_parts=len(self.label_columns) if self.sequences else 1,
         )
+
+    @property
+    def label_columns(self) -> list[str]:
+        """What each column of labels is called."""
+        if self.label or not self.roles:
+            return (self.label or "").split(",")
+        return list(map(self.roles.title, self.roles.labels))
+
+    def _fields(self) -> dict[str, bool]:
+        names = self.X[0] if self.kind == "documents" and isinstance(self.X[0], dict) else ()
+        return {name: any(type(row[name]) is float for row in self.X) for name in names}
 
     def places_of(self, wanted: Callable[[Any], bool]) -> list[tuple[int, Any]]:
         """List the line and the label of each word whose label is `wanted`."""
@@ -129,7 +154,8 @@ class DataFile:
             raise
         except SampleError as error:
             at = self.lines[error.index][0] if self.sequences else self.lines[error.index]
-            name, line = (at, None) if isinstance(at, str) else (self.name, at)
+            names = [name for start, name in self.starts.items() if start <= error.index]
+            name, line = (at, None) if isinstance(at, str) else ([self.name, *names][-1], at)
             cause = error.rest[2:] if error.rest[:1] == ":" else f"the {error.unit}{error.rest}"
             raise error_at(name, line, cause) from None
         except ValueError as error:
@@ -147,27 +173,30 @@ class Batch(NamedTuple):
     X: Any
     n_samples: int
     render: Callable[..., bytes]
+    binary: str | None = None  # The format of the bytes, if they are not text.
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: FilePath | Sequence[FilePath],
     *,
     format: str | None = None,
     encoding: str | None = None,
     label: str | None = None,
     word_column: str | int | None = None,
-    text_column: str | int | None = None,
-    label_column: str | int | None = None,
+    text_column: str | int | Sequence[str | int] | None = None,
+    label_column: str | int | Sequence[str | int] | None = None,
     sentence_column: str | int | None = None,
     extra_columns: Sequence[str | int] = (),
+    label_sep: str | None = None,
+    sheet: str | None = None,
     n_features: int | None = None,
 ) -> tuple[Any, list[Any]]:
     """Read labelled data in any of the command line's formats, with the same checks.
 
     Parameters
     ----------
-    path : path-like
-        A file, gzipped or not, a folder with a folder for each class, or ``-`` for standard input.
+    path : path-like, or a list of them
+        A file, gzipped or not, a folder, or ``-`` for standard input. Several are joined.
     format : str, optional
         Such as ``"conllu"``, ``"columns"`` or ``"csv"``. By default the content decides.
     encoding : str, optional
@@ -178,9 +207,16 @@ def read(
         make each label a tuple.
     word_column, text_column, label_column, sentence_column : int or str, optional
         A column of a table, by its number from 1 or its name. A table with a `text_column`
-        has a document in each row, and one with a `word_column` a word.
+        has a document in each row, and one with a `word_column` a word. Texts and labels take
+        lists too. Several texts are joined by line ends. Label columns of 0 and 1 are several
+        labels, named by the header, and others make a tuple.
     extra_columns : sequence of int or str
-        More columns to read with each word, which is then a tuple.
+        More columns to read with each word, which is then a tuple, or with each document, which
+        is then a dict of its columns.
+    label_sep : str, optional
+        What separates several labels in a cell, or ``"none"``. By default many cells must show it.
+    sheet : str, optional
+        The sheet of a workbook that has several.
     n_features : int, optional
         The width to give svmlight rows, so that a test set matches its training set.
 
@@ -192,8 +228,8 @@ def read(
     y : list
         For a sentence, a list of strings, with None for a word that has no label; of tuples, a set
         for one that lacks some parts. For a text with spans,
-        a list of ``(start, end, label)``. For a document or row, a string; or if any has
-        several labels, a list of strings.
+        a list of ``(start, end, label)``. For a document or row, a string or a tuple; or if any
+        has several labels, a list of them. Those without a label are left out, with a warning.
 
     Raises
     ------
@@ -201,12 +237,10 @@ def read(
         If the data is malformed or empty, or its columns are in doubt. The message names the
         file, the line and the cause.
     """
-    extra = [extra_columns] if isinstance(extra_columns, (str, int)) else list(extra_columns)
-    columns = word_column, text_column, label_column, sentence_column
-    request = Request(
-        format, encoding, label, *columns, extra, expected=Expected(n_features=n_features)
-    )
-    data = read_file(path, request)
+    columns = word_column, text_column, label_column, sentence_column, extra_columns
+    expected = Expected(n_features=n_features)
+    request = Request(format, encoding, label, *columns, label_sep, sheet, expected=expected)
+    data = read_joined([path] if isinstance(path, str | os.PathLike) else list(path), request)
     check_label_applies(label, data.name, data.format)
     if data.weights:
         warn_about(data.name, "read leaves out the @weight lines; give fit a sample_weight")
@@ -220,7 +254,7 @@ def check_label_applies(label: str | None, name: str, format: str) -> None:
         raise error_at(name, None, f"{cause}; a table takes --label-column")
 
 
-def read_file(path: str | os.PathLike[str], request: Request) -> DataFile:
+def read_file(path: FilePath, request: Request) -> DataFile:
     """Read every sample of a file or folder with its label, or raise `DataError`."""
     X: list[Any] = []
     y: list[Any] = []
@@ -229,14 +263,14 @@ def read_file(path: str | os.PathLike[str], request: Request) -> DataFile:
     words: dict[Any, Any] = {}  # One object for each different word keeps a corpus small.
     labels: dict[Any, Any] = {}
     with ExitStack() as stack:
-        reader = open_format(Source(os.fspath(path), request.encoding, stack), request)
+        reader = _open(path, request, stack)
         kind, name = reader.kind, reader.source.name
         for sample in reader:
             x, given = sample.x, sample.y
             if x is None or x == []:
                 continue
             if kind == "sentences":
-                x = list(map(words.setdefault, x, x))
+                x[:] = map(words.setdefault, x, x)
             if kind in SEQUENCES:
                 given = list(map(labels.setdefault, given, given))
             elif kind != "spans":
@@ -249,27 +283,85 @@ def read_file(path: str | os.PathLike[str], request: Request) -> DataFile:
         what = f"{counted(len(reader.skipped), 'sample')} that no annotator accepted"
         if not y:
             raise error_at(name, None, f"it has only {what}")
-        warn_about(name, f"left out {what}, first on line {reader.skipped[0]}")
+        warn_about(name, f"left out {what}, first on {where(reader.skipped[0])}")
     if not y:
         raise reader.empty()
     weighted = weights if set(weights) != {1} else None
     data = DataFile(name, reader.name, kind, X, y, lines, weighted, reader.label, reader.roles)
+    if "spans" in reader.kinds:
+        data.tool, data.tool_settings = reader.name, reader.tool_settings
     if data.sequences:
         found = _compose_all(y, labels)
         data.y = word_labels(reader, y, lines, found)
     elif kind != "spans":
-        data.y, data.multilabel, data.multi_hot = sample_labels(reader, X, y, lines)
+        kept, data.multilabel, data.multi_hot, data.label_sep = read_classes(reader, X, y, lines)
+        data.X, data.lines = [X[i] for i in kept], [lines[i] for i in kept]
+        data.y = list(kept.values())
     check_spellings(name, found if data.sequences else data.labels)
     if kind == "sentences":
         _warn_of_words(data, _compose_all(X, words))
-    data.X = reader.stack(X, lines)
+    data.X = reader.stack(data.X, data.lines)
     return data
 
 
-def read_batches(path: str | os.PathLike[str], request: Request) -> Generator[Batch, None, None]:
+def read_joined(paths: Sequence[FilePath], request: Request) -> DataFile:
+    """Read files as one. The first settles the kind of sample and the columns."""
+    if not paths:
+        raise ValueError("there is no file to read")
+    files = [first := read_file(paths[0], request)]
+    if not paths[1:]:
+        return first
+    # A later file may have more features, or be the first to have several labels in a row.
+    multilabel, n_features = first.multilabel or None, request.expected.n_features
+    expected = replace(first.expected, multilabel=multilabel, n_features=n_features)
+    for path in paths[1:]:
+        files.append(other := read_file(path, replace(request, expected=expected)))
+        if other.kind != first.kind:
+            raise error_at(
+                other.name, None, f"it holds {other.kind}, but {first.name} {first.kind}"
+            )
+    return _joined(files)
+
+
+def _joined(files: list[DataFile]) -> DataFile:
+    multilabel = any(file.multilabel for file in files)
+    y: list[Any] = []
+    starts, weights = {}, []
+    for file in files:
+        starts[len(y)] = file.name
+        y += ([label] for label in file.y) if multilabel and not file.multilabel else file.y
+        weights += file.weights or [1.0] * len(file.y)
+    if files[0].kind == "rows":
+        from scipy import sparse
+
+        width = max(file.X.shape[1] for file in files)
+        for file in files:
+            file.X.resize(len(file.y), width)
+        X = sparse.vstack([file.X for file in files], format="csr")
+    else:
+        X = [x for file in files for x in file.X]
+    separators = (file.label_sep for file in files if file.label_sep is not None)
+    return replace(
+        files[0],
+        name=" and ".join(starts.values()),
+        X=X,
+        y=y,
+        lines=[at for file in files for at in file.lines],
+        weights=weights if any(file.weights for file in files) else None,
+        multilabel=multilabel,
+        label_sep=next(separators, None),
+        starts=starts,
+    )
+
+
+def _open(path: FilePath, request: Request, stack: ExitStack) -> Format:
+    return open_format(Source(os.fspath(path), request.encoding, stack, request.sheet), request)
+
+
+def read_batches(path: FilePath, request: Request) -> Generator[Batch, None, None]:
     """Yield the samples of a file or folder in batches of about `BATCH_CHARS` characters."""
     with ExitStack() as stack:
-        reader = open_format(Source(os.fspath(path), request.encoding, stack), request)
+        reader = _open(path, request, stack)
         samples, size = [], 0
         for sample in reader:
             samples.append(sample)
@@ -280,6 +372,10 @@ def read_batches(path: str | os.PathLike[str], request: Request) -> Generator[Ba
                 samples, size = [], 0
         if samples:
             yield _batch(reader, samples)
+        if binary := reader.source.binary:
+            yield Batch(
+                reader.name, reader.kind, [], 0, lambda y: reader.source.ending(), binary.format
+            )
 
 
 def _batch(reader: Format, samples: list[Sample]) -> Batch:
@@ -297,8 +393,10 @@ def _batch(reader: Format, samples: list[Sample]) -> Batch:
 
     full = [sample for sample in samples if sample.x is not None]
     X = [sample.x if reader.kind == "spans" else _composed(sample.x) for sample in full]
+    stacked = reader.stack(X, [sample.at for sample in full]) if X else X
+    binary = reader.source.binary
     return Batch(
-        reader.name, reader.kind, reader.stack(X, [s.at for s in full]) if X else X, len(X), render
+        reader.name, reader.kind, stacked, len(X), render, binary.format if binary else None
     )
 
 

@@ -7,7 +7,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 
-from ..core.input import LINE_END, DataError, check_text, error_at, name_of, open_text, quote
+from ..core.input import (
+    LINE_END,
+    DataError,
+    check_text,
+    decoded,
+    error_at,
+    name_of,
+    open_bytes,
+    quote,
+)
+from .tables.binary import BinaryTable, open_binary
 
 MAX_LINE_CHARS = 1 << 24
 # A JSON array is often written as one line.
@@ -20,6 +30,7 @@ ASK_ENCODING = "give its encoding with --encoding"
 HEAD_LINES = 2000
 _HEAD_CHARS = 1 << 20
 _BLOCK = 1 << 17
+_ARRAY = re.compile(r'\ufeff?(?:\[[\[{]|\{"classes")')
 _LINE = re.compile(rf"[^\r\n]*(?:{LINE_END.pattern})|[^\r\n]+")
 
 
@@ -32,34 +43,55 @@ class Source:
         What messages call it.
     head : list of str
         The first lines, from which the format is told. Iteration yields them too.
+    head_is_whole : bool
+        Whether no more lines follow those.
+    binary : BinaryTable or None
+        The workbook or Parquet file whose rows the lines are.
     """
 
-    def __init__(self, path: str, encoding: str | None, stack: ExitStack) -> None:
+    def __init__(
+        self, path: str, encoding: str | None, stack: ExitStack, sheet: str | None = None
+    ) -> None:
         self.name = name_of(path)
         self.is_folder = path != "-" and os.path.isdir(path)
         self.codec = "utf-8"
-        self._blocks: Iterator[str] = iter(())
+        self.binary: BinaryTable | None = None
+        self._written: list[str] = []
+        lines: Iterator[str] = iter(())
         if not self.is_folder:
-            file = stack.enter_context(open_text(path, encoding))
-            self.codec, self._blocks = file.encoding, self._read(file)
-        self._first: list[str] = []
+            file = stack.enter_context(open_bytes(path))
+            self.binary = open_binary(self.name, file, sheet)
+            if self.binary:
+                lines = self.binary.lines()
+            else:
+                text = stack.enter_context(decoded(self.name, file, encoding))
+                self.codec = text.encoding
+                lines = chain.from_iterable(map(split_lines, self._blocks(text)))
         self.head: list[str] = []
-        for block in self._blocks:
-            self._first.append(block)
-            self.head += split_lines(block)
-            if len(self.head) >= HEAD_LINES or sum(map(len, self._first)) > _HEAD_CHARS:
+        self.head_is_whole, size = True, 0
+        for line in lines:
+            self.head.append(line)
+            size += len(line)
+            if len(self.head) >= HEAD_LINES or size > _HEAD_CHARS:
+                self.head_is_whole = False
                 break
-        del self.head[HEAD_LINES:]
+        self._rest = lines
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(map(split_lines, chain(self._first, self._blocks)))
+        return chain(self.head, self._rest)
 
     def error(self, line: int | None, cause: str) -> DataError:
         """Make an error that names this file."""
         return error_at(self.name, line, cause)
 
     def encode(self, lines: list[str], start: int) -> bytes:
-        """Encode `lines`, the first of which is line number `start`, as the file was."""
+        """Encode `lines`, the first of which is line number `start`, as the file was.
+
+        A `binary` table keeps them for `ending`.
+        """
+        if self.binary:
+            self._written += lines
+            return b""
         text = "".join(lines)
         try:
             return text.encode(self.codec, "surrogateescape")  # A folder lists raw file names.
@@ -70,13 +102,17 @@ class Source:
                 f"in {self.codec}; convert the file to UTF-8",
             ) from None
 
-    def _read(self, file: io.TextIOWrapper) -> Iterator[str]:
+    def ending(self) -> bytes:
+        """Give what is left to write once all lines are encoded."""
+        return self.binary.rewritten(self._written) if self.binary else b""
+
+    def _blocks(self, file: io.TextIOWrapper) -> Iterator[str]:
         number, rest = 1, ""
         while True:
             new = file.read(max(_BLOCK, len(rest)))
             text = rest + new
             check_text(self.name, number, text, self.codec, ASK_ENCODING)
-            limit = MAX_ARRAY_CHARS if number == 1 and "[{" in text[:3] else MAX_LINE_CHARS
+            limit = MAX_ARRAY_CHARS if number == 1 and _ARRAY.match(text) else MAX_LINE_CHARS
             for i, line in enumerate(split_lines(text) if len(text) > limit else ()):
                 if len(line) > limit:
                     raise self.error(number + i, f"the line has more than {limit:,} characters")

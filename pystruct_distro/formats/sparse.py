@@ -13,7 +13,7 @@ from .base import (
     FIRST_LINES,
     Evidence,
     Format,
-    Place,
+    LabelSite,
     Request,
     Sample,
     contents,
@@ -29,6 +29,8 @@ _FEATURE = re.compile(r"[^\s=]+=.*|(?!qid:)[^\s\d]\S*:[-+]?[0-9.]+|__[BE]OS__")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,9})?")
 _START = re.compile(r"(?:([^ \t:]+)(?:[ \t]+|$))?(?:qid:[^ \t]+(?:[ \t]+|$))?")
 _PAIR = re.compile(r"(?:qid|-?[0-9]+):[^ \t]+")
+# The numbers of rows, features and labels, which head files of extreme classification.
+_SIZES = re.compile(r"[0-9]+[ \t]+([0-9]{1,18})[ \t]+[0-9]+")
 # Looser than _NUMBER and much faster; the conversion to float refuses the rest.
 _PAIRS = re.compile(r"(?:[0-9]+:[-+.0-9eE]+(?:[ \t]+|$))*")
 
@@ -43,7 +45,7 @@ class Crfsuite(Format):
     name = "crfsuite"
     kinds = ("features",)
     suffixes = (".crfsuite",)
-    places = (Place("the first field"),)
+    sites = (LabelSite("the first field"),)
 
     @classmethod
     def evidence(cls, source: Source, request: Request) -> Evidence:
@@ -130,10 +132,12 @@ class Svmlight(Format):
     name = "svmlight"
     kinds = ("rows",)
     suffixes = (".svm", ".svmlight", ".libsvm")
+    _width = 0  # As a header gives it.
 
     @classmethod
     def evidence(cls, source: Source, request: Request) -> Evidence:
         rows = [split_at_blanks(line.partition("#")[0]) for line in contents(source, FIRST_LINES)]
+        rows = [row for row in rows if not _SIZES.fullmatch(" ".join(row))] or rows
         # Rows without features look like nothing in particular.
         bare = request.expected.kind == "rows" and all(_NUMBER.fullmatch(r[0]) for r in rows if r)
         features = [field for row in rows for field in row[1:]]
@@ -147,11 +151,14 @@ class Svmlight(Format):
     def __iter__(self) -> Iterator[Sample]:
         for number, line in enumerate(self.source, 1):
             content = line.partition("#")[0].strip(PADDING)
-            if content and (match := _START.match(content)):
+            if header := _SIZES.fullmatch(content):
+                self._width = min(int(header[1]), MAX_INDEX + 1)
+                yield Sample(number, [line])
+            elif content and (match := _START.match(content)):
                 labels: Any = match[1]
                 if self.request.labelled:
                     names = labels.split(",") if labels else []
-                    labels = tuple(self._class_name(number, name) for name in names)
+                    labels = [self._class_name(number, name) for name in names]
                 yield Sample(number, [line], content[match.end() :], labels, number)
             else:
                 yield Sample(number, [line])
@@ -178,7 +185,7 @@ class Svmlight(Format):
             faults = zip(at, map(_fault, X), strict=True)
             raise self.source.error(*next(fault for fault in faults if fault[1])) from None
         matrix.eliminate_zeros()
-        matrix.resize(len(X), self.request.expected.n_features or shape[1])
+        matrix.resize(len(X), self.request.expected.n_features or max(shape[1], self._width))
         return matrix
 
     def write(

@@ -1,24 +1,23 @@
-"""Running text: a sentence or a document a line, or a document a file."""
+"""Running text: a sentence or a document a line."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from statistics import mode
 
-from ..core.input import LINE_END, check_text, error_at, open_text, quote, warn_about
+from ..core.input import quote, warn_about
 from .base import (
     FIRST_LINES,
     MAX_SENTENCE_LINES,
     Evidence,
     Format,
-    Place,
+    LabelSite,
     Request,
     Sample,
     contents,
     most,
     split_at_blanks,
 )
-from .source import ASK_ENCODING, PADDING, Source, split_padding
+from .source import PADDING, Source, split_padding
 from .tables.preview import TAG
 
 _OTHER_SPACE = re.compile(r"[^\S \t]")
@@ -30,9 +29,6 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _MARKED = re.compile(r"(?<!\S)__(label|predicted|probability)__(\S*)\s*", re.ASCII)
 # In a table, a comma or a quote would follow a label.
 _LABEL = re.compile(r'(?<!\S)__label__(?:[^\s,;"]|,_|,(?= ))+(?!\S)', re.ASCII)
-MAX_DOCUMENT_CHARS = 1 << 26
-_CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX", "Icon\r"}
-_BREAKS = re.compile(r"[\t\r\n]")
 
 
 class Text(Format):
@@ -127,7 +123,7 @@ class Tagged(Text):
     name = "tagged"
     kinds = ("sentences",)
     suffixes = (".pos", ".tagged")
-    places = (Place("the tag"),)
+    sites = (LabelSite("the tag"),)
 
     def __init__(self, source: Source, request: Request) -> None:
         super().__init__(source, request)
@@ -195,7 +191,7 @@ class FastText(Format):
     def __iter__(self) -> Iterator[Sample]:
         for number, line in enumerate(self.source, 1):
             content = line.strip(PADDING)
-            labels = tuple(name for mark, name in _MARKED.findall(content) if mark == "label")
+            labels = [name for kind, name in _MARKED.findall(content) if kind == "label"]
             if "" in labels:
                 raise self.source.error(number, "no name follows __label__")
             for label in labels:
@@ -218,87 +214,3 @@ class FastText(Format):
             words = [*(f"__label__{label}" for label in labels), content]
         words += [f"__probability__{probability}" for probability in probabilities]
         return [before + " ".join(words) + after]
-
-
-class Folder(Format):
-    """Documents in a folder for each class, or without labels.
-
-    A document's path stands in place of its line. Predictions are listed by path.
-    """
-
-    name = "folder"
-    kinds = ("documents",)
-
-    @classmethod
-    def evidence(cls, source: Source, request: Request) -> Evidence:
-        return Evidence.CLEAR if source.is_folder else Evidence.NONE
-
-    def __iter__(self) -> Iterator[Sample]:
-        folder = self.source.name
-        classes = self._classes(folder) if self.request.labelled else {"": _documents(folder)}
-        text = None
-        for name, paths in classes.items():
-            for path in paths:
-                text = self._read(path)
-                yield Sample(1, [text], text, os.path.basename(name), path)
-        if text is None:
-            raise self.source.error(None, "the folder has no documents")
-
-    def write(
-        self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
-    ) -> list[str]:
-        [cells] = self.cells(labels, probabilities)
-        if _BREAKS.search(sample.at + cells[0]):
-            cause = f"the path or its label {quote(cells[0])} has a tab or a line end in it"
-            raise error_at(sample.at, None, f"{cause}, so it cannot be listed")
-        return ["\t".join([sample.at, *cells]) + "\n"]
-
-    def _classes(self, folder: str) -> dict[str, Iterator[str]]:
-        children = _children(folder)
-        found = {path: list(_documents(path)) for path in children if os.path.isdir(path)}
-        classes = {path: files for path, files in found.items() if files}
-        if not classes:
-            cause = "no labelled documents; put them in one folder for each class"
-            raise self.source.error(None, cause)
-        nested = all(os.path.dirname(file) != path for path in classes for file in classes[path])
-        if nested and self.request.format is None:
-            raise self.source.error(
-                None,
-                f"its folders hold only folders; name one, such as {next(iter(classes))}, "
-                "or give --format folder if they are the classes",
-            )
-        if skipped := [os.path.basename(path) for path in children if path not in classes]:
-            what = f"{len(skipped)} empty folder(s) or file(s) outside the class folders"
-            warn_about(folder, f"skipped {what}, such as {quote(skipped[0])}")
-        for path in classes:
-            if re.search("[\t\r\n\ud800-\udfff]", os.path.basename(path)):
-                cause = "a class name must be valid text without tabs or line ends"
-                raise error_at(path, None, cause)
-        return {path: iter(files) for path, files in classes.items()}
-
-    def _read(self, path: str) -> str:
-        with open_text(path, self.request.encoding) as file:
-            text = file.read(MAX_DOCUMENT_CHARS + 1)
-            check_text(path, 1, text, file.encoding, ASK_ENCODING)
-        if len(text) > MAX_DOCUMENT_CHARS:
-            cause = f"the document has more than {MAX_DOCUMENT_CHARS:,} characters"
-            raise error_at(path, None, cause)
-        return LINE_END.sub("\n", text.removeprefix("\ufeff"))
-
-
-def _children(folder: str) -> list[str]:
-    names = (name for name in sorted(os.listdir(folder)) if name not in _CLUTTER)
-    return [os.path.join(folder, name) for name in names if not name.startswith(".")]
-
-
-def _documents(folder: str) -> Iterator[str]:
-    """Yield the paths of the files at any depth of `folder`, in order of name."""
-    for path in _children(folder):
-        if os.path.isfile(path):
-            yield path
-        elif not os.path.isdir(path):
-            raise error_at(path, None, "this is a broken link, a pipe or a device, not a document")
-        elif (os.path.realpath(folder) + os.sep).startswith(os.path.realpath(path) + os.sep):
-            raise error_at(path, None, "this link leads back to a folder that contains it")
-        else:
-            yield from _documents(path)

@@ -59,7 +59,7 @@ def test_a_tagger_with_its_own_features_can_only_be_inspected(
         lambda info: {**info, "label": {}},
         lambda info: {**info, "multi_hot": 10**9},
         lambda info: {**info, "layout": {"word": 0}},
-        lambda info: {**info, "layout": {**ColumnRoles([""], 1, None, None, [], False)._asdict()}},
+        lambda info: {**info, "layout": {**ColumnRoles([""], [1], [])._asdict()}},
     ],
 )
 def test_damaged_information_is_refused(refused, models, tmp_path, change):

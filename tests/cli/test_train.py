@@ -183,7 +183,7 @@ def test_each_layout_is_learned_and_then_read_without_options(run, tmp_path, nam
 def test_the_model_refuses_a_file_of_another_layout(run, refused, tmp_path):
     options = ["--word-column", 2, "--label-column", 3, "-o", tmp_path / "m"]
     said = run("train", LAYOUTS / "id-first.tsv", *options).err
-    assert "(columns, words: column 2, labels: column 3)" in said
+    assert "(columns, words: column 2, labels: column 3, left out: column 1)" in said
     other = LAYOUTS / "space-after.txt"
     assert "--word-column 1" in refused("predict", tmp_path / "m", other)
     assert "Mia B-PER + B-PER" in run("predict", tmp_path / "m", other, "--word-column", 1).out

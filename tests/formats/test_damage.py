@@ -18,6 +18,7 @@ for name in ("array.json", "doccano-offsets.jsonl", "labelstudio-ner.csv", "spac
 PIECES = [*"\t\n\r #:_|.,;-e09\"'\\/{}[]=\0\x85\xa0\ufeff\u2028\f²", "", "\n\n", "null", "\\ud800"]
 PIECES += ["__label__", "-DOCSTART-", "word", "text", "label", "# global.columns =", "1\t"]
 KINDS = ["sentences", "features", "rows", "documents"]
+NOT_TEXT = ("folder", "brat", "slots", "xlsx", "parquet")
 ROUNDS = 20
 
 
@@ -52,7 +53,7 @@ def test_a_damaged_file(tmp_path, name):
     assert n_refused
 
 
-@pytest.mark.parametrize("format", [None, *(name for name in FORMATS if name != "folder")])
+@pytest.mark.parametrize("format", [None, *(name for name in FORMATS if name not in NOT_TEXT)])
 def test_random_input(tmp_path, format):
     rng, n_refused = random.Random(format or ""), 0
     for _ in range(2 * ROUNDS):

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from format_samples import FAULTS, SAVED, read_file, save, write_back
+from format_samples import FAULTS, SAVED, TABLES, read_file, save, write_back
 from pystruct_distro import read
 from pystruct_distro.core.input import DataError, DataWarning
 
@@ -164,12 +164,14 @@ def test_a_tasks_choices_are_classes(tmp_path):
     assert output["predictions"][0]["result"] == [{"id": "distro0", **result}]
 
 
-def test_a_file_with_tags_or_classes_beside_spans_is_read_for_those(tmp_path):
+def test_a_file_with_tags_or_classes_beside_spans(tmp_path):
     spans = {"text": "Ada ran", "spans": [{"start": 0, "end": 3, "label": "PER"}]}
     tagged = spans | {"tokens": ["Ada", "ran"], "ner_tags": ["B-PER", "O"]}
     assert read(save(tmp_path, as_lines([tagged])))[1] == [["B-PER", "O"]]
     path = save(tmp_path, as_lines([spans | {"label": "news"}]))
-    assert (read(path)[1], read(path, label_column="spans")[1]) == (["news"], SPANS[2:])
+    with pytest.raises(DataError, match=r"--label-column spans \(or label"):
+        read(path)
+    assert [read(path, label_column=key)[1] for key in ("label", "spans")] == [["news"], SPANS[2:]]
 
 
 @pytest.mark.parametrize(
@@ -198,3 +200,68 @@ def test_a_csv_as_a_spreadsheet_leaves_it(tmp_path):
     text = "My project\n\n" + as_csv(list(map(studio, TEXTS, SPANS))) + ",Total,\n"
     with pytest.warns(DataWarning, match="left out 1 sample"):
         assert read(save(tmp_path, text)) == (TEXTS, SPANS)
+
+
+def test_doccanos_project_of_intents_and_slots(tmp_path):
+    # Counted as Python does, these offsets would fit the second name.
+    record = {"text": "😀😀😀 Al Bo", "cats": ["greet"], "entities": [[7, 9, "PER"]]}
+    like = read_file(save(tmp_path, as_lines([record])), label_column="entities")
+    assert like.y == [[(4, 6, "PER")]]
+    for new in ({}, {"cats": ["greet"], "entities": []}):
+        path = save(tmp_path, as_lines([{"text": record["text"], **new}]))
+        output = json.loads(write_back(path, like.y, like=like))
+        assert output == {"text": record["text"], **new, "entities": record["entities"]}
+
+
+def test_new_texts_become_tasks_of_the_project_that_was_learned(tmp_path):
+    like = read_file(save(tmp_path, json.dumps([task("Ada", SPANS[2])])))
+    [output] = json.loads(write_back(save(tmp_path, '[{"text": "Ada"}]'), like.y, like=like))
+    [result] = task("Ada", SPANS[2])["annotations"][0]["result"]
+    assert output["data"] == {"text": "Ada"}
+    assert output["predictions"][0]["result"] == [{"id": "distro0", **result}]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("ls-crlf.json", {}),
+        ("ls-taxonomy.json", {}),
+        ("ls-two-questions.json", {"label_column": ["category", "subcategory"]}),
+    ],
+)
+def test_predictions_are_spelt_as_the_annotations_were(name, options):
+    like = read_file(TABLES / name, **options)
+    y = like.y if like.kind == "spans" else list(map("|".join, like.y))
+    for output in json.loads(write_back(TABLES / name, y, like=like)):
+        results = [output[key][0]["result"] for key in ("annotations", "predictions")]
+        gold, predicted = ([result | {"id": 0} for result in found] for found in results)
+        assert predicted == gold
+
+
+def test_an_empty_answer_is_left_out_and_named_by_its_id(tmp_path):
+    tasks = json.loads((TABLES / "ls-taxonomy.json").read_text())
+    tasks[2].update(id=77, annotations=[{"result": []}])
+    with pytest.warns(DataWarning, match=r"left out 1 row .* item 3 \(id 77\)"):
+        assert len(read(save(tmp_path, json.dumps(tasks)))[1]) == len(tasks) - 1
+
+
+def test_a_fault_in_an_array_on_one_line_is_named_by_its_item(tmp_path):
+    tasks = [task("Ada", SPANS[2]), task("Bo", [(0, 9, "PER")])]
+    with pytest.raises(DataError, match="item 2: the span"):
+        read(save(tmp_path, json.dumps(tasks)))
+
+
+@pytest.mark.parametrize("name", ["spacy-train-data.json", "spacy-annotator.json"])
+@pytest.mark.parametrize("indent", [None, 1])
+def test_spacys_pairs_are_written_back(tmp_path, name, indent):
+    text = json.dumps(
+        json.loads((TABLES / name).read_text().replace("today", "{x}")), indent=indent
+    )
+    like = read_file(path := save(tmp_path, text))
+    assert json.loads(write_back(path, like.y, like=like)) == json.loads(text)
+
+
+def test_spans_may_cut_words_where_spaces_do_not_end_them_or_the_user_insists(tmp_path):
+    assert read(save(tmp_path, as_lines([doccano("서울에 간다", [(0, 2, "LOC")])] * 9)))[1]
+    with pytest.warns(DataWarning, match="cut a word"):
+        read(TABLES / "inclusive-ends.jsonl", format="doccano")

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from format_samples import predict_all, read_labelled, save
+from format_samples import TABLES, predict_all, read_labelled, save
 from pystruct_distro.core.input import DataError, DataWarning
-from pystruct_distro.formats import text as folders
+from pystruct_distro.formats import folders
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_files_outside_the_classes_are_skipped_with_a_warning(corpus):
 def test_the_parent_of_train_and_test_is_not_taken_for_two_classes(tmp_path):
     save(tmp_path, "x", "train/a/1")
     save(tmp_path, "y", "test/a/1")
-    with pytest.raises(DataError, match="hold only folders"):
+    with pytest.raises(DataError, match=r"splits \(test, train\)"):
         read_labelled(tmp_path)
     assert read_labelled(tmp_path, format="folder").y == ["test", "train"]
 
@@ -74,3 +74,31 @@ def test_an_empty_folder(tmp_path):
         read_labelled(tmp_path)
     with pytest.raises(DataError, match="no documents"):
         predict_all(tmp_path, "documents")
+
+
+def test_brats_spans_over_line_ends_and_with_gaps(tmp_path):
+    save(tmp_path, "New\nYork or Oslo fjord\n", "a.txt")
+    lines = (
+        "T1\tLOC 0 3;4 8\tNew York\r\nR1\tNear Arg1:T1 Arg2:T2\r\nT2\tX 9 11;17 22\tor fjord\r\n"
+    )
+    save(tmp_path, lines, "a.ann")
+    save(tmp_path, "Nobody read this.", "b.txt")
+    with pytest.warns(DataWarning) as caught:
+        assert read_labelled(tmp_path).y == [[(0, 8, "LOC"), (9, 11, "X"), (17, 22, "X")]]
+    assert "b.txt" in str(caught[-1].message)
+    assert predict_all(tmp_path, label=None).count(b'"label": "TAG"') == 2
+    save(tmp_path, "T1\tLOC 0 3\tOld\n", "a.ann")
+    with pytest.raises(DataError, match="a.ann, line 1: .*should be 'Old'"):
+        read_labelled(tmp_path)
+
+
+def test_a_split_has_tags_and_intents(tmp_path):
+    split = TABLES / "slots" / "dev"
+    assert read_labelled(split, label_column="label").y == ["order", "locate", "return"]
+    assert predict_all(split, "documents") == b"TAG\n" * 3
+    assert predict_all(split).startswith(b"TAG " * 7 + b"TAG\n")
+    save(tmp_path, "a b\nc\n", "seq.in")
+    for tags, cause in [("O O\n", "2 lines, but seq.out has 1"), ("O\nO\n", "line 1: 2 words")]:
+        save(tmp_path, tags, "seq.out")
+        with pytest.raises(DataError, match=cause):
+            read_labelled(tmp_path)

@@ -8,7 +8,6 @@ import pytest
 from format_samples import CONLLU, FAULTS, predict_all, read_file, save, write_back
 from pystruct_distro import read
 from pystruct_distro.core.input import DataError, DataWarning
-from pystruct_distro.formats.labels import read_label_names
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -83,7 +82,6 @@ def test_documents(name, n, first, n_labels):
         (documents("Law, Tax", "Tax", "Art"), ["Law, Tax", "Tax", "Art"]),
         ("text,label\ngood film,NOT SPAM\nbad plot,IS SPAM\n", ["NOT SPAM", "IS SPAM"]),
         ("text,lower,label\nA b,a b,x\nC d e,c d e,y\nF g h i,f g h i,x\n", ["x", "y", "x"]),
-        ("text,slots,label\nto Oslo,O B-city,fly\nhi there you,O O O,greet\n", ["fly", "greet"]),
         (lines({"text": "a b", "label": "x", "data": {"source": "web"}}), ["x"]),
         (documents("C#", "C", "F#"), ["C#", "C", "F#"]),
         (
@@ -95,7 +93,7 @@ def test_documents(name, n, first, n_labels):
         (lines({"text": "a b", "options": [], "accept": ["x"], "answer": "accept"}), ["x"]),
         ("__label__Arts,_Crafts a b\n__label__a\xa0b c, d\n", ["Arts,_Crafts", "a\xa0b"]),
     ],
-    ids=range(17),
+    ids=range(16),
 )
 def test_spellings_of_classes(tmp_path, content, y):
     assert read(save(tmp_path, content, "data.txt"))[1] == y
@@ -132,12 +130,7 @@ REFUSED = {
     "eucjp.txt": "line 1: this is not UTF-8 .*with --encoding$",
     "fasttext-commas.txt": "line 1: fastText would take 'food,'",
     "last-column.tsv": "several columns .*--label-column gold",
-    documents(0, 1, "NaN", 1): "line 4: the row has no label: 'NaN'",
-    documents("a", "b", "#N/A"): "line 4: the row has no label",
-    documents(0, 1, "n/a", "n/a"): "line 4: the row has no label: 'n/a'",
     documents(*[0, 1] * 4, "see above"): "line 10: the label is 'see above'",
-    documents(*[0, 1] * 4) + "Summe,4\n": "line 10: this is a row of totals",
-    documents(*"abab") + "Total,4\n": "line 6: this is a row of totals",
     documents("[1, 1, 0]", "[1, 0]"): "line 3: the label should be a list of 3 zeros",
     documents("[1, 1, 0]", "[0, 1, 0]", "[1, 0, 2]"): "line 4: the label should be a list",
     "id,label\n" + "".join(f"{i},{'ab'[i % 2]}\n" for i in range(9)): "column id counts up",
@@ -148,10 +141,10 @@ REFUSED = {
     lines(*({"id": i, "text": "a b", "label": []} for i in range(30))): "label is empty",
     "id,text\n" + "".join(f"{i},a b\n" for i in range(30)): r"nearly every row.*\)$",
     '[\n{"text": "a b", "label": 1},\n{"text": "c d" "label": 1}]': "line 3: not valid JSON",
-    '[{"text": "a b", "label": 1}\n': "line 1: not valid JSON",
-    '[["Ada", {"entities": []}]]': "must be a JSON object",
+    '[{"text": "a b", "label": 1}\n': "item 1: not valid JSON",
+    '[["Ada", "PER"]]': "must be a JSON object",
     documents("[0.2, 0.8]", "[0.9, 0.1]"): "line 2: the label is a list of scores",
-    "text,tags,label\nto Oslo,O B-city,fly\nhi you,O O,greet\n": "--label-column label$",
+    "text,tags,label\nto Oslo,O B-city,fly\nhi you,O O,greet\n": "--label-column tags .or label",
     "@relation x\n@attribute a numeric\n": "ARFF",
     "1 |f a:1 b\n-1 |f c:2 d\n": "Vowpal Wabbit",
     "a B-X\nb _\nc O\n": "line 2: no label: column 2 is '_'",
@@ -221,32 +214,3 @@ def test_json_predictions_are_spelt_as_its_labels_are(tmp_path, gold, indent):
     file = read_file(path := save(tmp_path, json.dumps(records, indent=indent)))
     output = json.loads(write_back(path, file.y, like=file))
     assert json.dumps(output) == json.dumps([r | {"prediction": r["label"]} for r in records])
-
-
-@pytest.mark.parametrize(
-    ("content", "labels"),
-    [
-        ("a b\r\nc, d\r\n\r\n", "01"),
-        ("\ufeff1\tc, d\n0\ta b\n", "01"),
-        ('["a b", "c, d"]', "01"),
-        ('{\n "0": "a b",\n "1": "c, d"}', "01"),
-        ('label,name\nx,a b\ny,"c, d"\n', "xy"),
-    ],
-)
-def test_label_names(tmp_path, content, labels):
-    found = read_label_names(str(save(tmp_path, content)), set(labels))
-    assert found == dict(zip(labels, ["a b", "c, d"], strict=True))
-
-
-@pytest.mark.parametrize(
-    ("content", "labels", "cause"),
-    [
-        ("a\n", "01", "no name for the label '1'"),
-        ("x\ta\ny b\n", "xy", "line 2: a tab or a comma"),
-        ("x\ta\nx\tb\n", "xy", "line 2: .* has a name already"),
-        ('["a", "b"]', "xy", "not numbers from 0"),
-    ],
-)
-def test_label_names_that_do_not_fit(tmp_path, content, labels, cause):
-    with pytest.raises(DataError, match=cause):
-        read_label_names(str(save(tmp_path, content)), set(labels))

@@ -88,7 +88,6 @@ BAD = {
     "line 2: no label": "a O\nb _\n",
     "line 3: 1 column, but the other rows have 4": TEXT,
     "line 1: the sentence has more than": "a O\n" * (MAX_SENTENCE_LINES + 1),
-    "line 3: the row has no label": SVMLIGHT.replace("-1 ", ""),
     "line 3: the label is missing": SVMLIGHT.replace("-1 ", "1,,2 "),
     "line 4: the label '1.5' is not a class": SVMLIGHT.replace("1.0", "1.5"),
     "line 4: the label '1e999999' is not": SVMLIGHT.replace("1.0", "1e999999"),

@@ -12,6 +12,7 @@ from typing import Any
 from ...core.input import DataError
 from ..base import Evidence, Request, contents, is_blank, most, split_at_blanks
 from ..source import MAX_LINE_CHARS, PADDING, Source, split_padding
+from .binary import csv_line
 from .preview import TAG, Grid, find_header, is_usual_header
 from .table import COMMENT, DOCSTART, Row, Table
 
@@ -100,7 +101,7 @@ def _split_at_tabs(content: str) -> list[str]:
     return [field for padded in content.split("\t") if (field := padded.strip(" "))]
 
 
-def as_text(cell: str) -> str:
+def without_formula(cell: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would take for a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
@@ -157,10 +158,12 @@ class Csv(Table):
     def append(self, line: str, number: int, cells: list[str]) -> str:
         if not self._quoting:
             self.check_labels(number, filter(None, cells))
-        added = self._delimiter.join(["", *map(as_text, cells)])
+        added = self._delimiter.join(["", *map(without_formula, cells)])
         if self._quoting:
             buffer = io.StringIO()
-            csv.writer(buffer, delimiter=self._delimiter).writerow(["", *map(as_text, cells)])
+            csv.writer(buffer, delimiter=self._delimiter).writerow(
+                ["", *map(without_formula, cells)]
+            )
             added = buffer.getvalue().removesuffix("\r\n")
         content = line.rstrip(_LINE_END)
         return content + added + line[len(content) :]
@@ -185,6 +188,20 @@ class Tsv(Csv):
         documents = request.text_column or request.expected.kind == "documents"
         found = head.quoting or gaps or head.grid.texts or (documents and not head.grid.grouped)
         return Evidence.STRONG if found else Evidence.NONE
+
+
+class Xlsx(Csv):
+    """A workbook's sheet, which its source gives as CSV."""
+
+    name = "xlsx"
+    delimiters = ","
+
+    @classmethod
+    def evidence(cls, source: Source, request: Request) -> Evidence:
+        return Evidence.CLEAR
+
+    def append(self, line: str, number: int, cells: list[str]) -> str:
+        return f"{line.rstrip(_LINE_END)},{csv_line(cells)}"
 
 
 class _Head:

@@ -7,21 +7,26 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations, islice
+from itertools import combinations, count, islice
 from typing import Any, NamedTuple
 
-from ...core.input import LINE_END, DataError, quote
-from ..base import FIRST_LINES, Evidence, Request, Sample, contents, is_blank, most
+from ...core.input import LINE_END, DataError, Item, quote
+from ..base import FIRST_LINES, Evidence, Request, Sample, contents, most
 from ..source import HEAD_LINES, MAX_ARRAY_CHARS, PADDING, Source
-from .preview import Grid, named, usual
+from .cells import labels_of
+from .preview import Grid, named, usual, wants_classes
 from .table import Row, Table
 
-_OPENING = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*\[\s*"')
+_OPENING = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*\[\s*"|\[\s*".*",\s*\{')
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _BLANKS = f"[{PADDING}]*"
 _BEFORE_ITEM, _ARRAY_END = re.compile(rf"{_BLANKS}([\[,]){_BLANKS}"), re.compile(rf"{_BLANKS}]")
 _KEY = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*')
 _DECODER = json.JSONDecoder()
+# spaCy's training data is a list of pairs, [text, object]. NER Annotator puts a key before it.
+_OBJECT = re.compile(r'\{|"(?:[^"\\]|\\.)*"\s*,\s*\{')
+_ANNOTATOR = re.compile(rf'{_BLANKS}\{{\s*"classes"\s*:\s*\[.*?\]\s*,\s*"annotations"\s*:', re.S)
+_PAIR_LINE = re.compile(r'\[\s*"')
 
 Object = dict[str, Any]
 
@@ -40,10 +45,18 @@ def is_json(source: Source) -> bool:
     return bool(_OPENING.match("".join(rows[:3])) or most(map(_OPENING.match, rows)))
 
 
+def is_array(source: Source) -> bool:
+    """Say whether the records stand in one array, and not one on each line."""
+    start = "".join(contents(source, 2))
+    if re.match(r'\{\s*"classes"', start):
+        return bool(_ANNOTATOR.match("".join(source.head)))
+    return start.startswith("[") and not _PAIR_LINE.match(start)
+
+
 def records(source: Source, whole: bool) -> Iterator[Record]:
     """Yield the records of the `whole` file, or else those of its head."""
     lines = source if whole else source.head
-    if not "".join(contents(source, 1)).startswith("["):
+    if not is_array(source):
         yield from _line_by_line(source, lines)
     elif whole:
         yield from _array(source, lines)
@@ -61,7 +74,12 @@ def _line_by_line(source: Source, lines: Iterable[str]) -> Iterator[Record]:
             value = json.loads(content) if content else None
         except (ValueError, RecursionError) as error:
             cause = f"each line must be one JSON object, but this is {_invalid(error)}"
+            if content == "{":
+                cause = (
+                    "this is one JSON object; give an object for each sample, in lines or a list"
+                )
             raise source.error(number, cause) from None
+        value = _unpaired(value)
         if content and not isinstance(value, dict):
             raise source.error(number, "each line must be one JSON object, in { and }")
         yield Record(number, line, value)
@@ -69,25 +87,41 @@ def _line_by_line(source: Source, lines: Iterable[str]) -> Iterator[Record]:
 
 def _array(source: Source, lines: Iterable[str]) -> Iterator[Record]:
     pieces, size = [], 0
-    for line in lines:
-        pieces.append(line)
-        if (size := size + len(line)) > MAX_ARRAY_CHARS:
+    for piece in lines:
+        pieces.append(piece)
+        if (size := size + len(piece)) > MAX_ARRAY_CHARS:
             cause = f"the array has more than {MAX_ARRAY_CHARS:,} characters; use JSON Lines"
             raise source.error(None, cause)
-    text, at, number = "".join(pieces), 0, 1
-    while (before := _BEFORE_ITEM.match(text, at)) and (before[1] == "[") == (at == 0):
-        number += len(LINE_END.findall(before[0]))
+    text = "".join(pieces)
+    wrapper = _ANNOTATOR.match(text)
+    at = first = wrapper.end() if wrapper else 0
+    line = 1 + len(LINE_END.findall(text, 0, at))
+    on_one_line = not LINE_END.search(text.strip(PADDING))
+    if wrapper:
+        yield Record(1, text[:at], None)
+    for index in count(1):
+        before = _BEFORE_ITEM.match(text, at)
+        if not before or (before[1] == "[") != (at == first):
+            break
+        line += len(LINE_END.findall(before[0]))
+        number = Item(index) if on_one_line else line
         try:
             value, end = _DECODER.raw_decode(text, before.end())
         except (ValueError, RecursionError) as error:
-            raise source.error(getattr(error, "lineno", number), _invalid(error)) from None
-        if not isinstance(value, dict):
+            at_fault = number if on_one_line else getattr(error, "lineno", line)
+            raise source.error(at_fault, _invalid(error)) from None
+        value = _unpaired(value)
+        if not (isinstance(value, dict) or (wrapper and value is None)):
             raise source.error(number, "each item of the array must be a JSON object, in { and }")
+        if value and isinstance(number, Item):
+            number.id = value.get("id")
         yield Record(number, text[at:end], value)
-        at, number = end, number + len(LINE_END.findall(text, before.end(), end))
-    if not ((closing := _ARRAY_END.match(text, at)) and is_blank(text[closing.end() :])):
-        raise source.error(number, "not valid JSON: a comma or the file's last ] should follow")
-    yield Record(number, text[at:], None)
+        at, line = end, line + len(LINE_END.findall(text, before.end(), end))
+    closing = _ARRAY_END.match(text, at)
+    if not (closing and text[closing.end() :].strip(PADDING) == ("}" if wrapper else "")):
+        cause = "not valid JSON: a comma or the file's last ] should follow"
+        raise source.error(Item(index - 1) if on_one_line else line, cause)
+    yield Record(line, text[at:], None)
 
 
 def _invalid(error: Exception) -> str:
@@ -95,15 +129,29 @@ def _invalid(error: Exception) -> str:
     return f"not valid JSON: {cause}"
 
 
+def _unpaired(value: Any) -> Any:
+    match value:
+        case [str(text), dict(annotations)]:
+            return {"text": text, **annotations}
+    return value
+
+
+def object_span(text: str) -> tuple[int, int]:
+    """Say where the object of a record's `text` starts and ends."""
+    opening = _OBJECT.search(text)
+    assert opening is not None
+    return opening.end() - 1, _DECODER.raw_decode(text, opening.end() - 1)[1]
+
+
 def with_keys(text: str, values: Object) -> str:
     """Set keys of the object that `text` spells. All else keeps its spelling."""
-    spelt = {key: json.dumps(value, ensure_ascii=text.isascii()) for key, value in values.items()}
-    pieces, added, at = [], dict(spelt), text.index("{") + 1
+    encoded = {key: json.dumps(value, ensure_ascii=text.isascii()) for key, value in values.items()}
+    pieces, added, at = [], dict(encoded), object_span(text)[0] + 1
     pieces.append(text[:at])
     while key := _KEY.match(text, at):
         _, at = _DECODER.raw_decode(text, key.end())
         name = json.loads(key[1])
-        pieces += [key[0], spelt.get(name, text[key.end() : at])]
+        pieces += [key[0], encoded.get(name, text[key.end() : at])]
         added.pop(name, None)
     pieces += [f", {json.dumps(name)}: {value}" for name, value in added.items()]
     return "".join([*pieces, text[at:]])
@@ -147,10 +195,11 @@ class JsonLines(Table):
                     groups[-1].append([_shown(c[i]) if i < len(c) else "" for c in columns])
             elif value is not None:
                 groups[-1].append([_shown(_chosen(value.get(key))) for key in self._keys])
-        return Grid(self._keys, groups, self.lists)
+        flat = [k for k in self._keys if any(_is_flat_list(_chosen(o.get(k))) for o in objects)]
+        return Grid(self._keys, groups, self.lists, list(map(self._keys.index, flat)))
 
     def split(self, lines: Iterable[str], whole: bool) -> Iterator[Row]:
-        sentence = [] if self.columns.sentence is None or self.lists else [self.columns.sentence]
+        sentence = [] if self.lists else self.columns.sentences
         for number, text, value in records(self.source, whole):
             cells: list[Any] = []
             if value is not None:
@@ -193,13 +242,17 @@ class JsonLines(Table):
         if not lists or request.text_column or request.expected.kind == "documents":
             return False
         if request.word_column:
-            asked = str(request.word_column)
+            asked = request.word_column[0]
             return bool(named(asked, lists)) or asked.isdecimal()
         texts = usual("text", [key for key in self._keys if key not in lists])
         if request.expected.kind == "sentences":
             trained = request.expected.roles
-            words = usual("word", lists) or (trained and named(trained.names[trained.word], lists))
+            words = usual("word", lists) or (
+                trained and named(trained.names[trained.inputs[0]], lists)
+            )
             return bool(words or not texts)
+        if wants_classes(self._keys, list(map(self._keys.index, lists)), request):
+            return False
         lengths = {key: [len(_items(value.get(key))) for value in objects] for key in lists}
         # Beside a text, two short lists of one length may be the labels' names and numbers.
         least = 4 if texts else 1
@@ -211,20 +264,25 @@ class JsonLines(Table):
 
     def _cell(self, number: int, record: Object, column: int) -> Any:
         key = self._keys[column]
-        if key not in record:
+        is_label, is_document = column in self.columns.labels, self.kind == "documents"
+        if key not in record and not (is_document and self.columns.inputs != [column]):
             raise self.source.error(number, f"the key {quote(key)} is missing")
-        value, is_label = record[key], column == self.columns.label
-        value = _chosen(value) if is_label else value
+        value = _chosen(record.get(key)) if is_label else record.get(key)
+        if is_label and is_document and value is None:
+            return None
         if not isinstance(value, list) or (self.kind == "sentences" and not self.lists):
             return self._text(number, key, value)
         if is_label and self.lists:  # null is a word without a label
             return tuple(None if x is None else self._text(number, key, x) for x in value)
-        items = tuple(self._text(number, key, item) for item in value)
-        return items if is_label or (self.lists and not self.raw) else " ".join(items)
+        items: list[Any] = [x if type(x) is tuple else self._text(number, key, x) for x in value]
+        if self.lists and not self.raw:
+            return tuple(items)
+        return " ".join(items) if column in self.columns.inputs else items
 
     def _text(self, number: int, key: str, value: Any) -> str:
         if isinstance(value, (list, dict)):
             cause = f"{quote(key)} has {quote(_shown(value))} where a string or number should be"
+            cause += "; nested objects must be flattened" * isinstance(value, dict)
             raise self.source.error(number, cause)
         text = checked_string(self.source, number, key, _shown(value))
         return text.strip(" ") or text
@@ -236,13 +294,19 @@ class JsonLines(Table):
         if not (all(map(_INTEGER.fullmatch, names)) or {"true", "false"}.issuperset(names)):
             return list(labels)
         record = _object(sample.lines[sample.ends[0]])
-        gold = record.get(trained.names[trained.label or 0]) if trained else None
-        spelt = any(isinstance(value, str) for value in _items(gold) or [gold])
-        return list(labels) if spelt else [json.loads(label.lower()) for label in labels]
+        gold = record.get(trained.names[trained.labels[0]]) if trained and trained.labels else None
+        quoted = any(isinstance(value, str) for value in _items(gold) or [gold])
+        return list(labels) if quoted else [json.loads(label.lower()) for label in labels]
+
+
+class Parquet(JsonLines):
+    """A Parquet file, which its source gives as JSON Lines."""
+
+    name = "parquet"
 
 
 def _object(text: str) -> Any:
-    return _DECODER.raw_decode(text, text.index("{"))[0]
+    return json.loads(text[slice(*object_span(text))])
 
 
 def _items(value: Any) -> list[Any]:
@@ -250,12 +314,13 @@ def _items(value: Any) -> list[Any]:
 
 
 def _chosen(value: Any) -> Any:
-    """List the labels in spaCy's ``{"A": 1.0, "B": 0.0}`` or Label Studio's ``{"choices": []}``."""
-    if not isinstance(value, dict):
-        return value
-    if all(flag in (0, 1) for flag in value.values()):
-        return [label for label, flag in value.items() if flag]
-    return value["choices"] if value.keys() == {"choices"} else value
+    """Give the labels of a value that lists them in a tool's own way, and any other as it is."""
+    labels = labels_of(value)
+    return value if labels is None else labels
+
+
+def _is_flat_list(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and not isinstance(value[0], dict | list)
 
 
 def _shown(value: Any) -> str:

@@ -4,28 +4,28 @@ Almost any table parses, so only its content can show that the wrong column was 
 ``doubt_`` function gives the reason against a column, or ``""`` if there is none.
 """
 
-import json
 import re
-from ast import literal_eval
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
-from itertools import chain, pairwise, takewhile
-from statistics import mode
+from itertools import chain, pairwise, permutations, repeat, takewhile, zip_longest
 
-from ..base import FIRST_LINES, Expected, Request, is_blank, most, split_at_blanks
+from ..base import FIRST_LINES, Expected, Request, is_blank, most
 from ..source import PADDING
+from .cells import SPAN_TAGS, items_of, labels_in
 
 # As in DT, B-NP and NOUN|Case=Abs.
 TAG = re.compile(r"[A-Z][A-Z0-9$_]*(?:[-|+].+)?")
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})")
 _NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9](?:e[-+]?[0-9]+)?")
-_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9][0-9.]*""")
-_TAGS = re.compile(r"(?:O|[BIESLU]-[^\s,]+)(?:,(?:O|[BIESLU]-[^\s,]+))+")
 _MEASURE = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e[-+]?[0-9]+)?|[\W_]*")
-
-
+_DATE = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1(?:[0-9]{4}|[0-9]{2}[T ][0-9]).*|\d{4}-\d\d-\d\d")
+_NESTED = re.compile(r'\[?\{"')
+_ANSWER = re.compile("accept|reject|ignore|", re.IGNORECASE)  # Prodigy's
+# Columns that we, Prodigy or pandas add; and those of Label Studio.
+_ADDED = re.compile(r"(?:prediction|probability)(?:_[0-9]+)?|_.*(?:_id|_hash|stamp|__)")
+_OF_STUDIO = {"id", "annotation_id", "annotator", "lead_time", "agreement"}
 # A header is looked for in so many rows.
 _TOP_ROWS = 10
 _NAME = re.compile(r"(?:[^\W\d].{0,60})?")
@@ -33,6 +33,8 @@ _NAME = re.compile(r"(?:[^\W\d].{0,60})?")
 _USUAL = {
     "word": ["(word|token|form)s?", "(word|token)_?(form|text|str)", "text"],
     "text": ["text", "sentence|document|review|content|message|tweet|body|comment|.*_text"],
+    "title": ["title|subject|headline|summary"],
+    "body": ["body|description|content|text|abstract|message|article|review(_text|_body)?"],
     "sentence": ["sent(ence)?_?(id|idx|index|no|nr|num|number)", "sent(ence)?"],
     "label": [
         "labels?|tags?|class|target|cats|accept",
@@ -53,12 +55,18 @@ class Grid:
         The runs of rows between blank ones.
     sentences : bool
         Whether the groups are known to be sentences.
+    lists : collection of int
+        The columns of JSON's lists, whose cells here have the items between spaces.
     """
 
     def __init__(
-        self, names: list[str], groups: list[list[list[str]]], sentences: bool = False
+        self,
+        names: list[str],
+        groups: list[list[list[str]]],
+        sentences: bool = False,
+        lists: Collection[int] = (),
     ) -> None:
-        self.names = names
+        self.names, self.one_row_a_sentence, self.lists = names, sentences, lists
         self.groups = [group for group in groups if group]
         self._rows = rows = list(chain.from_iterable(self.groups))
         # A stray blank row does not make sentences.
@@ -79,6 +87,32 @@ class Grid:
     def texts(self) -> list[int]:
         """The columns of running text, longest first."""
         return sorted(filter(self._holds_texts, self.filled), key=self._length, reverse=True)
+
+    @cached_property
+    def answers(self) -> list[int]:
+        """The column of Prodigy's answers, if there is one."""
+        return [c for c in named("answer", self.names) if self.mostly(c, _ANSWER.fullmatch, 0.8)]
+
+    def is_bookkeeping(self, column: int) -> bool:
+        """Say whether a tool wrote the column, about the labelling and not about the sample."""
+        name = self.names[column]
+        of_studio = name in _OF_STUDIO and "annotation_id" in self.names
+        return bool(of_studio or _ADDED.fullmatch(name) or column in self.answers)
+
+    def copies(self, column: int, other: int) -> bool:
+        """Say whether two columns are the same but for letter case."""
+        pairs = zip(self.columns[column], self.columns[other], strict=True)
+        return all(a.casefold() == b.casefold() for a, b in pairs)
+
+    def respells(self, column: int, other: int) -> bool:
+        """Say whether a column gives the values of another in other words, as label_text does."""
+        pairs = set(zip(self.columns[column], self.columns[other], strict=True))
+        one_to_one = len(pairs) == len(self.values(column)) == len(self.values(other))
+        return one_to_one and self.names[column].startswith(f"{self.names[other]}_")
+
+    def all(self, column: int, test: Callable[[str], object]) -> bool:
+        """Say whether all of a column's cells pass `test`."""
+        return all(map(test, self.values(column)))
 
     def title(self, column: int) -> str:
         """Give what a user would type for a column."""
@@ -129,7 +163,9 @@ class Grid:
     def _holds_texts(self, column: int) -> bool:
         # In sentences a word may have a space or two, and a column may repeat the whole sentence.
         texts = self.mostly(column, lambda cell: is_text(cell, 5 if self.grouped else 2))
-        if not texts or any(map(self.holds_spans, self.others(column))):
+        if not texts or self.mostly(column, lambda x: SPAN_TAGS.fullmatch(x) or _NESTED.match(x)):
+            return False
+        if any(map(self.holds_spans, self.others(column))):
             return False
         return len(self.filled) < 3 or not self.repeats(column)
 
@@ -151,34 +187,6 @@ def named(name: str, names: Sequence[str]) -> list[int]:
     exact = [i for i, other in enumerate(names) if other == name]
     folded = [i for i, other in enumerate(names) if other.casefold() == name.casefold()]
     return (exact or folded) if name else []
-
-
-def listed(cell: str) -> tuple[str, ...] | None:
-    """Give the items of a cell that is a list as Python, NumPy or JSON print one, or else None."""
-    if cell.startswith('{"choices": ['):  # Label Studio's
-        cell = cell[12:-1]
-    if cell[:1] != "[" or cell[-1] != "]" or _ITEM.sub("", cell[1:-1]).strip(", \r\n"):
-        return None
-    try:
-        items = _ITEM.findall(cell)
-        return tuple(item if item[0] not in "'\"" else _unquoted(item) for item in items)
-    except (SyntaxError, ValueError):
-        return None
-
-
-def items_of(cell: str) -> Sequence[str]:
-    """Split a cell that holds a whole sentence's words or tags."""
-    if (items := listed(cell)) is not None:
-        return items
-    if " " in cell:  # Then any other space is part of a word.
-        return split_at_blanks(cell)
-    return cell.split(",") if _TAGS.fullmatch(cell) else cell.split()
-
-
-def _unquoted(item: str) -> str:
-    if "\\" not in item:
-        return item[1:-1]
-    return str(json.loads(item) if item[0] == '"' and "\\x" not in item else literal_eval(item))
 
 
 def is_text(cell: str, least_words: int = 2) -> bool:
@@ -221,7 +229,7 @@ def doubt_words(grid: Grid, column: int, label: int | None) -> str:
     return "is far less varied than another column" if few else ""
 
 
-def doubt_labels(grid: Grid, column: int, word: int) -> str:
+def doubt_tags(grid: Grid, column: int, word: int) -> str:
     """Say why `column` is not the labels of the words in column `word`."""
     n_labels, n_words = len(grid.values(column)), len(grid.values(word))
     if grid.mostly(column, _is_word) and n_labels > 5:
@@ -240,26 +248,30 @@ def doubt_labels(grid: Grid, column: int, word: int) -> str:
         return "counts up"
     if rivals and grid.mostly(column, _MEASURE.fullmatch, 0.8):
         return "holds only marks or fractions"
-    if not rivals or spans:
+    return ""
+
+
+def doubt_classes(grid: Grid, column: int, text: int) -> str:
+    """Say why `column` is not the classes of the documents in column `text`."""
+    values = grid.values(column) - {""}
+    if grid.is_bookkeeping(column):
+        return "is a tool's own record"
+    if column in grid.lists or any(map(labels_in, values)):
         return ""
-    if n_labels == 2 and _marks_spacing(grid, column, word):
-        return "says where spaces go"
-    below = grid.neighbours(column)
-    if len(below) > 10 and all(a == b for a, b in below):
-        return "never changes within a sentence"
-    numbered = grid.mostly(column, _NUMBERED.fullmatch)
-    return "names the sentences" if numbered and grid.names_sentences(column) else ""
-
-
-def doubt_classes(grid: Grid, column: int) -> str:
-    """Say why `column` is not the classes of documents."""
-    values, n_rows = grid.values(column), len(grid.columns[column])
+    if values and grid.copies(column, text):
+        return "copies the texts"
+    if most(map(_NESTED.match, values)):
+        return "holds nested objects, which must be flattened"
+    n_texts = min(len(grid.values(text)), sum(map(bool, grid.columns[column])))
     # A cell may hold several classes.
-    n_classes = min(len(values), len(set(re.split(r"[ ,;|#]+", " ".join(values)))))
-    if n_classes > max(20, 0.8 * n_rows) or (len(values) == n_rows > 3 and grid.counts_up(column)):
+    n_classes = min(len(values), len(set(re.split(r"[ ,;|#+]+", " ".join(values)))))
+    is_id = re.fullmatch("(?i)(.*[_ ])?id", grid.names[column])
+    numbers_rows = len(values) >= n_texts and (is_id or (n_texts > 3 and grid.counts_up(column)))
+    if numbers_rows or n_classes > max(20, 0.8 * n_texts):
         return "is different in nearly every row"
-    fractions = most(map(_MEASURE.fullmatch, filter(None, values)))
-    return "holds fractions" if fractions and len(values) > 20 else ""
+    if most(map(_DATE.fullmatch, values)):
+        return "holds dates"
+    return "holds fractions" if len(values) > 20 and most(map(_MEASURE.fullmatch, values)) else ""
 
 
 def doubt_for_model(grid: Grid, column: int, expected: Expected) -> str:
@@ -282,17 +294,6 @@ def known_words(grid: Grid, column: int, expected: Expected) -> int:
     values = grid.values(column).difference(expected.labels)
     words = filter(_is_word, values)
     return sum(map(expected.is_known, words)) if expected.is_known else 0
-
-
-def _marks_spacing(grid: Grid, column: int, word: int) -> bool:
-    """Say whether one value stands before commas and full stops, and the other between words."""
-    cells = list(zip(grid.neighbours(column), grid.neighbours(word), strict=True))
-    tight = [mark for (mark, _), (_, following) in cells if following in (",", ".")]
-    loose = [mark for (mark, _), (a, b) in cells if a.isalpha() and b.isalpha()]
-    if len(tight) < 5:
-        return False
-    value = mode(tight)
-    return most(map(value.__eq__, tight), 0.85) and most(map(value.__ne__, loose), 0.9)
 
 
 def _is_word(cell: str) -> bool:
@@ -341,7 +342,7 @@ def find_header(rows: list[list[str]], width: int, request: Request, likely: boo
     if not fresh or not all(map(_NAME.fullmatch, row)) or set(row) & set(request.expected.labels):
         return None
     trained = request.expected.roles
-    if trained and named(trained.names[trained.word], row):
+    if trained and named(trained.names[trained.inputs[0]], row):
         return i if likely or len(set(row)) > 1 else None
     if likely and (words or usual("text", row) or usual("label", row, 1)):
         return i
@@ -375,3 +376,39 @@ def _is_odd(row: list[str], body: list[list[str]]) -> bool:
 
 def _is_tag(cell: str) -> bool:
     return bool(cell) and bool(TAG.fullmatch(cell) or not any(map(str.isalpha, cell)))
+
+
+def by_word(grid: Grid, request: Request) -> Grid | None:
+    """Give the table with a word a row, if each row holds a sentence's words and their tags."""
+    if request.expected.kind == "documents" or (request.text_column and request.label_column):
+        return None
+    columns = [] if grid.grouped and not grid.texts else grid.filled[:20]
+    several = [c for c in columns if most(items_of(x)[1:] for x in grid.columns[c][:FIRST_LINES])]
+    items = {c: list(map(items_of, grid.columns[c])) for c in several if several[1:]}
+    pairs = (pair for pair in permutations(items, 2) if _are_tags(*map(items.__getitem__, pair)))
+    parallel = set(chain(*pairs))
+    if not parallel or wants_classes(grid.names, parallel, request):
+        return None
+    cells = [items[c] if c in parallel else repeat(()) for c in range(len(grid.names))]
+    groups = [list(map(list, zip_longest(*row, fillvalue=""))) for row in zip(*cells, strict=False)]
+    return Grid(grid.names, groups, sentences=True)
+
+
+def wants_classes(names: list[str], by_word: Collection[int], request: Request) -> bool:
+    """Say whether the labels may be those of whole rows, though some columns go `by_word`."""
+    others = [name for c, name in enumerate(names) if c not in by_word]
+    numbers = [str(c + 1) for c in range(len(names)) if c not in by_word]
+    if request.label_column:
+        return any(asked in numbers or named(asked, others) for asked in request.label_column)
+    return not (request.word_column or request.expected.kind) and bool(usual("label", others))
+
+
+def _are_tags(tags: list[Sequence[str]], words: list[Sequence[str]]) -> bool:
+    """Say whether the rows have a tag for each word. Short classes may seem to, by chance."""
+    sizes = [len(a) for a, b in zip(tags, words, strict=True) if len(a) == len(b)]
+    if len(sizes) <= 0.7 * len(tags):
+        return False
+    found = set(chain(*tags))
+    if most(map(TAG.fullmatch, chain(*tags))):
+        return "O" in found or len(set(sizes)) > 1
+    return len(set(sizes)) > 2 and 2 * len(found) < len(set(chain(*words)))

@@ -1,26 +1,26 @@
 """Which column of a table holds what.
 
-For each role the first of these decides: the user's option, the column that the model was trained
-on, a usual name in the header, the usual place. All but the option must then pass `grid`'s tests.
+One rule decides. A role goes to the columns that the user names, or else to those that the model
+was trained on. Any other column is used only if no other could have been meant: `preview` rules
+columns out by their content, and a usual name in the header keeps a column in, but puts none out.
 """
 
 import re
 import shlex
-from collections.abc import Callable, Sequence
-from itertools import chain, permutations, repeat, zip_longest
+from collections.abc import Sequence
 
 from ...core.display import counted
 from ...core.input import quote
-from ..base import FIRST_LINES, ColumnRoles, Request, is_blank, most
+from ..base import ColumnRoles, Request
 from ..source import Source
+from .cells import FLAGS, is_share
 from .preview import (
     TAG,
     Grid,
     doubt_classes,
     doubt_for_model,
-    doubt_labels,
+    doubt_tags,
     doubt_words,
-    items_of,
     known_words,
     named,
     usual,
@@ -40,47 +40,49 @@ def holds_documents(grid: Grid, request: Request) -> bool:
 class Chooser:
     """Chooses the columns of one table, and words the refusal if it cannot.
 
-    With `by_place`, a last column that is named as labels are wins over others that are too.
+    In a `conll` file the tags come last, also under a header that names other tags too.
     """
 
     def __init__(
-        self, source: Source, request: Request, grid: Grid, documents: bool, by_place: bool = False
+        self, source: Source, request: Request, grid: Grid, documents: bool, conll: bool = False
     ) -> None:
         self._source, self._request, self._grid = source, request, grid
-        self._documents, self._by_place = documents, by_place
+        self._documents, self._conll = documents, conll
         self._role = "text" if documents else "word"
         self._trained = None if request.expected.tool else request.expected.roles
-        self._word: int | None = None  # For advice: the column of the words, unless in doubt.
 
     def choose(self) -> ColumnRoles:
         """Give the roles, or raise the `DataError` that shows the columns."""
-        label, sentence = self._asked("label"), self._asked("sentence")
-        word = self._asked(self._role)
-        vouched = word is not None
-        self._word = word = self._find_word(label, sentence) if word is None else word
-        if sentence is None and not self._documents:
-            sentence = self._find_sentence(word, label)
-        find_label = label is None and self._request.labelled
-        if find_label:
-            label = self._find_label(word, sentence)
-        if not vouched:
-            self._check_word(word, label)
-        if label is not None and find_label:
-            self._check_label(label, word)
-        extra = self.extra(word, label, sentence)
-        taken = [column for column in (word, label, sentence, *extra) if column is not None]
+        grid, request = self._grid, self._request
+        inputs, labels, sentences = map(self._asked, (self._role, "label", "sentence"))
+        extra = self.indices("--extra-columns", request.extra_columns)
+        named_by_user = bool(inputs)
+        inputs = inputs or self._find_inputs(grid.others(*labels, *sentences, *extra))
+        if not (sentences or self._documents):
+            sentences = self._find_sentences(grid.others(*inputs, *labels))
+        if not named_by_user:
+            self._check_input(inputs[0], labels)
+        if request.labelled and not labels:
+            free = grid.others(*inputs, *sentences, *extra) or grid.others(*inputs, *sentences)
+            labels = self._find_labels(inputs[0], free)
+        extra = self.extra(*inputs, *labels, *sentences)
+        taken = [*inputs, *labels, *sentences, *extra]
         if len(set(taken)) < len(taken):
             raise self._source.error(None, "one column is named for two purposes")
-        return ColumnRoles(self._grid.names, word, label, sentence, extra, vouched)
+        if sentences[1:] or (inputs[1:] and not self._documents):
+            raise self._source.error(None, "words and sentences have one column each")
+        return ColumnRoles(grid.names, inputs, labels, sentences, extra, named_by_user)
 
-    def refusal(self, cause: str) -> ValueError:
-        """Make the error that shows the columns and the options that would read it."""
+    def refusal(self, cause: str, **advice: list[int]) -> ValueError:
+        """Make the error that shows the columns, and for some roles those that could be named."""
         grid = self._grid
         shown = [
             f"{grid.title(c)} ({' '.join(quote(cell, 16) for cell in grid.columns[c][:3])})"
             for c in grid.filled[:12]
         ]
-        return self._source.error(None, f"{cause}. Columns: {', '.join(shown)}{self._advice()}")
+        options = [self._option(role, columns) for role, columns in advice.items() if columns]
+        remedy = f". Name them, as in {' '.join(options)}" if options else ""
+        return self._source.error(None, f"{cause}. Columns: {', '.join(shown)}{remedy}")
 
     def index(self, option: str, asked: str | int) -> int:
         """Give the column that the user means by a number from 1 or a name."""
@@ -95,65 +97,86 @@ class Chooser:
             cause = f"{'several columns have' if found else 'no column has'} that name"
         raise self.refusal(f"{option} is {quote(asked)}, but {cause}")
 
-    def extra(self, *taken: int | None) -> list[int]:
-        """Give the columns to read beside the words.
+    def indices(self, option: str, asked: Sequence[str]) -> list[int]:
+        """Give the columns of an option. Commas separate them, unless a name has the commas."""
+        lists = ([one] if named(one, self._grid.names) else one.split(",") for one in asked)
+        return [self.index(option, title) for titles in lists for title in titles]
+
+    def extra(self, *taken: int) -> list[int]:
+        """Give the columns to read beside the words or texts.
 
         If the user names none, feature templates get the first that are not `taken`, as in CRF++.
         """
-        request, trained = self._request, self._trained
-        needed = request.expected.n_extra
-        extra = [self.index("--extra-columns", asked) for asked in request.extra_columns]
-        if trained and not extra:
-            extra = [c for c in map(self._as_trained, trained.extra) if c is not None]
+        needed = self._request.expected.n_extra
+        extra = self.indices("--extra-columns", self._request.extra_columns)
+        if self._trained and not extra:
+            extra = self._as_trained(self._trained.extra, required=True)
         elif taken and not extra:
             extra = self._grid.others(*taken)[: needed or 0]
         if needed not in (None, len(extra)):
-            cause = f"the features read {counted(needed or 0, 'column')} beside the words"
+            cause = f"the features read {counted(needed or 0, 'column')} beside the {self._role}s"
             found = f"but there are {len(extra)}, not counting the labels"
             raise self._source.error(None, f"{cause}, {found}; say which with --extra-columns")
         return extra
 
-    def _asked(self, role: str) -> int | None:
-        asked = getattr(self._request, f"{role}_column")
-        return None if asked is None else self.index(f"--{role}-column", asked)
+    def _asked(self, role: str) -> list[int]:
+        return self.indices(f"--{role}-column", getattr(self._request, f"{role}_column"))
 
-    def _as_trained(self, column: int | None) -> int | None:
-        """Find a column of the training file here: by name, or by place if the width agrees."""
+    def _as_trained(self, columns: Sequence[int], required: bool = False) -> list[int]:
+        """Find all of these columns of the training file: by name, or by place if widths agree."""
         trained, names = self._trained, self._grid.names
-        if trained is None or column is None:
-            return None
+        assert trained is not None
         if any(trained.names) and any(names):
-            return next(iter(named(trained.names[column], names)), None)
-        if len(names) == len(trained.names):
-            return column
-        lacks_label = len(names) == len(trained.names) - 1 and not self._request.labelled
-        if lacks_label and trained.label is not None and (trained.vouched or trained.extra):
-            return column - (trained.label < column)
-        return None
-
-    def _find_word(self, *taken: int | None) -> int:
-        grid, trained = self._grid, self._trained
-        free = [c for c in grid.others(*taken) if c not in usual("sentence", grid.names, 1)]
-        self._refuse_empty(self._role)
-        if trained and (found := self._as_trained(trained.word)) is not None:
-            return found
-        by_name = [c for c in usual(self._role, grid.names) if c in free]
-        if len(grid.names) == 1:
-            return 0
-        if trained and trained.vouched:
-            name = trained.names[trained.word]
-            by_place = not trained.word and not (name and any(grid.names))
-            if not (by_place or (by_name and usual(self._role, [name]))):
+            missing = [trained.names[c] for c in columns if not named(trained.names[c], names)]
+            if missing and required:
                 raise self.refusal(
-                    f"the model reads column {name or trained.word + 1} of "
-                    f"{len(trained.names)}, but this file is laid out differently"
+                    f"the model reads the column {quote(missing[0])}, not found here"
                 )
-        if self._documents:
-            free = [c for c in grid.texts if c in free]
-            by_name = [c for c in free if c in by_name] or by_name
-        if not (by_name or free):
+            return [] if missing else [named(trained.names[c], names)[0] for c in columns]
+        if len(names) == len(trained.names):
+            return list(columns)
+        lacks_labels = len(names) == len(trained.names) - len(trained.labels)
+        if lacks_labels and not self._request.labelled and (trained.named_by_user or trained.extra):
+            return [c - sum(label < c for label in trained.labels) for c in columns]
+        return []
+
+    def _find_inputs(self, free: list[int]) -> list[int]:
+        grid, trained = self._grid, self._trained
+        free = [c for c in free if c not in usual("sentence", grid.names, 1)]
+        self._refuse_empty(self._role)
+        if trained and (found := self._as_trained(trained.inputs, bool(trained.inputs[1:]))):
+            return found
+        if len(grid.names) == 1:
+            return [0]
+        by_name = [c for c in usual(self._role, grid.names) if c in free]
+        if trained and trained.named_by_user:
+            name = trained.names[trained.inputs[0]]
+            by_place = trained.inputs == [0] and not (name and any(grid.names))
+            if not (by_place or (by_name and usual(self._role, [name]))):
+                cause = f"the model reads column {name or trained.inputs[0] + 1}"
+                raise self._input_refusal(f"{cause} of {len(trained.names)}, but this file differs")
+        found = (
+            (self._could_be_texts(free) or by_name) if self._documents else (by_name or free[:1])
+        )
+        if not found:
             raise self.refusal(f"no column holds the {self._role}s")
-        return (by_name or free)[0]
+        titles, bodies = (set(usual(role, grid.names)) & set(free) for role in ("title", "body"))
+        if self._documents and len(titles) == len(bodies) == 1 and set(found) <= titles | bodies:
+            return sorted(titles | bodies)  # They are one document, so there is nothing to choose.
+        if found[1:]:
+            cause = f"several columns could be the {self._role}s"
+            raise self.refusal(cause, **{self._role: found})
+        return found
+
+    def _could_be_texts(self, free: list[int]) -> list[int]:
+        """List the columns of running text, but for copies and for those that are sets of names."""
+        grid = self._grid
+        texts = [c for c in grid.texts if c in free]
+        texts = [c for c in texts if c not in usual("label", grid.names)] or texts
+        n_most = max((len(grid.values(c)) for c in texts), default=0)
+        varied = [c for c in texts if c == texts[0] or 2 * len(grid.values(c)) > n_most]
+        found = [c for c in free if c in varied or c in usual("text", grid.names, 1)]
+        return [c for i, c in enumerate(found) if not any(grid.copies(c, x) for x in found[:i])]
 
     def _refuse_empty(self, role: str) -> None:
         """Take no other column in place of one that has the usual name and nothing in it."""
@@ -162,157 +185,121 @@ class Chooser:
             cause = f"column {grid.title(found[0])} is empty in the first rows, so has no {role}s"
             raise self._source.error(None, cause)
 
-    def _find_sentence(self, *taken: int | None) -> int | None:
-        found = self._as_trained(self._trained.sentence) if self._trained else None
-        by_name = [c for c in usual("sentence", self._grid.names) if c in self._grid.others(*taken)]
-        return next(iter(by_name), None) if found is None or found in taken else found
+    def _find_sentences(self, free: list[int]) -> list[int]:
+        trained = self._as_trained(self._trained.sentences) if self._trained else []
+        return [c for c in (*trained, *usual("sentence", self._grid.names)) if c in free][:1]
 
-    def _find_label(self, word: int, sentence: int | None) -> int:
-        grid, trained = self._grid, self._trained
-        if trained and (found := self._as_trained(trained.label)) not in (None, word, sentence):
-            return int(found or 0)
-        self._refuse_empty("label")
-        free = grid.others(word, sentence)
+    def _check_input(self, column: int, labels: list[int]) -> None:
+        grid, trained, expected = self._grid, self._trained, self._request.expected
+        if trained and named(trained.names[trained.inputs[0]], grid.names) == [column]:
+            return
+        doubt = doubt_for_model(grid, column, expected)
+        other_kind = holds_documents(grid, self._request) != self._documents
+        if other_kind and grid.others(column) and (self._documents or grid.texts):
+            doubt = f"is in a table of {'single words' if self._documents else 'whole texts'}"
+        if not (self._documents or doubt or (trained and trained.named_by_user)):
+            gold = labels or [c for c in grid.others(column) if grid.holds_labels(c, expected)]
+            gold = gold or grid.others(column)[-1:] * self._request.labelled
+            doubt = doubt_words(grid, column, next(iter(gold), None))
+        if doubt:
+            cause = f"column {grid.title(column)} {doubt}, so it is not the {self._role}s"
+            raise self._input_refusal(cause)
+
+    def _find_labels(self, word: int, free: list[int]) -> list[int]:
+        grid, expected = self._grid, self._request.expected
+        known = [c for c in free if grid.holds_labels(c, expected) and not grid.is_bookkeeping(c)]
+        trained = self._as_trained(self._trained.labels) if self._trained else []
+        if trained and word not in trained:
+            if known and not trained[1:] and trained[0] not in known:
+                cause = f"column {grid.title(trained[0])} lacks the model's labels"
+                raise self.refusal(cause, label=known)
+            return trained
+        if not grid.one_row_a_sentence:
+            self._refuse_empty("label")
         if not free:
             raise self._source.error(None, "one column only, so there are no labels")
-        last = word == grid.filled[0] and not self._documents
-        if last and self._by_place and usual("label", [grid.names[free[-1]]]):
-            return free[-1]
-        names = [name if c in free else "" for c, name in enumerate(grid.names)]
-        if by_name := usual("label", names):
-            free, last = by_name, False
-        elif self._documents:
-            free = [c for c in free if not self._doubt_label(c, word)] or free
-        elif any(grid.names) and not grid.holds_spans(free[-1]):
-            last = False  # A header that does not say which is the label may name any.
-        if not (last or by_name or self._documents):
-            free = [c for c in free if c > word] or free
-        if len(free) > 1 and not last:
-            self._check_word(word, None)
-            raise self.refusal("several columns could be the labels")
-        return free[-1]
-
-    def _check_word(self, word: int, label: int | None) -> None:
-        if self._asked(self._role) is not None:
-            return
-        grid, trained = self._grid, self._trained
-        if trained and named(trained.names[trained.word], grid.names) == [word]:
-            return
-        doubt = doubt_for_model(grid, word, self._request.expected)
-        if self._documents:
-            if grid.others(word) and not holds_documents(grid, self._request):
-                doubt = "is in a table of single words"
-            elif grid.texts and word not in grid.texts and not usual("text", [grid.names[word]]):
-                doubt = f"holds no whole texts, but column {grid.title(grid.texts[0])} does"
-        elif grid.texts and holds_documents(grid, self._request) and grid.others(word):
-            doubt = "is in a table of whole texts"
-        elif not (trained and trained.vouched):
-            gold = (c for c in grid.others(word) if grid.holds_labels(c, self._request.expected))
-            doubt = doubt_words(grid, word, next(gold, None) if label is None else label) or doubt
-        if doubt:
-            self._word = None
-            raise self.refusal(f"column {grid.title(word)} {doubt}, so it is not the {self._role}s")
-
-    def _check_label(self, label: int, word: int) -> None:
-        grid, expected, trained = self._grid, self._request.expected, self._trained
-        known = [c for c in grid.others(word) if grid.holds_labels(c, expected)]
-        if label in known:
-            # What `predict` wrote has one more column, and would score 100%.
-            wider = trained and len(grid.names) > len(trained.names) and not grid.names[label]
-            doubt = "is one of several with the model's labels" if wider and known[1:] else ""
-        elif known:
-            doubt = f"lacks the model's labels, which column {grid.title(known[0])} has"
-        elif trained and self._as_trained(trained.label) == label:
-            doubt = ""
+        found = known or self._could_be_labels(word, free)
+        if self._are_flags(found):
+            return found
+        found = known or self._without_idle(found)
+        if not known and self._tags_come_last(word, free[-1]):
+            chosen = free[-1]
+        elif found[1:]:
+            raise self.refusal("several columns could be the labels", label=found)
         else:
-            doubt = self._doubt_label(label, word)
-        if doubt:
-            self._word = self._word if self._asked(self._role) is not None else None
-            raise self.refusal(f"column {grid.title(label)} {doubt}, so it may not be the labels")
+            chosen = (found or free)[-1]
+        if not known and (doubt := self._doubt(chosen, word)):
+            cause = f"column {grid.title(chosen)} {doubt}, so it may not be the labels"
+            raise self.refusal(cause, label=[c for c in found if c != chosen])
+        return [chosen]
 
-    def _doubt_label(self, label: int, word: int) -> str:
-        if not self._documents:
-            return doubt_labels(self._grid, label, word)
-        cells = (self._grid.columns[column][:FIRST_LINES] for column in (label, word))
-        if _are_tags(*(list(map(items_of, column)) for column in cells)):
-            return "has a tag for each word of the text"
-        return doubt_classes(self._grid, label)
-
-    def _likeliest_word(self) -> int:
-        grid, expected = self._grid, self._request.expected
-
-        def promise(c: int) -> tuple[bool, bool, int, int]:
-            doubted = doubt_words(grid, c, None) or grid.repeats(c)
-            spelt = sum(any(map(str.isalpha, value)) for value in grid.values(c))
-            text = self._documents and c in grid.texts[:1]
-            return text, not doubted, known_words(grid, c, expected), spelt
-
-        return max(grid.filled or [0], key=promise)
-
-    def _likely_labels(self, word: int, free: list[int]) -> list[int]:
+    def _could_be_labels(self, word: int, free: list[int]) -> list[int]:
         grid = self._grid
-        tests: list[Callable[[int], bool]] = [
-            lambda c: grid.holds_labels(c, self._request.expected),
-            lambda c: not grid.names_sentences(c),
-            lambda c: len(grid.values(c)) > 1,
-        ]
-        free = [c for c in free if not (self._doubt_label(c, word) or grid.counts_up(c, 0.7))]
-        free = [c for c in free if self._documents or not grid.mostly(c, is_blank, 0.8)]
-        for test in tests:
-            free = list(filter(test, free)) or free
-        return free[:4]
+        by_name = usual("label", [name if c in free else "" for c, name in enumerate(grid.names)])
+        found = [c for c in free if c in by_name or not self._doubt(c, word)]
+        if all(grid.all(c, _is_flag) for c in found):  # Shares of votes may stand among flags.
+            return [c for c in free if c in found or grid.all(c, is_share)]
+        return found
 
-    def _advice(self) -> str:
-        """Word the options that pass every test, if there are any."""
+    def _are_flags(self, columns: list[int]) -> bool:
+        """Say whether these are a column of 0 and 1 for each label. None is then called label."""
+        names = [self._grid.names[c] for c in columns]
+        headed = self._documents and names[1:] and all(names) and not usual("label", names, 1)
+        return bool(headed) and all(self._grid.all(c, _is_flag) for c in columns)
+
+    def _without_idle(self, found: list[int]) -> list[int]:
+        """Drop columns that never change, and those that spell another, as label_text does."""
         grid = self._grid
-        word = self._likeliest_word() if self._word is None else self._word
-        keys = [] if grid.grouped or self._documents else grid.others(word)
-        options = {self._role: [word], "sentence": list(filter(grid.names_sentences, keys))[:1]}
-        if self._request.labelled:
-            options["label"] = self._likely_labels(word, grid.others(word, *options["sentence"]))
-        label = next(iter(options.get("label", [])), None)
-        if self._documents:
-            doubted = word not in grid.texts + usual("text", grid.names)
-        else:
-            doubted = word in grid.texts or bool(doubt_words(grid, word, label))
-        asked = getattr(self._request, f"{self._role}_column") and word == self._word
-        if (doubted and not asked) or options.get("label") == []:
-            return ""
-        typed = []
-        for role, columns in options.items():
-            if titles := [shlex.quote(grid.title(column)) for column in columns]:
-                others = f" (or {', '.join(titles[1:])})" if titles[1:] else ""
-                typed.append(f"--{role}-column {titles[0]}{others}")
-        return f". Name them, as in {' '.join(typed)}"
+        by_name = [c for c in found if usual("label", [grid.names[c]])]
+        varied = [c for c in found if len(grid.values(c)) > 1 or c in by_name]
+        # A file that is sorted by its labels may have only one in its first rows.
+        if varied and (by_name or self._source.head_is_whole or not self._documents):
+            found = varied
+        return [c for c in found if not any(grid.respells(c, other) for other in found)]
+
+    def _tags_come_last(self, word: int, last: int) -> bool:
+        """Say whether the table follows CoNLL, whose order of columns is itself their naming."""
+        grid = self._grid
+        headed = any(grid.names) and not (self._conll and usual("label", [grid.names[last]]))
+        if self._documents or headed or word != grid.filled[0]:
+            return False
+        tags = grid.mostly(last, TAG.fullmatch) or grid.holds_spans(last)
+        return bool(tags or self._request.expected.n_extra or self._doubt(last, word))
+
+    def _doubt(self, label: int, word: int) -> str:
+        return (doubt_classes if self._documents else doubt_tags)(self._grid, label, word)
+
+    def _input_refusal(self, cause: str) -> ValueError:
+        """Refuse the words or texts, and advise the columns that pass every test, if any do."""
+        grid, request = self._grid, self._request
+        if self._documents or grid.texts:
+            return self.refusal(cause, text=grid.texts[:1] * self._documents)
+
+        def promise(c: int) -> tuple[bool, int, int]:
+            n_words = sum(any(map(str.isalpha, value)) for value in grid.values(c))
+            runs = grid.repeats(c) or grid.counts_up(c)
+            return not runs, known_words(grid, c, request.expected), n_words
+
+        word = max(grid.filled, key=promise)
+        keys = [c for c in grid.others(word) if grid.names_sentences(c) and not grid.grouped][:1]
+        free = grid.others(word, *keys) * request.labelled
+        labels = self._without_idle([c for c in free if not self._doubt(c, word)])
+        if doubt_words(grid, word, next(iter(labels), None)) or (request.labelled and not labels):
+            return self.refusal(cause)
+        return self.refusal(cause, word=[word], sentence=keys, label=labels)
+
+    def _option(self, role: str, columns: list[int]) -> str:
+        titles = list(map(self._grid.title, columns))
+        together = shlex.quote(",".join(titles))
+        titles.sort(key=lambda title: not (role in title.lower() or usual(role, [title])))
+        first, *others = map(shlex.quote, titles[:4])
+        option = f"--{role}-column"
+        if others and self._documents and all(self._grid.all(c, is_share) for c in columns):
+            return f"{option} {together} (or just one)"
+        one = f"{option} {first}" + f" (or {', '.join(others)})" * bool(others)
+        few = self._documents and 1 < len(titles) < 4
+        return f"{one}, or for all {option} {together}" if few else one
 
 
-def by_word(grid: Grid, request: Request) -> Grid | None:
-    """Give the table with a word a row, if each row holds a sentence's words and their tags."""
-    if request.text_column or request.expected.kind == "documents":
-        return None
-    columns = [] if grid.grouped and not grid.texts else grid.filled[:20]
-    several = [c for c in columns if most(items_of(x)[1:] for x in grid.columns[c][:FIRST_LINES])]
-    items = {c: list(map(items_of, grid.columns[c])) for c in several if several[1:]}
-    pairs = (pair for pair in permutations(items, 2) if _are_tags(*map(items.__getitem__, pair)))
-    parallel = set(chain(*pairs))
-    # A file with classes as well as tags is read for the classes, unless a tagger asks.
-    asked = str(request.label_column or "")
-    classes = [int(asked) - 1] if asked.isdecimal() else named(asked, grid.names)
-    if not (asked or request.word_column or request.expected.kind):
-        classes = usual("label", grid.names, 1)
-    if not parallel.issuperset(classes) or not parallel:
-        return None
-    cells = [items[c] if c in parallel else repeat(()) for c in range(len(grid.names))]
-    groups = [list(map(list, zip_longest(*row, fillvalue=""))) for row in zip(*cells, strict=False)]
-    return Grid(grid.names, groups, sentences=True)
-
-
-def _are_tags(tags: list[Sequence[str]], words: list[Sequence[str]]) -> bool:
-    """Say whether the rows have a tag for each word. Short classes may seem to, by chance."""
-    sizes = [len(a) for a, b in zip(tags, words, strict=True) if len(a) == len(b)]
-    if len(sizes) <= 0.7 * len(tags):
-        return False
-    found = set(chain(*tags))
-    if most(map(TAG.fullmatch, chain(*tags))):
-        return "O" in found or len(set(sizes)) > 1
-    return len(set(sizes)) > 2 and 2 * len(found) < len(set(chain(*words)))
+def _is_flag(cell: str) -> bool:
+    return cell.lower() in FLAGS

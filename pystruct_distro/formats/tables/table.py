@@ -11,27 +11,29 @@ from typing import Any
 from ...core.display import counted
 from ...core.input import quote, warn_about
 from ..base import (
+    COLUMN_OPTIONS,
     MAX_SENTENCE_LINES,
     REJECTED,
     ColumnRoles,
     Expected,
     Format,
-    Place,
+    LabelSite,
     Request,
     Sample,
     is_blank,
     most,
 )
 from ..source import MAX_LINE_CHARS, PADDING, Source
-from .preview import Grid, find_header, is_title, is_usual_header, items_of, listed, named
-from .roles import Chooser, by_word, holds_documents
+from .cells import items_of, labels_in
+from .fields import typed
+from .preview import Grid, by_word, find_header, is_title, is_usual_header, named, usual
+from .roles import Chooser, holds_documents
 
 DOCSTART = "-DOCSTART-"
 # Only such lines are sure to be comments, because `#` is also a word.
 COMMENT = re.compile(r"# ?[A-Za-z][\w.-]*(?: id)? =(?: |$)|# [A-Za-z][\w-]+: ")
 # So many words in a row are no sentence.
 _UNBROKEN_ROWS = 70
-_ANSWERS = re.compile("accept|reject|ignore|", re.IGNORECASE)  # Prodigy's
 
 
 @dataclass(slots=True)
@@ -47,7 +49,7 @@ class Table(Format):
     """A format whose subclass splits lines into rows, and appends to a row's last line."""
 
     kinds = ("sentences", "documents")
-    options = ("word_column", "text_column", "label_column", "sentence_column", "extra_columns")
+    options = COLUMN_OPTIONS
     # Whether files of this format usually have a header. If not, they usually have blank rows.
     headed = True
     # Whether a row is a whole sentence, and whether that is raw text which we split into tokens.
@@ -63,31 +65,40 @@ class Table(Format):
         grid, expected = self.grid(), request.expected
         if not self.lists and (words := by_word(grid, request)):
             grid, self.lists = words, True
+            if request.text_column:  # Then a tag stands beside each word of the text.
+                self.request = request = replace(
+                    request, word_column=request.text_column, text_column=()
+                )
         self.kind = expected.kind or self.kinds[holds_documents(grid, request)]
         self._choose_columns(grid)
         for assumption in self._assumptions:
             warn_about(source.name, assumption)
         added = ["tokens"] * self.raw + ["prediction"] + ["probability"] * request.probabilities
         self.added = [_unused(name, grid.names) for name in added]
-        self.answers = [
-            c for c in named("answer", grid.names) if grid.mostly(c, _ANSWERS.fullmatch, 0.8)
-        ]
+        self.answers = grid.answers
 
     def _choose_columns(self, grid: Grid) -> None:
         request, trained = self.request, self.request.expected.roles
         texts = self.kind == "sentences" and not self.lists and _holds_whole_texts(grid, request)
         if texts:  # They are found as documents are, and split as those of training were.
-            self.lists, self.raw = (
-                True,
-                not (trained and trained.lists and _has_words_of(grid, trained)),
-            )
+            self.lists = True
+            self.raw = not (trained and trained.lists and _has_words_of(grid, trained))
             request = replace(request, expected=Expected(n_extra=request.expected.n_extra))
         documents = texts or self.kind == "documents"
         roles = Chooser(self.source, request, grid, documents, not self.headed).choose()
         self.columns = self.roles = roles._replace(lists=self.lists)
-        if roles.label is not None:
-            self.places = [Place(f"column {grid.title(roles.label)}")]
-        if not (documents or grid.grouped) and roles.sentence is None:
+        if texts and roles.inputs[1:]:
+            raise self.source.error(None, "a tagger reads one column of texts")
+        if roles.labels and not documents:
+            self.sites = [LabelSite(f"column {grid.title(column)}") for column in roles.labels]
+        elif trained and not (request.labelled or self.kind == "documents"):
+            self.sites = [*self.sites] * max(len(trained.labels), 1)
+        # The keys of a document that is more than its text.
+        titles = list(map(roles.title, [*roles.inputs, *roles.extra])) if roles.extra else []
+        self._fields = list(request.expected.fields or titles) if self.kind == "documents" else []
+        if self._fields and len(self._fields) != len(roles.inputs) + len(roles.extra):
+            raise self.source.error(None, f"the model reads the columns {', '.join(self._fields)}")
+        if not (documents or grid.grouped or roles.sentences):
             self._check_breaks(grid)
 
     @abstractmethod
@@ -142,20 +153,28 @@ class Table(Format):
     def is_barred(self, cells: list[str]) -> bool:
         """Say whether a row's answer in Prodigy bars its label from being learned."""
         # The answers may themselves be the labels.
-        barring = ("ignore",) if self.columns.label in self.answers else REJECTED
+        barring = ("ignore",) if set(self.columns.labels) & set(self.answers) else REJECTED
         return self.request.labelled and any(
             cells[c].strip().lower() in barring for c in self.answers
         )
 
     def used(self) -> list[int]:
         """List the columns that are read: the words, any extra ones, and any gold labels."""
-        label = self.columns.label if self.request.labelled else None
-        return [self.columns.word, *self.columns.extra, *([] if label is None else [label])]
+        labels = self.columns.labels if self.request.labelled else []
+        return [*self.columns.inputs, *self.columns.extra, *labels]
+
+    def stack(self, X: list[Any], at: list[Any]) -> Any:
+        if not self._fields:
+            return X
+        texts = dict.fromkeys(self._fields[: len(self.columns.inputs)], False)
+        return typed(self.source, X, at, self.request.expected.fields or texts)
 
     def write(
         self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
     ) -> list[str]:
         lines = sample.lines.copy()
+        if self.sites[1:]:
+            labels = list(map("|".join, labels))
         for end, cells in zip(
             sample.ends, self.new_cells(sample, labels, probabilities), strict=True
         ):
@@ -193,7 +212,9 @@ class Table(Format):
             first = top if is_title(table[:top], table[top:], self.width) else 0
         else:
             self.header = table[first]
-            if not (is_usual_header(table[first]) or request.column_names or request.expected.kind):
+            usual_names = usual("title", self.header) + usual("text", self.header)
+            sure = is_usual_header(self.header) or (self.headed and usual_names)
+            if not (sure or request.column_names or request.expected.kind):
                 self._assumptions.append(f"line {filled[first].start} is taken as a header")
         self.first_line = filled[first].start
         if first:
@@ -243,7 +264,9 @@ class Table(Format):
     def _ragged(self, row: Row) -> ValueError:
         cause = f"{counted(len(row.cells), 'column')}, but the other rows have {self.width}"
         remedy = f"if the format is not {self.name}, give --format"
-        if len(row.cells) > self.width and any(cell[:1] == "'" for cell in row.cells):
+        if not self.headed and len(row.cells) > self.width:
+            remedy = "if a word or a label has a space in it, put tabs between the columns"
+        elif len(row.cells) > self.width and any(cell[:1] == "'" for cell in row.cells):
             remedy = "it has single quotes around a cell, where CSV needs double ones"
         return self.source.error(row.start, f"{cause}; {remedy}")
 
@@ -256,10 +279,7 @@ class Table(Format):
             return Sample(row.start, row.lines)
         cells, ends = [row.cells[column] for column in self.used()], [len(row.lines) - 1]
         if not self.lists:
-            label = cells[-1] if type(cells[-1]) is tuple else cells[-1].strip(" ")
-            if self.request.labelled and type(label) is str and listed(label) is not None:
-                label = listed(label)
-            return Sample(row.start, row.lines, cells[0], label, row.start, ends)
+            return Sample(row.start, row.lines, *self._document(cells), row.start, ends)
         if self.raw:
             return Sample(row.start, row.lines, self.tokens(row.start, cells[0]), ends=ends)
         lists = [cell if type(cell) is tuple else items_of(cell) for cell in cells]
@@ -271,13 +291,31 @@ class Table(Format):
                 raise self.source.error(row.start, f"{n_words} words, but {found}")
         if n_words > MAX_SENTENCE_LINES:
             raise self.too_long(row.start, "put each sentence on a line of its own")
-        labels = lists.pop() if self.request.labelled else ()
-        words = list(zip(*lists, strict=True) if self.columns.extra else lists[0])
+        n_inputs = 1 + len(self.columns.extra)
+        words, labels = _zipped(lists[:n_inputs]), _zipped(lists[n_inputs:])
         return Sample(row.start, row.lines, words, labels, [row.start] * n_words, ends)
+
+    def _document(self, cells: list[Any]) -> tuple[Any, Any]:
+        """Give the text or the fields, and the labels, from a row's `used` cells."""
+        n_inputs = len(self.columns.inputs) + len(self.columns.extra)
+        inputs, labels = cells[:n_inputs], tuple(map(self._labels_in, cells[n_inputs:]))
+        if self._fields:
+            x: Any = dict(zip(self._fields, inputs, strict=True))
+        else:
+            x = "\n".join(filter(None, inputs))
+        return x, labels[0] if len(labels) == 1 else labels
+
+    def _labels_in(self, cell: Any) -> Any:
+        if not isinstance(cell, str):
+            return cell
+        cell = cell.strip(" ")
+        is_whole = self.request.keeps_cells_whole or cell in self.request.expected.labels
+        labels = None if is_whole else labels_in(cell)
+        return cell if labels is None else labels
 
     def _sentences(self, rows: Iterable[Row]) -> Iterator[Sample]:
         """Cut at blank rows, or else wherever the sentence column has a new value."""
-        column, previous = self.columns.sentence, ""
+        column, previous = next(iter(self.columns.sentences), None), ""
         group: list[Row] = []
         size = 0
         for row in rows:
@@ -314,9 +352,9 @@ class Table(Format):
             elif len(row.lines) > 1 and "\n" in word.strip(PADDING):
                 cause = 'the word runs over several lines; a " must be written as """"'
                 raise self.source.error(row.start, cause)
-        labels = [cell.strip(" ") for cell in others.pop()] if self.request.labelled else []
-        if others:
-            words = list(zip(words, *others, strict=True))
+        n_extra = len(self.columns.extra)
+        labels = _zipped([[cell.strip(" ") for cell in cells] for cells in others[n_extra:]])
+        words = _zipped([words, *others[:n_extra]])
         return Sample(group[0].start, lines, words or None, labels, [r.start for r in rows], ends)
 
     def _check_breaks(self, grid: Grid) -> None:
@@ -324,7 +362,7 @@ class Table(Format):
         longest = max(map(len, grid.groups), default=0)
         keys = [
             column
-            for column in grid.others(self.columns.word, self.columns.label, *self.columns.extra)
+            for column in grid.others(*self.columns.used)
             if grid.names_sentences(column)
             and any(b not in ("", a) for a, b in grid.neighbours(column))
             and not grid.holds_labels(column, self.request.expected)
@@ -332,7 +370,7 @@ class Table(Format):
         if longest > (10 if keys else _UNBROKEN_ROWS) and (keys or self.headed):
             cause = "no blank row ends a sentence; give --sentence-column"
             cause += f" {grid.title(keys[0])!r}" if keys else ", or --text-column for documents"
-            if not self.columns.vouched and (keys or self.request.labelled):
+            if not self.columns.named_by_user and (keys or self.request.labelled):
                 raise self.source.error(None, cause)
             self._assumptions.append(cause)
 
@@ -354,8 +392,13 @@ def _has_words_of(grid: Grid, trained: ColumnRoles | None) -> bool:
     """Say whether a table has the column that a model read, or like its file has no header."""
     if trained is None:
         return False
-    name = trained.names[trained.word]
+    name = trained.names[trained.inputs[0]]
     return bool(named(name, grid.names)) if name else not any(grid.names)
+
+
+def _zipped(columns: Sequence[Sequence[Any]]) -> list[Any]:
+    """Give the items of one column, or a tuple for each row of several."""
+    return list(columns[0]) if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
 def _next_number(a: str, b: str) -> bool:

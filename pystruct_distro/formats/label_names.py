@@ -1,0 +1,178 @@
+"""The file of ``--label-names``: a table of labels, their names, and perhaps their parents."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+from ..core.input import quote
+from .base import most
+from .labels import label_text
+from .source import PADDING, Source
+from .tables.columns import csv_rows
+from .tables.preview import named, usual
+
+_KEY_HEADER = re.compile(r"(?i)(?:label|id|class|tag|intent|code|key|uri|index)(?:s|[ _]?id)?")
+_NAME_HEADER = re.compile(r"(?i).*(?:names?|meaning|description|definition|title)|text|label")
+_PARENT_HEADER = re.compile(r"(?i)(?:parent|broader)(?:[ _]?(?:id|label|code|uri))?")
+_JOINT = re.compile(r"(?<=.)[\s_-]+(?=.)")
+_NUMBERED = re.compile(r"([0-9]+)(?: *[:=] *| +)([^,;\s].*)")
+
+Rows = dict[int, list[str]]  # The cells of each row, by its line.
+
+
+class LabelNames(NamedTuple):
+    """A names file. Its keys are the data's own labels, and strings for any others."""
+
+    names: dict[Any, str]
+    parents: dict[Any, Any]  # Empty without a column called parent. A root has no entry.
+
+
+def read_label_names(path: str, labels: Collection[Any], titles: Sequence[str] = ()) -> LabelNames:
+    """Read the names of `labels`, and perhaps of others.
+
+    Parameters
+    ----------
+    path : str
+        A table with a label and its name in each row, or a JSON object. For labels that count
+        from 0, the names alone will do, one a line or as a JSON list.
+    labels : collection
+        Those of the data. A key that differs from one only in case or spacing is that label.
+    titles : sequence of str
+        What the data's header calls its labels, which shows a header here too.
+    """
+    with ExitStack() as stack:
+        source = Source(path, None, stack)
+        lines = list(source)
+    keys = _Keys(source, labels)
+    numbered = all(str(label).isdecimal() for label in labels)
+    text = "".join(lines).strip(PADDING)
+    is_json = re.match(r'[\[{]\s*"', text)
+    rows = _json_rows(source, text, numbered) if is_json else _rows(source, lines, keys, numbered)
+    header = [] if is_json else _take_header(rows, keys, titles, numbered)
+    key, name, parent = _columns(source, rows, header, keys)
+    found = LabelNames({}, {})
+    for line, cells in rows.items():
+        at = None if is_json else line
+        cells = [normalize("NFC", cell) for cell in cells] + [""] * (len(header) - len(cells))
+        if len(cells) <= max(key, name):
+            raise source.error(at, "a tab or a comma must separate the label from its name")
+        if not cells[key]:
+            raise source.error(at, "the row has no label")
+        label = keys.label(cells[key])
+        title = " ".join(cells[name].split()) or cells[key]
+        if found.names.setdefault(label, title) != title:
+            raise source.error(at, f"the label {quote(cells[key])} has a name already")
+        if parent is not None and cells[parent]:
+            found.parents[label] = keys.label(cells[parent])
+    unnamed = sorted(map(label_text, set(labels) - set(found.names)))
+    if unnamed and (numbered or len(unnamed) == len(labels)):
+        raise source.error(None, f"it has no name for the label {quote(unnamed[0])}")
+    return found
+
+
+class _Keys:
+    """Finds the label that a key of the file means."""
+
+    def __init__(self, source: Source, labels: Collection[Any]) -> None:
+        self._source = source
+        self._exact = {label_text(label): label for label in labels}
+        self._near: dict[str, list[str]] = {}
+        for text in sorted(self._exact):
+            self._near.setdefault(self._folded(text), []).append(text)
+
+    def __contains__(self, key: str) -> bool:
+        return self._folded(key) in self._near
+
+    def label(self, key: str) -> Any:
+        """Give the data's label, or else the key itself."""
+        if key in self._exact or key not in self:
+            return self._exact.get(key, key)
+        first, *others = self._near[self._folded(key)]
+        if others:
+            cause = f"{quote(key)} could be the label {quote(first)} or {quote(others[0])}"
+            raise self._source.error(None, cause)
+        return self._exact[first]
+
+    @staticmethod
+    def _folded(key: str) -> str:
+        key = normalize("NFKC", key).casefold()
+        return key.partition(".")[0] if re.fullmatch(r"\d+\.0", key) else _JOINT.sub(" ", key)
+
+
+def _json_rows(source: Source, text: str, numbered: bool) -> Rows:
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise source.error(None, f"not valid JSON: {error}") from None
+    if isinstance(given, list) and not numbered:
+        raise source.error(None, "the labels are not numbers from 0, so put each before its name")
+    pairs = list(enumerate(given) if isinstance(given, list) else given.items())
+    if not all(isinstance(name, str) and name for _, name in pairs):
+        raise source.error(None, "every name must be a string that is not empty")
+    return {i: [str(label), name] for i, (label, name) in enumerate(pairs)}
+
+
+def _rows(source: Source, lines: list[str], keys: _Keys, numbered: bool) -> Rows:
+    """Split the lines at the delimiter that gives the most labels a cell of their own."""
+
+    def split(delimiter: str, whole: bool = False) -> Rows:
+        # Between tabs, a quote that is never closed is an ordinary character.
+        quoting = delimiter != "\t" or "".join(lines).count('"') % 2 == 0
+        rows = csv_rows(source, lines, delimiter, quoting, whole and delimiter != "\t")
+        return {row.start: row.cells for row in rows if row.cells}
+
+    def n_labels(delimiter: str) -> int:
+        return sum(
+            bool(row[1:]) and any(x in keys for x in row) for row in split(delimiter).values()
+        )
+
+    delimiter = max("\t,;", key=lambda d: (n_labels(d), most(d in line for line in lines)))
+    if numbered and not n_labels(delimiter):
+        return _numbered_rows([line.strip(PADDING) for line in lines])
+    rows = split(delimiter, whole=True)
+    width = len(next(iter(rows.values()), []))
+    for line, cells in rows.items():
+        if delimiter != "\t" and any(cells[width:]):
+            cause = f"{len(cells)} columns, but the first row has {width}"
+            raise source.error(line, f"{cause}; put quotes around a name with {delimiter!r} in it")
+    return rows
+
+
+def _numbered_rows(lines: list[str]) -> Rows:
+    """Read lines such as ``0: name``, or else the names alone, in their labels' order."""
+    rows = {number: line for number, line in enumerate(lines, 1) if line}
+    matches = {number: _NUMBERED.fullmatch(line) for number, line in rows.items()}
+    if most(matches.values()):
+        return {n: list(match.groups()) if match else [rows[n]] for n, match in matches.items()}
+    first = 2 if lines and re.fullmatch("(?i)(label[ _]?)?names?|labels?", lines[0]) else 1
+    return {number: [str(number - first), line] for number, line in rows.items() if number >= first}
+
+
+def _take_header(rows: Rows, keys: _Keys, titles: Sequence[str], numbered: bool) -> list[str]:
+    """Remove the first row and return it, if it names columns and no label."""
+    line, cells = next(iter(rows.items()), (0, []))
+    if not cells[1:] or any(cell in keys for cell in cells) or (numbered and cells[0].isdecimal()):
+        return []
+    usual_key = any(map(_KEY_HEADER.fullmatch, cells)) or bool(usual("label", cells[:1]))
+    usual_key = usual_key or bool(named(cells[0], titles))
+    usual_name = len(cells[1]) < 20 and _NAME_HEADER.fullmatch(cells[1])
+    return rows.pop(line) if usual_key or usual_name or numbered else []
+
+
+def _columns(
+    source: Source, rows: Rows, header: list[str], keys: _Keys
+) -> tuple[int, int, int | None]:
+    """Give the columns of the labels, the names and the parents. Without a header, 0 and 1."""
+    if not header:
+        return 0, 1, None
+    parent = next((c for c, title in enumerate(header) if _PARENT_HEADER.fullmatch(title)), None)
+    free = [c for c in range(len(header)) if c != parent]
+    n_labels = [
+        len({x for row in rows.values() for x in row[c : c + 1] if x in keys}) for c in free
+    ]
+    key = free.pop(n_labels.index(max(n_labels)))
+    by_name = [c for c in free if _NAME_HEADER.fullmatch(header[c])]
+    return key, (by_name or free or [key])[0], parent
