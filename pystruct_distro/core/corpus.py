@@ -133,8 +133,8 @@ class Corpus:
             rows = slice(offsets[start], offsets[stop])
             if features is not None:
                 features = features[rows] if kinds else self.features.cut(rows.start, rows.stop)
-            own = offsets[start : stop + 1] - offsets[start]
-            kinds.append(Parts(nodes[rows] - self.kinds[0].offsets[start], features, own))
+            shifted = offsets[start : stop + 1] - offsets[start]
+            kinds.append(Parts(nodes[rows] - self.kinds[0].offsets[start], features, shifted))
         return replace(
             self,
             kinds=kinds,

@@ -230,7 +230,7 @@ class ChainDecoder(Decoder):
         """Refuse a sentence whose second-order lattice, m * m scores a token, cannot be held."""
         lengths = offsets[1:] - offsets[:-1]
         longest = int(lengths.max(initial=0))
-        try:  # Doubled here and for k, since the model and the rest of the batch need room too.
+        try:  # Doubled here and for k, since the model and the rest of the batch need memory too.
             needed = 2 * longest * self.transitions.pairs.nbytes
             require_memory(needed, f" has {longest:,} tokens, so order=2", "Split it")
         except ValueError as error:
@@ -291,9 +291,9 @@ def log_probabilities(decoder: ChainDecoder, corpus: Corpus, labels: Array) -> A
     for start, unary, offsets in _chunks(decoder, corpus):
         log_z = sum_labellings(unary, offsets, table, False)
         decoder.check_feasible(corpus, log_z, start)
-        own = labels[corpus.offsets[start] :][: len(unary)]
-        unary[own < 0] = -np.inf
-        known = np.maximum(own, 0)
+        given = labels[corpus.offsets[start] :][: len(unary)]
+        unary[given < 0] = -np.inf
+        known = np.maximum(given, 0)
         scores = viterbi.path_scores(unary, offsets, known, tables.pairs, tables.triples)
         found.append(np.minimum(scores - log_z, 0))
     return np.concatenate(found)

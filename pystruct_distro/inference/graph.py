@@ -45,8 +45,8 @@ class Graphs(NamedTuple):
     def sample(self, i: int) -> tuple[Array, Array, Array]:
         """Return one graph's scores of nodes, scores of edges, and edges, as pystruct has them."""
         start, stop = self.offsets[i : i + 2].tolist()
-        own = slice(*self.edge_offsets[i : i + 2].tolist())
-        return self.unary[start:stop], self.tables[self.which[own]], self.edges[own] - start
+        edges = slice(*self.edge_offsets[i : i + 2].tolist())
+        return self.unary[start:stop], self.tables[self.which[edges]], self.edges[edges] - start
 
     def scores(self, labellings: Labellings) -> Array:
         """Return each graph's score under labels, or under relaxed marginals."""
@@ -154,7 +154,7 @@ class GraphDecoder(Decoder):
         self.tensors, self.method, self.constraints = weights.tensors, method, constraints
         self.threaded = method.name == "trws"
 
-    def hasty(self, max_iter: int) -> "GraphDecoder":
+    def with_max_iter(self, max_iter: int) -> "GraphDecoder":
         """Return a decoder whose TRW-S stops after at most this many pairs of sweeps."""
         other = copy.copy(self)
         other.method = copy.copy(self.method)

@@ -199,7 +199,7 @@ def plan_moves(
         held = find(keys, start[node], count[node], source)
         wanted = find(keys, start[node], count[node], target)
         if held == start[node] + count[node] or wanted == start[node + 1]:
-            most = 0.0  # the mass was only rounding, or there is no room until the next epoch
+            most = 0.0  # the mass was only rounding, or no slot is free until the next epoch
         else:
             most = min(most, mass[held])
         alike = 1.0
@@ -216,7 +216,7 @@ def plan_moves(
             amount = (
                 most if pace * slope >= C * curvature * most else pace * slope / (C * curvature)
             )
-            if slope > 0 and amount >= data.dust:
+            if slope > 0 and amount >= data.least_mass:
                 for e in range(end, end + length):
                     amounts[e] = C * amount
                 end += length
@@ -347,5 +347,7 @@ def chain_epoch(
         for e in range(end):
             moves.amounts[e] *= share
             amount = moves.amounts[e] / C
-            move_mass(duals, moves.nodes[e], moves.sources[e], moves.targets[e], amount, data.dust)
+            move_mass(
+                duals, moves.nodes[e], moves.sources[e], moves.targets[e], amount, data.least_mass
+            )
     return gap, loss

@@ -25,7 +25,7 @@ MASK = (1 << BITS) - 1
 
 
 class Duals(NamedTuple):
-    """Node ``t`` has ``count[t]`` entries from ``start[t]`` on, and room up to ``start[t + 1]``.
+    """Node ``t`` has ``count[t]`` entries from ``start[t]`` on, and slots up to ``start[t + 1]``.
 
     ``candidates``, of shape (n_nodes, k), lists further labels worth trying, padded with -1.
     ``live`` is False where a node is known to have just one label to choose from.
@@ -43,7 +43,7 @@ class Data(NamedTuple):
     """The training set but for its features: their squared row norms, labels, and each C.
 
     ``costs[labels[t]]`` is node ``t``'s loss for each guess; see `Truth.rows`. A mass below
-    ``dust`` is rounding error, and its entry is dropped.
+    ``least_mass`` is rounding error, and its entry is dropped.
     """
 
     norms: Array
@@ -51,7 +51,7 @@ class Data(NamedTuple):
     labels: Array
     costs: Array
     C: Array
-    dust: float
+    least_mass: float
 
 
 class Moves(NamedTuple):
@@ -81,8 +81,10 @@ def find(values: Array, first: int, count: int, wanted: int) -> int:
 
 
 @inner
-def move_mass(duals: Duals, t: int, source: int, target: int, amount: float, dust: float) -> None:
-    """Move mass at node ``t`` from the key ``source`` to the key ``target``; there is room."""
+def move_mass(
+    duals: Duals, t: int, source: int, target: int, amount: float, least_mass: float
+) -> None:
+    """Move mass at node ``t`` from the key ``source`` to the key ``target``, which has a slot."""
     start, count, keys, mass, _, _ = duals
     first, n = start[t], count[t]
     out, to = find(keys, first, n, source), find(keys, first, n, target)
@@ -91,7 +93,7 @@ def move_mass(duals: Duals, t: int, source: int, target: int, amount: float, dus
         n += 1
     mass[to] += amount
     mass[out] -= amount
-    if mass[out] < dust:
+    if mass[out] < least_mass:
         n -= 1
         keys[out], mass[out] = keys[first + n], mass[first + n]
     count[t] = n

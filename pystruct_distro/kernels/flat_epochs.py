@@ -35,11 +35,39 @@ MARGIN = 0.15
 
 
 class LabelTables(NamedTuple):
-    """The vectors as ``V`` (m, d), ``gram = V @ V.T``, and `padded` ``V.T`` unless one-hot."""
+    """The vectors as ``V`` (m, d), ``gram = V @ V.T``, and `padded` ``V.T``; None if one-hot."""
 
-    V: Array
-    gram: Array
-    A: Array | None
+    V: Array | None = None
+    gram: Array | None = None
+    A: Array | None = None
+
+
+@inner
+def _add_vector(out: Array, scale: float, table: Any, label: int) -> None:
+    """Add ``scale`` times a label's row of ``V`` or ``gram``."""
+    if table is None:
+        out[label] += np.float32(scale)
+    else:
+        add_scaled(out, scale, table[label])
+
+
+@inner
+def _cosine(gram: Any, first: int, second: int) -> float:
+    """Return the product of two different labels' vectors."""
+    if gram is None:
+        return 0.0
+    return gram[first, second]  # type: ignore[no-any-return]
+
+
+@inner
+def _shift_scores(scores: Array, shift: float, gram: Any, raised: int, lowered: int) -> None:
+    """Change all labels' scores as a step from one label's vector to another's does."""
+    if gram is None:
+        scores[raised] += shift
+        scores[lowered] -= shift
+    else:
+        for q in range(len(scores)):
+            scores[q] += shift * (gram[raised, q] - gram[lowered, q])
 
 
 @inner
@@ -86,17 +114,15 @@ def _visit(
             first_slope = slope
         if slope <= ENOUGH * first_slope or (not known and start[i] + count[i] == start[i + 1]):
             break
-        curvature = C[i] * norms[i] * (2.0 - 2.0 * gram[best, worst]) / pace
+        curvature = C[i] * norms[i] * (2.0 - 2.0 * _cosine(gram, best, worst)) / pace
         levelled = slope < curvature * mass[away]
         amount = slope / curvature if levelled else mass[away]
-        if amount < data.dust:
+        if amount < data.least_mass:
             break
-        move_mass(duals, i, worst, best, amount, data.dust)
-        add_scaled(change, C[i] * amount, V[worst])
-        add_scaled(change, -C[i] * amount, V[best])
-        shift = C[i] * amount * norms[i] / pace
-        for q in range(len(scores)):
-            scores[q] += shift * (gram[worst, q] - gram[best, q])
+        move_mass(duals, i, worst, best, amount, data.least_mass)
+        _add_vector(change, C[i] * amount, V, worst)
+        _add_vector(change, -C[i] * amount, V, best)
+        _shift_scores(scores, C[i] * amount * norms[i] / pace, gram, worst, best)
         if levelled:  # the two now tie, and the lower label must win, not the processor's rounding
             scores[worst] = scores[best]
         moved = True
@@ -139,10 +165,10 @@ def multiclass_epoch(
 ) -> float:
     """Move mass from each sample's worst supported label to its best, by line searches.
 
-    They are exact at a pace of 1. Unless ``explore``, samples that were settled at their last
-    visit are skipped. Returns the sum of the samples' duality gaps, each as it stood when reached.
+    They are exact at a pace of 1. Unless ``explore``, samples whose label had no rival at their
+    last visit are skipped. Returns the sum of their duality gaps, each as it stood when reached.
     """
-    gap, scores = 0.0, np.empty(len(labels.V), np.float32)
+    gap, scores = 0.0, np.empty(data.costs.shape[1], np.float32)
     for place in range(len(visit)):
         if place + 2 < len(visit):
             _prefetch_sample(X, W, duals, visit[place + 1], visit[place + 2])
@@ -221,7 +247,8 @@ def squared_hinge_epoch(
 
     Returns the sum of the samples' duality gaps, each as it stood when reached.
     """
-    (nodes, rows), m = block, len(labels.V)
+    nodes, rows = block
+    m = signs.shape[1]
     gap, scores, no_costs = 0.0, np.empty(m, np.float32), np.zeros(m, np.float32)
     for i in visit:
         nodes[0], change, moved = i, rows[0], False
@@ -237,8 +264,8 @@ def squared_hinge_epoch(
                 new = max(mass[i, j] + (lack - mass[i, j] / 2) / (C[i] * norms[i] + 0.5), 0.0)
                 step = C[i] * signs[i, j] * (new - mass[i, j])
                 mass[i, j], moved = new, True
-                add_scaled(change, step, labels.V[j])
-                add_scaled(scores, step * norms[i], labels.gram[j])
+                _add_vector(change, step, labels.V, j)
+                _add_vector(scores, step * norms[i], labels.gram, j)
         if moved:
             add_changes(X, nodes[:1], rows, W)
     return gap

@@ -63,7 +63,7 @@ class Trellis(NamedTuple):
 
 
 def trellis_for(table: Array, offsets: Array, cut: float) -> Trellis:
-    """Return room for the longest of some chains, of first or second order."""
+    """Return scratch for the longest of some chains, of first or second order."""
     (n_states, width), n_steps = table.shape, int(np.diff(offsets).max(initial=0)) + 2
     places = 1 + n_steps * (min(n_states, int(1 / cut) + 3) if cut else n_states)
     return Trellis._make(
@@ -85,11 +85,11 @@ def _arrive(table: Array, trellis: Trellis, t: int) -> None:
     fill(sums, 0)
     for summing in (False, True):
         for k in range(trellis.starts[t], trellis.starts[t + 1]):
-            source, own = trellis.states[k] * width, splat(table, trellis.logs[k])
+            source, prefix = trellis.states[k] * width, splat(table, trellis.logs[k])
             target = source % len(table)
             for q in range(0, width, lanes(table)):
                 at, count = target + q, width - q
-                way = add(own, load(table, source + q, count, -np.inf))
+                way = add(prefix, load(table, source + q, count, -np.inf))
                 best = load(top, at, count, 0)
                 if summing:
                     store(sums, at, count, add(load(sums, at, count, 0), exp_below(way, best)))
@@ -131,10 +131,10 @@ def _keep(trellis: Trellis, t: int, peak: float, least: float, true: int, draw: 
             continue
         for s in range(first, min(first + step, len(mass))):
             if mass[s] >= least:
-                own = trellis.row[s if s < width else s % width]
-                if trellis.sum[s] == 0 or own == -np.inf:
+                emission = trellis.row[s if s < width else s % width]
+                if trellis.sum[s] == 0 or emission == -np.inf:
                     continue
-                trellis.logs[k] = (own - peak) + trellis.top[s] + np.log(trellis.sum[s])
+                trellis.logs[k] = (emission - peak) + trellis.top[s] + np.log(trellis.sum[s])
             else:
                 passed += mass[s]
                 if passed < least or mass[s] == 0:
@@ -159,14 +159,14 @@ def _flow_back(table: Array, trellis: Trellis, t: int, slope: Array) -> None:
         top[trellis.states[k]] = trellis.tops[k]
         scale[trellis.states[k]] = trellis.flows[k] / trellis.sums[k]
     for k in range(trellis.starts[t], trellis.starts[t + 1]):
-        source, own, flows = trellis.states[k] * width, splat(table, trellis.logs[k]), zero
+        source, prefix, flows = trellis.states[k] * width, splat(table, trellis.logs[k]), zero
         target = source % len(table)
         for q in range(0, width, lanes(table)):
             at, count = source + q, width - q
             best = load(top, target + q, count, -_FLOOR)
             if at_least(best, unused) == (1 << lanes(table)) - 1:
                 continue
-            share = exp_below(add(own, load(table, at, count, -np.inf)), best)
+            share = exp_below(add(prefix, load(table, at, count, -np.inf)), best)
             flow = multiply_add(share, load(scale, target + q, count, 0), zero)
             flows = add(flows, flow)
             if len(slope):

@@ -58,10 +58,11 @@ def step_rows(
 
     A slope shorter than ``least`` is not worth fetching its node's weights for.
     """
-    (squares, rates, slots), room = steps, 0
+    squares, rates, slots = steps
+    n_entries = 0
     for row in rows:
-        room += X.indptr[row + 1] - X.indptr[row]
-    used = np.empty(min(room, len(W)), dtype=np.int64)
+        n_entries += X.indptr[row + 1] - X.indptr[row]
+    used = np.empty(min(n_entries, len(W)), dtype=np.int64)
     sums, n = np.empty((len(used), W.shape[1]), dtype=W.dtype), 0
     for i, row in enumerate(rows):
         if dot(slopes[i], slopes[i]) > least * least:
@@ -83,12 +84,13 @@ def shrink_rows(W: Array, amounts: Array, l1: float) -> float:
     """
     penalty, cast = 0.0, W.dtype.type
     for i in range(len(W)):
-        reach, factor, own = cast(amounts[i] * l1), cast(1 / (1 + amounts[i])), cast(0)
+        reach, factor = cast(amounts[i] * l1), cast(1 / (1 + amounts[i]))
+        row_penalty = cast(0)
         for j in range(W.shape[1]):
             value = (W[i, j] - min(max(W[i, j], -reach), reach)) * factor
             W[i, j] = value
-            own += cast(0.5) * value * value + cast(l1) * abs(value)
-        penalty += own
+            row_penalty += cast(0.5) * value * value + cast(l1) * abs(value)
+        penalty += row_penalty
     return penalty
 
 

@@ -26,7 +26,7 @@ class PartKind(NamedTuple):
     from ``starts[i]`` on. The parts' features are as in CSR, but ``places`` index that list.
 
     If the layout ties or drops weights, a gradient ``G`` changes them by
-    ``own * G + mirrored * G.T``. Otherwise those two are empty.
+    ``direct * G + mirrored * G.T``. Otherwise those two are empty.
     """
 
     order: int
@@ -38,7 +38,7 @@ class PartKind(NamedTuple):
     columns: Array
     starts: Array
     weights: Array  # (n_features, 1 or d, d)
-    own: Array
+    direct: Array
     mirrored: Array
     by_label: Array  # scratch, (most features of a sample, 1 or m, m)
     change: Array  # scratch, (most features of a sample, 1 or d, d)
@@ -114,8 +114,8 @@ def _set_change(kind: PartKind, i: int, best: Array, worst: Array, V: Array) -> 
                 plain[p, q] = change[p, q]
         for p in range(change.shape[0]):
             for q in range(change.shape[1]):
-                if len(kind.own):
-                    change[p, q] *= kind.own[column, p, q]
+                if len(kind.direct):
+                    change[p, q] *= kind.direct[column, p, q]
                 if len(kind.mirrored):
                     change[p, q] += kind.mirrored[column, p, q] * plain[q, p]
                 curvature += change[p, q] * plain[p, q]

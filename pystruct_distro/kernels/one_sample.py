@@ -180,9 +180,9 @@ MOST_LABELS = 32
 def _widened(table: Array, spare: float) -> Array:
     """Copy a table to a wide one, aligned so that no vector straddles a cache line."""
     size = len(table) * MOST_LABELS
-    room = np.full(size + 8, spare)
-    start = -np.int64(room.ctypes.data // 8) % 8
-    wide = room[start : start + size].reshape(len(table), MOST_LABELS)
+    buffer = np.full(size + 8, spare)
+    start = -np.int64(buffer.ctypes.data // 8) % 8
+    wide = buffer[start : start + size].reshape(len(table), MOST_LABELS)
     for i in range(len(table)):
         for j in range(table.shape[1]):
             wide[i, j] = table[i, j]

@@ -28,9 +28,9 @@ def padded(table: Array) -> Array:
     """Copy a table to float32, filling its rows with zeros to whole, aligned vectors."""
     step, (n_rows, n) = _BITS // 32, table.shape
     width = -(-n // step) * step
-    room = np.zeros(n_rows * width + step, dtype=np.float32)
-    start = -(room.ctypes.data // 4) % step
-    result = room[start : start + n_rows * width].reshape(n_rows, width)
+    buffer = np.zeros(n_rows * width + step, dtype=np.float32)
+    start = -(buffer.ctypes.data // 4) % step
+    result = buffer[start : start + n_rows * width].reshape(n_rows, width)
     result[:, :n] = table
     return result
 

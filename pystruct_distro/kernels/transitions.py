@@ -156,15 +156,15 @@ def _move_transitions(
     work: Products,
 ) -> float:
     labels, rows, squares = work
-    own, previous = np.int64(0), np.int64(1)
+    current, previous = np.int64(0), np.int64(1)
     first = np.int64(moves.nodes[0] == origin)  # the first token has no transition
     if mirrored is not None:
         for a in range(len(pairs)):
             rows[BATCH, a] = pairs[a, a]
-    growth = _move_table(pairs, V, previous, None, own, moves, first, last, scale, labels, rows)
+    growth = _move_table(pairs, V, previous, None, current, moves, first, last, scale, labels, rows)
     if mirrored is not None:
         growth += _move_table(
-            pairs, V, own, None, previous, moves, first, last, scale, labels, rows
+            pairs, V, current, None, previous, moves, first, last, scale, labels, rows
         )
         growth /= 2  # w holds one triangle, and the diagonal was changed twice
         for a in range(len(pairs)):
@@ -174,7 +174,7 @@ def _move_transitions(
     if triples is not None:
         first += first < last and moves.nodes[first] == origin + 1
         growth += _move_table(
-            triples, V, previous + 1, previous, own, moves, first, last, scale, labels, squares
+            triples, V, previous + 1, previous, current, moves, first, last, scale, labels, squares
         )
     return growth  # type: ignore[no-any-return]
 

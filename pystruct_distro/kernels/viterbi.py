@@ -84,9 +84,9 @@ def _advance(scores: Array, T: Array, bounds: Array, out: Array) -> None:
         _fill_extremes(T, bounds)
     limits, crude = bounds[top], splat(T, scores[top] - bounds[m + 1, top])
     for j in range(0, m, step):
-        own = load(scores, j, m - j, -np.inf)
-        alive = at_least(add(own, load(limits, j, m - j, 0)), best)
-        alive &= at_least(add(own, load(bounds, m * m + j, m - j, 0)), crude)
+        prefixes = load(scores, j, m - j, -np.inf)
+        alive = at_least(add(prefixes, load(limits, j, m - j, 0)), best)
+        alive &= at_least(add(prefixes, load(bounds, m * m + j, m - j, 0)), crude)
         while alive:
             p = min(j + lowest_bit(alive), m - 1)
             alive &= alive - 1

@@ -167,8 +167,8 @@ class OneSlackSolver(StockSolver):
 
     def _start(self, model: Any) -> None:
         cached = self.learner.inference_cache
-        room = _CACHE_BYTES // (8 * model.size_joint_feature * (cached + 1))
-        n_blocks = int(np.clip(room, 1, len(self.problem.corpus))) if cached else 1
+        most_blocks = _CACHE_BYTES // (8 * model.size_joint_feature * (cached + 1))
+        n_blocks = int(np.clip(most_blocks, 1, len(self.problem.corpus))) if cached else 1
         packed = PackedModel(self.problem, model.A, n_blocks, self.learner.n_jobs, self.switched)
         if model.inference_method == self.learner.switch_to:
             packed.inference_method = model.inference_method

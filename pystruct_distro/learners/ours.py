@@ -12,7 +12,7 @@ import numpy as np
 from pystruct.learners.ssvm import BaseSSVM
 from sklearn.exceptions import NotFittedError
 
-from ..checks import require
+from ..checks import check_count, require
 from ..core.progress import Progress
 from ..core.types import Array
 from ..core.weights import Weights
@@ -229,7 +229,7 @@ class DualCoordinateSSVM(PlainLearner):
         return self
 
     def make_solver(self, problem: Problem, A: Array, saved: object = None) -> DualSolver:
-        limits = self.tol, self.max_iter, self.n_jobs, self.random_state
+        limits = self.tol, check_count(self.max_iter, "max_iter"), self.n_jobs, self.random_state
         solver = DualSolver(problem, A, SolverOptions(self.C, "hinge", 0.0, *limits), saved)
         if self.logger is not None:
             solver.on_epoch = partial(self._log, solver)
@@ -350,5 +350,5 @@ class LikelihoodLearner(PlainLearner):
         return self
 
     def make_solver(self, problem: Problem, A: Array, saved: object = None) -> PrimalSolver:
-        limits = self.tol, self.max_iter, None, self.random_state
+        limits = self.tol, check_count(self.max_iter, "max_iter"), None, self.random_state
         return PrimalSolver(problem, A, SolverOptions(self.C, "log", self.l1, *limits), saved)

@@ -111,9 +111,10 @@ class LearnerBackend:
     def __call__(self, problem: Problem, A: Array, C: float, seed: int, saved: object) -> Solver:
         """Return the solver of a copy of the learner, with this ``C`` and a model to match."""
         learner = with_model(self.learner, _model_of(problem.structure, A))
-        learner.C, scales = C, problem.structure.class_scales
-        own = 1 if scales is None else scales[problem.labels]
-        check_learner(learner, weighted=bool((problem.weights != own).any()))
+        learner.C = C
+        scales = problem.structure.class_scales
+        unweighted = 1 if scales is None else scales[problem.labels]
+        check_learner(learner, weighted=bool((problem.weights != unweighted).any()))
         return make_solver(learner, problem, A, seed, saved)
 
 

@@ -155,7 +155,7 @@ class StockSolver(Solver):
     def _guarded(self) -> Iterator[Watch]:
         """Seed, then restore, the global state that stock learners use."""
         options = dict(cvxopt.solvers.options)
-        start_method = multiprocessing.get_start_method(allow_none=True)  # joblib would settle it
+        start_method = multiprocessing.get_start_method(allow_none=True)  # joblib would fix it
         state = np.random.get_state()  # noqa: NPY002
         np.random.seed(self.seed)  # noqa: NPY002
         cvxopt.solvers.options["show_progress"] = False

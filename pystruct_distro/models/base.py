@@ -80,18 +80,18 @@ class DistroModel(Definition, StructuredModel, built_in=True):
     class_weight : array-like of shape (m,), optional
         The loss for mislabelling a node of each true label. By default 1.
     rank : int, optional
-        The dimension d of the label vectors, from 1 to m. They start as random unit vectors,
-        or as ``label_vectors`` reduced by SVD.
+        The dimension d of the label vectors, from 1 to m. They start from how alike the labels
+        are in the first training set, or as ``label_vectors`` reduced by SVD.
     label_vectors : array-like of shape (d, m), optional
         One column per label, scaled here to unit length. With neither this nor ``rank``,
         labels are one-hot.
     random_state : int, RandomState or None, default=0
-        Seeds the random start.
+        Seeds the random part of that start.
 
     Attributes
     ----------
     A : ndarray of shape (d, m)
-        The label vectors, read-only. They are drawn once; ``initialize`` keeps them.
+        The label vectors, read-only. The first ``initialize`` makes them, and later ones keep them.
     size_joint_feature : int
         The length of ``w``: one block per kind of part, of d ** order times its features.
     inference_calls : int
@@ -217,8 +217,8 @@ class DistroModel(Definition, StructuredModel, built_in=True):
             return self._infer_many(X, None, w, relaxed, constraints, allowed)
         X, found = as_list(as_samples(X), "X"), []
         rules = _logic(constraints, len(X)) or [None] * len(X)
-        for x, rule, own in zip(X, rules, per_sentence(allowed, len(X), "sample"), strict=True):
-            given = {"constraints": rule, "allowed": own}  # the override may take neither
+        for x, rule, choices in zip(X, rules, per_sentence(allowed, len(X), "sample"), strict=True):
+            given = {"constraints": rule, "allowed": choices}  # an override may take neither
             options = {name: value for name, value in given.items() if value is not None}
             found.append(self.inference(x, w, relaxed=relaxed, **options))
         return self._as_batch(found)
@@ -435,9 +435,9 @@ class DistroModel(Definition, StructuredModel, built_in=True):
 
 def _logic(constraints: Any, n_samples: int) -> Sequence[Any] | None:
     """Return pystruct's logic constraints, one entry a sample, or None if none has any."""
-    listed = [] if constraints is None else as_list(constraints, "constraints")
-    if all(own is None or (isinstance(own, Sized) and not len(own)) for own in listed):
+    rules = [] if constraints is None else as_list(constraints, "constraints")
+    if all(rule is None or (isinstance(rule, Sized) and not len(rule)) for rule in rules):
         return None
-    if len(listed) != n_samples:
-        raise ValueError(f"got {n_samples} samples but constraints for {len(listed)}")
-    return listed
+    if len(rules) != n_samples:
+        raise ValueError(f"got {n_samples} samples but constraints for {len(rules)}")
+    return rules

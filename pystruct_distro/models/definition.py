@@ -57,7 +57,7 @@ class Definition(BaseEstimator):
     # The ``A`` that came from data. Weights may depend on it, so it is never made again.
     _started: Array | None = None
     # A ``size_joint_feature`` that a subclass has assigned.
-    _own_size: int | None = None
+    _assigned_size: int | None = None
 
     def __init_subclass__(cls, built_in: bool = False, **others: Any) -> None:
         super().__init_subclass__(**others)
@@ -91,13 +91,13 @@ class Definition(BaseEstimator):
         """Return the arguments, with those that a subclass passes on by ``*`` or ``**``."""
         names: set[str] = set()
         for cls in (cls for cls in type(self).__mro__ if "__init__" in vars(cls)):
-            _, *listed = inspect.signature(vars(cls)["__init__"]).parameters.values()
-            named = [p.name for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+            _, *parameters = inspect.signature(vars(cls)["__init__"]).parameters.values()
+            named = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
             names.update(named)
-            if len(named) == len(listed):
+            if len(named) == len(parameters):
                 break
         stored = {name: "_weights" if name == "class_weight" else name for name in sorted(names)}
-        return {name: getattr(self, own) for name, own in stored.items() if hasattr(self, own)}
+        return {name: getattr(self, key) for name, key in stored.items() if hasattr(self, key)}
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "A":
@@ -141,16 +141,16 @@ class Definition(BaseEstimator):
     @property
     def size_joint_feature(self) -> Any:
         """The length of ``w``; None until the sizes are known."""
-        return self._own_size or self._size
+        return self._assigned_size or self._size
 
     @size_joint_feature.setter
     def size_joint_feature(self, size: int | None) -> None:
-        self._own_size = size
+        self._assigned_size = size
 
     def _set_size_joint_feature(self) -> None:
         """pystruct's hook, for a subclass to set its own size whenever ours is set."""
         if "_set_size_joint_feature" in self._overridden:
-            self._own_size = None  # the subclass may go on from ours
+            self._assigned_size = None  # the subclass may go on from ours
 
     @cached_property
     def _size(self) -> int | None:
@@ -254,9 +254,10 @@ class Definition(BaseEstimator):
         if corpus.shapes is not None:
             check_shapes(corpus.shapes, Y)
         if corpus.allowed and not (held := corpus.allowed.holds(labels)).all():
-            i = owner(offsets, node := int(held.argmin()))
-            own = np.flatnonzero(corpus.allowed.sets[corpus.allowed.which[node]])
-            rule = f"which takes {own[0]}..{own[-1]}"
+            node = int(held.argmin())
+            i = owner(offsets, node)
+            choices = np.flatnonzero(corpus.allowed.sets[corpus.allowed.which[node]])
+            rule = f"which takes {choices[0]}..{choices[-1]}"
             raise SampleError(i, f" has label {labels[node]} at node {node - offsets[i]}, {rule}")
         return labels
 
@@ -283,11 +284,11 @@ class Definition(BaseEstimator):
     @cached_property
     def _overridden(self) -> frozenset[str]:
         """The names of our methods that a subclass, or an assignment, has replaced."""
-        own, ours = type(self), self._built_in
-        names = {name for cls in own.__mro__ if cls not in ours.__mro__ for name in vars(cls)}
-        names = {name for name in names if getattr(own, name) is not getattr(ours, name, None)}
+        actual, ours = type(self), self._built_in
+        names = {name for cls in actual.__mro__ if cls not in ours.__mro__ for name in vars(cls)}
+        names = {name for name in names if getattr(actual, name) is not getattr(ours, name, None)}
         names = {name for name in (*names, *vars(self)) if callable(getattr(ours, name, None))}
-        resized = self._own_size is not None and self._own_size != self._size
+        resized = self._assigned_size is not None and self._assigned_size != self._size
         return frozenset(names | {"size_joint_feature"} if resized else names)
 
     def _refuse(self, names: Iterable[str], user: str, cure: str = "") -> None:
@@ -326,13 +327,14 @@ class Definition(BaseEstimator):
 
     def _read_samples(self, X: Any) -> Corpus:
         """Check and stack samples. A built-in structure may do so faster than ``parts`` allows."""
-        samples, listed = as_list(X, "X"), []
+        samples = as_list(X, "X")
+        parts = []
         for i, x in enumerate(samples):
             try:
-                listed.append(self.parts(x))
+                parts.append(self.parts(x))
             except ValueError as error:
                 raise SampleError(i, f": {error}") from error
-        return stack_parts(samples, listed, list((self._layout or {}).values()), self._orders)
+        return stack_parts(samples, parts, list((self._layout or {}).values()), self._orders)
 
     def _stack_labels(self, Y: Any, m: int | None) -> tuple[Array, Array]:
         labels, offsets = stack_labels(Y)

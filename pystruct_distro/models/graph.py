@@ -91,7 +91,7 @@ class PairwiseModel(DistroModel):
         self._check_size_w(w)
         # A subclass that ties its weights keeps only the nodes' as they are.
         size = self._layout["emission"].size(len(self.A))
-        whole = np.r_[w[:size], np.zeros(self._size - size)] if self._own_size else w
+        whole = np.r_[w[:size], np.zeros(self._size - size)] if self._assigned_size else w
         return self._graph(x, self._unpack(whole))[1].unary
 
     def _get_pairwise_potentials(self, x: Any, w: Array) -> Any:
@@ -183,8 +183,8 @@ class PairwiseModel(DistroModel):
         return -score if name in ("lp", "ad3", "ad3+") or stands_for_ad3 else score
 
     def _field(self, x: Any, place: int) -> Any:
-        listed = isinstance(x, tuple | list) or (isinstance(x, np.ndarray) and x.dtype == object)
-        if not listed or len(x) <= place:
+        is_list = isinstance(x, tuple | list) or (isinstance(x, np.ndarray) and x.dtype == object)
+        if not is_list or len(x) <= place:
             raise ValueError(f"a graph must be a tuple ({', '.join(self._fields)})")
         return x[place]
 
@@ -198,17 +198,19 @@ class PairwiseModel(DistroModel):
 
 def _checked_graph(unary: Any, tables: Any, edges: Any, shape: Any = None, i: int = 0) -> Graphs:
     """Return a copy of a user's scores for sample ``i``, which kernels can trust. -inf forbids."""
-    unary, tables = (real_array(own, "scores must be numbers").copy() for own in (unary, tables))
+    unary, tables = (
+        real_array(scores, "scores must be numbers").copy() for scores in (unary, tables)
+    )
     edges = np.array(edges, dtype=np.int64, order="C").reshape(-1, 2)
     n, m = shape or (unary.shape if unary.ndim == 2 else (0, 0))
     if not m or unary.shape != (n, m) or tables.shape not in ((m, m), (len(edges), m, m)):
         raise SampleError(i, f": tables of shapes {unary.shape} and {tables.shape} do not fit it")
     if ((edges < 0) | (edges >= n)).any():
         raise SampleError(i, f" has {n} nodes, but its edges lead beyond them")
-    if not all((own < np.inf).all() for own in (unary, tables)):
+    if not all((scores < np.inf).all() for scores in (unary, tables)):
         raise SampleError(i, ": the tables of scores hold NaN or +inf")
     if not all_finite(tables):  # worse than the whole graph could make up for
-        finite = [np.abs(own[np.isfinite(own)]).max(initial=1) for own in (unary, tables)]
+        finite = [np.abs(scores[np.isfinite(scores)]).max(initial=1) for scores in (unary, tables)]
         tables[tables == -np.inf] = -4 * (n * finite[0] + len(edges) * finite[1])
     return Graphs.one(unary, tables, edges)
 

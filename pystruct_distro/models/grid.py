@@ -25,7 +25,7 @@ def _edges(shape: tuple[int, ...], neighborhood: int) -> tuple[Array, Array]:
 
 def grid_edges(shape: tuple[int, ...], neighborhood: int) -> tuple[Array, Array]:
     """Return pystruct's edges of a grid, and their directions, one-hot."""
-    is_small = shape[0] * shape[1] <= 2500  # only those are worth their room in the cache
+    is_small = shape[0] * shape[1] <= 2500  # only those are worth caching
     edges, directions = (_edges if is_small else _edges.__wrapped__)(shape, neighborhood)
     return edges.copy(), directions.copy()
 
@@ -135,7 +135,7 @@ class DistroDirectionalGridCRF(DistroGridCRF, built_in=True):
 
     def _get_edges(self, x: Any, flat: bool = True) -> Any:
         edges, directions = grid_edges(_grid(x).shape[:2], self.neighborhood)
-        return edges if flat else [edges[own == 1] for own in directions.T]
+        return edges if flat else [edges[column == 1] for column in directions.T]
 
     def _get_edge_features(self, x: Any) -> Array:
         if "_get_edges" in self._overridden:

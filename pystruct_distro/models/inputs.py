@@ -28,10 +28,10 @@ _USE_INTEGERS = (
 
 def any_relaxed(Y: Any) -> bool:
     """Tell whether a corpus's labellings include relaxed marginals."""
-    listed = isinstance(Y, (list, tuple)) or (
+    is_list = isinstance(Y, (list, tuple)) or (
         isinstance(Y, np.ndarray) and Y.dtype == object and Y.ndim == 1
     )
-    return listed and holds_tuples(Y) and any(map(is_relaxed, Y))
+    return is_list and holds_tuples(Y) and any(map(is_relaxed, Y))
 
 
 def stack_labels(Y: Any) -> tuple[Array, Array]:
@@ -122,7 +122,9 @@ def read_relaxed(
     some = np.zeros(corpus.offsets[-1], dtype=np.int64)
     if corpus.allowed is not None:
         some = corpus.allowed.sets.argmax(axis=1)[corpus.allowed.which]
-    plain = [own if is_relaxed(y) else y for y, own in zip(Y, corpus.split(some), strict=True)]
+    plain = [
+        stand_in if is_relaxed(y) else y for y, stand_in in zip(Y, corpus.split(some), strict=True)
+    ]
     return [
         check_marginals(y, corpus.cut(i, i + 1).as_graphs, m, i) if is_relaxed(y) else labels
         for i, (y, labels) in enumerate(zip(Y, corpus.split(read(corpus, plain)), strict=True))
@@ -144,28 +146,28 @@ def count_states(labels: Array, offsets: Array) -> int:
 
 def stack_parts(
     samples: Sequence[Any],
-    listed: Sequence[Any],
+    by_sample: Sequence[Any],
     layout: Sequence[Block] | None,
     orders: tuple[int, ...] = (1,),
 ) -> Corpus:
-    """Stack ``listed[i] = model.parts(samples[i])``, checking against ``layout`` if known.
+    """Stack ``by_sample[i] = model.parts(samples[i])``, checking against ``layout`` if known.
 
     ``orders`` says how many labels the first kinds of part see, where no data is needed for that.
     """
-    for i, kinds in enumerate(listed):
-        if not _are_pairs(kinds) or len(kinds) != len(layout or listed[0]):
-            count = len(layout or listed[0]) if layout or i else "a list of"
+    for i, kinds in enumerate(by_sample):
+        if not _are_pairs(kinds) or len(kinds) != len(layout or by_sample[0]):
+            count = len(layout or by_sample[0]) if layout or i else "a list of"
             raise SampleError(i, f": parts must return {count} (nodes, features) pairs")
-    if not listed and not layout:
+    if not by_sample and not layout:
         return chain_corpus(Rows.of(np.zeros((0, 0))), np.zeros(1, np.int64), 0, samples)
-    n_kinds = len(layout or listed[0])
+    n_kinds = len(layout or by_sample[0])
     stacked: list[Parts] = []
     for k in range(n_kinds):
         block = layout[k] if layout else None
         order = block.order if block else orders[k] if k < len(orders) else None
         name = "nodes" if k == 0 else "edges" if orders[k : k + 1] == (2,) else f"parts of kind {k}"
-        nodes, offsets = _stack_nodes([kinds[k][0] for kinds in listed], order, name)
-        features = _stack_part_features([kinds[k][1] for kinds in listed], offsets, block, name)
+        nodes, offsets = _stack_nodes([kinds[k][0] for kinds in by_sample], order, name)
+        features = _stack_part_features([kinds[k][1] for kinds in by_sample], offsets, block, name)
         nodes = _renumbered(nodes, offsets, stacked[0].offsets if k else offsets, name)
         stacked.append(Parts(nodes, features, offsets))
     nodes, features, _ = stacked[0]
@@ -196,9 +198,9 @@ def _renumbered(nodes: Array, offsets: Array, node_offsets: Array, name: str) ->
     return nodes if len(counts) == 1 else nodes + node_offsets[:-1].repeat(counts)[:, None]
 
 
-def _stack_nodes(listed: list[Any], order: int | None, name: str) -> tuple[Array, Array]:
+def _stack_nodes(by_sample: list[Any], order: int | None, name: str) -> tuple[Array, Array]:
     arrays, lengths = [], []
-    for i, given in enumerate(listed):
+    for i, given in enumerate(by_sample):
         nodes = sample_matrix(given, i, name) if type(given) is not np.ndarray else given
         if type(nodes) is not np.ndarray:
             raise SampleError(i, f": {name} must be a dense array of node numbers")
@@ -221,15 +223,17 @@ def _stack_nodes(listed: list[Any], order: int | None, name: str) -> tuple[Array
     return np.concatenate([empty, *arrays]), offsets_of(lengths)
 
 
-def _stack_part_features(listed: list[Any], offsets: Array, block: Block | None, name: str) -> Any:
-    bare = block.n_features is None if block else bool(listed) and listed[0] is None
-    for i, features in enumerate(listed):
+def _stack_part_features(
+    by_sample: list[Any], offsets: Array, block: Block | None, name: str
+) -> Any:
+    bare = block.n_features is None if block else bool(by_sample) and by_sample[0] is None
+    for i, features in enumerate(by_sample):
         if (features is None) != bare:
             raise SampleError(i, f": {name} must have {'no ' if bare else ''}features")
     if bare:
         return None
     what = {"nodes": "features", "edges": "edge features"}.get(name, f"features of {name}")
-    stacked, rows = stack_features(listed, block.n_features if block else None, what)
+    stacked, rows = stack_features(by_sample, block.n_features if block else None, what)
     if np.count_nonzero(rows != offsets):
         i = int(np.argmax(rows != offsets)) - 1
         raise SampleError(

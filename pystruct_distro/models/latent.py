@@ -50,9 +50,10 @@ class LatentModel(DistroGraphCRF):
         if not isinstance(random, np.random.RandomState):
             random = np.random.RandomState(getattr(random, "bit_generator", random))
         for label in labels:
-            nodes, own = np.flatnonzero(truth.which == label), np.flatnonzero(truth.sets[label])
-            clusters = KMeans(min(len(own), len(nodes)), n_init=_STARTS, random_state=random)
-            states[nodes] = own[clusters.fit_predict(points[nodes])]
+            nodes = np.flatnonzero(truth.which == label)
+            choices = np.flatnonzero(truth.sets[label])
+            clusters = KMeans(min(len(choices), len(nodes)), n_init=_STARTS, random_state=random)
+            states[nodes] = choices[clusters.fit_predict(points[nodes])]
         pairs = zip(corpus.split(states), Y, strict=True)
         H = [np.reshape(h, np.shape(y)) if np.ndim(y) > 1 else h for h, y in pairs]
         return np.array(H) if getattr(Y, "ndim", 0) == 3 else H
@@ -376,7 +377,9 @@ class DistroLatentNodeCRF(LatentModel, built_in=True):
         return self._neighbours(corpus, labels), np.unique(labels[labels == self.n_labels])
 
     def _node_losses(self, Y: Any, Y_hat: Any) -> tuple[Array, Array]:
-        return super()._node_losses(*(list(map(self.label_from_latent, own)) for own in (Y, Y_hat)))
+        true = list(map(self.label_from_latent, Y))
+        guessed = list(map(self.label_from_latent, Y_hat))
+        return super()._node_losses(true, guessed)
 
     def _worst(self, Y: Any) -> float:
         return super()._worst(list(map(self.label_from_latent, Y)))

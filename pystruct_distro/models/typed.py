@@ -101,27 +101,30 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
     def flattenY(self, lY_by_typ: Sequence[Any]) -> Array:
         """Join one sample's labels, given by type and from 0 in each, into the flat form."""
         pairs = zip(lY_by_typ, self._labels, strict=True)
-        return np.concatenate([np.asarray(y, dtype=np.int64) + own.start for y, own in pairs])
+        return np.concatenate([np.asarray(y, dtype=np.int64) + labels.start for y, labels in pairs])
 
     def unflattenY(self, X: Any, flatY: Any) -> list[Array]:
         """Split the flat labels of the sample ``X`` by type, numbering each type's from 0."""
         (labels, offsets), nodes = self._stack_labels([flatY], self.n_states), self._nodes(X)
         check_aligned(np.array([0, nodes[-1].stop]), offsets)
-        return [labels[own] - first.start for own, first in zip(nodes, self._labels, strict=True)]
+        return [
+            labels[of_type] - first.start
+            for of_type, first in zip(nodes, self._labels, strict=True)
+        ]
 
     def setInferenceMethod(self, inference_method: Any) -> None:
         """Set ``inference_method``."""
         self.inference_method = inference_method
 
     def parts(self, x: Any) -> Sequence[tuple[Any, Any]]:
-        """List the nodes and the edges of all types, with each type's features in own columns."""
+        """List the nodes and the edges of all types, with separate columns for each type."""
         features = _side_by_side(self._get_node_features(x), self.l_n_features, "features")
         edge_features = self._get_edge_features(x)
         joined = _side_by_side(edge_features, self._edge_widths, "edge features")
-        for pair, own, rows in zip(self._pairs, self._get_edges(x), edge_features, strict=True):
-            if len(own) != rows.shape[0]:
+        for pair, edges, rows in zip(self._pairs, self._get_edges(x), edge_features, strict=True):
+            if len(edges) != rows.shape[0]:
                 raise ValueError(
-                    f"types {pair} have {len(own)} edges but features for {rows.shape[0]}"
+                    f"types {pair} have {len(edges)} edges but features for {rows.shape[0]}"
                 )
         return [(np.arange(features.shape[0]), features), (self._all_edges(x), joined)]
 
@@ -147,20 +150,20 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
     def loss_augment_unaries(self, unary_potentials: Any, y: Any) -> None:
         """Add to each type's scores, in place, each label's loss where ``y`` is true."""
         nodes = _runs(list(map(len, unary_potentials)))
-        for unary, own, labels in zip(unary_potentials, nodes, self._labels, strict=True):
-            unary += self._loss.costs[np.asarray(y)[own], labels]
+        for unary, of_type, labels in zip(unary_potentials, nodes, self._labels, strict=True):
+            unary += self._loss.costs[np.asarray(y)[of_type], labels]
 
     def _potentials(self, x: Any, y: Array | None, w: Array) -> tuple[Any, Any, Any]:
-        by_type = [np.array(own, dtype=np.float64) for own in self._get_unary_potentials(x, w)]
+        by_type = [np.array(unary, dtype=np.float64) for unary in self._get_unary_potentials(x, w)]
         if y is not None:
             self.loss_augment_unaries(by_type, y)
         edges = self._all_edges(x)
         tables = np.zeros((len(edges), self.n_states, self.n_states))
-        for place, own in zip(
+        for place, of_pair in zip(
             self._table_places(x), self._get_pairwise_potentials(x, w), strict=True
         ):
-            if np.size(own):
-                tables[place] = own
+            if np.size(of_pair):
+                tables[place] = of_pair
         return linalg.block_diag(*by_type), tables, edges
 
     # Where each type lies in the one graph.
@@ -174,7 +177,7 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
         counts = self._per_type("l_n_states")
         require(len(weights) == len(counts), "l_class_weight", weights, "a list for each type")
         each = zip(weights, counts, strict=True)
-        return np.concatenate([check_weights(*own, "l_class_weight", "label") for own in each])
+        return np.concatenate([check_weights(*pair, "l_class_weight", "label") for pair in each])
 
     @property
     def _labels(self) -> list[slice]:
@@ -189,11 +192,11 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
         return np.ravel(self.a_n_edge_features).tolist()  # type: ignore[no-any-return]
 
     def _nodes(self, x: Any) -> list[slice]:
-        return _runs([own.shape[0] for own in self._get_node_features(x)])
+        return _runs([rows.shape[0] for rows in self._get_node_features(x)])
 
     def _table_places(self, x: Any) -> list[tuple[slice, ...]]:
         edges, labels = _runs(list(map(len, self._get_edges(x)))), self._labels
-        return [(own, labels[s], labels[t]) for own, (s, t) in zip(edges, self._pairs, strict=True)]
+        return [(run, labels[s], labels[t]) for run, (s, t) in zip(edges, self._pairs, strict=True)]
 
     def _all_edges(self, x: Any) -> Array:
         nodes, joined = self._nodes(x), [np.empty((0, 2), dtype=np.int64)]
@@ -213,7 +216,7 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
     def _read_samples(self, X: Any) -> Corpus:
         self._refuse({"parts", "decode", "_get_features"}, "DistroNodeTypeEdgeFeatureGraphCRF")
         corpus, types = super()._read_samples(X), np.arange(self.n_types)
-        sizes = [own.shape[0] for x in corpus.samples or () for own in self._get_node_features(x)]
+        sizes = [rows.shape[0] for x in corpus.samples or () for rows in self._get_node_features(x)]
         sets = types.repeat(self.l_n_states) == types[:, None]
         return corpus.within(
             Allowed(sets, np.resize(types, len(sizes)).repeat(np.array(sizes, int)))
@@ -230,7 +233,7 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
         at_nodes, at_edges = np.arange(m * F).reshape(m, F), np.arange(m * m * E).reshape(m, m, E)
         nodes = [at_nodes[place] for place in zip(labels, _runs(self.l_n_features), strict=True)]
         columns = zip(self._pairs, _runs(self._edge_widths), strict=True)
-        edges = [at_edges[labels[s], labels[t], own].transpose(2, 0, 1) for (s, t), own in columns]
+        edges = [at_edges[labels[s], labels[t], run].transpose(2, 0, 1) for (s, t), run in columns]
         return {
             "emission": PartialBlock(1, F, n_labels=m, places=np.concatenate(nodes, axis=None)),
             "edges": PartialBlock(2, E, n_labels=m, places=np.concatenate(edges, axis=None)),
@@ -250,9 +253,9 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
         """Renumber one of pystruct's logic constraints, which lists its terms by type."""
         terms = [
             (t, *term)
-            for t, own in enumerate(zip(nodes, states, negated, strict=True))
-            if own[0]
-            for term in zip(*(a.tolist() for a in np.broadcast_arrays(*own)), strict=True)
+            for t, lists in enumerate(zip(nodes, states, negated, strict=True))
+            if lists[0]
+            for term in zip(*(a.tolist() for a in np.broadcast_arrays(*lists)), strict=True)
         ]
         terms += [] if last is None else [last]
         firsts, labels = self._nodes(x), self._labels
@@ -272,17 +275,19 @@ def _filled(given: Any, widths: Sequence[int], what: str) -> list[Matrix]:
     """Return a list of matrices, with one of no rows in place of each None."""
     if not is_sequence(given) or len(given) != len(widths):
         raise ValueError(f"{what} must be a list of {len(widths)} arrays, or None for an empty one")
-    matrices = [as_matrix([] if own is None else own, what) for own in given]
-    if any(own.ndim != 2 and own.shape != (0,) for own in matrices):
+    matrices = [as_matrix([] if matrix is None else matrix, what) for matrix in given]
+    if any(matrix.ndim != 2 and matrix.shape != (0,) for matrix in matrices):
         raise ValueError(f"each entry of the {what} must be a matrix, or None")
     pairs = zip(matrices, widths, strict=True)
-    return [np.empty((0, width)) if own.shape[:1] == (0,) else own for own, width in pairs]
+    return [np.empty((0, width)) if matrix.shape[:1] == (0,) else matrix for matrix, width in pairs]
 
 
 def _side_by_side(matrices: Sequence[Matrix], widths: Sequence[int], what: str) -> Matrix:
     """Stack matrices, giving each columns of its own."""
-    for k, (own, width) in enumerate(zip(matrices, widths, strict=True)):
-        if own.shape[1:] != (width,):
-            raise ValueError(f"entry {k} of the {what} must have {width} columns, got {own.shape}")
+    for k, (matrix, width) in enumerate(zip(matrices, widths, strict=True)):
+        if matrix.shape[1:] != (width,):
+            raise ValueError(
+                f"entry {k} of the {what} must have {width} columns, got {matrix.shape}"
+            )
     is_sparse = any(map(sparse.issparse, matrices))
     return sparse.block_diag(matrices, "csr") if is_sparse else linalg.block_diag(*matrices)

@@ -98,8 +98,8 @@ def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
 
 @each(CHAINS)
 @pytest.mark.parametrize("rank", [None, 3])
-@pytest.mark.parametrize("settle", [False, True])
-def test_chain_epoch_equals_its_twin(case, rank, settle):
+@pytest.mark.parametrize("anneal", [False, True])
+def test_chain_epoch_equals_its_twin(case, rank, anneal):
     model, (X, Y) = case.model(rank=rank), chain_data(4, [1, 2, 7, 6, 3, 7, 5, 6, 4, 7])
     state = ChainDual(model.describe_structure(X, Y), model.A, C, None)
     visit = np.arange(len(X))
@@ -111,8 +111,8 @@ def test_chain_epoch_equals_its_twin(case, rank, settle):
         for row, live in zip(state.duals.candidates, state.duals.live, strict=True)
     ]
 
-    state.epoch(visit, explore=False, settle=settle)
-    settings = state.order, paces_for(len(visit), settle), chain_epoch.ENOUGH
+    state.epoch(visit, explore=False, anneal=anneal)
+    settings = state.order, paces_for(len(visit), anneal), chain_epoch.ENOUGH
     twins.chain_epoch(case, model.A, X, Y, w, C, masses, candidates, visit, *settings)
 
     assert np.abs(w - before).max() > 0.01

@@ -2,12 +2,14 @@
 
 import abc
 import math
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias
 
 from numpy.random import RandomState
+from sklearn.exceptions import ConvergenceWarning
 
 from ...checks import check_count, check_number
 from ...core.types import Array
@@ -16,6 +18,9 @@ from ...inference.threads import check_jobs
 from .problem import Problem
 
 Seed: TypeAlias = int | RandomState | None
+
+#: The most passes under one ``A``, unless ``max_iter`` is given. A default ``C`` needs far fewer.
+MAX_PASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class SolverOptions:
     loss: str = "hinge"
     l1: float = 0.0
     tol: float | None = None
-    max_iter: int = 1000
+    max_iter: int | None = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
@@ -35,8 +40,28 @@ class SolverOptions:
         check_number(self.l1, "l1", zero=True)
         if self.tol is not None:
             check_number(self.tol, "tol", zero=True)
-        check_count(self.max_iter, "max_iter")
+        if self.max_iter is not None:
+            check_count(self.max_iter, "max_iter")
         check_jobs(self.n_jobs)
+
+    @property
+    def max_passes(self) -> int:
+        """The most passes over the data under one ``A``."""
+        return self.max_iter or MAX_PASSES
+
+
+def warn_of_gap(options: SolverOptions, gap: float, tol: float) -> None:
+    """Warn that a solver ran out of passes, naming ``max_iter`` only if that was given."""
+    if options.max_iter is None:
+        limit, cure = str(MAX_PASSES), "Lower C"
+    else:
+        limit, cure = f"max_iter={options.max_iter}", "Raise max_iter, lower C"
+    warnings.warn(
+        f"training stopped after {limit} passes with a relative duality gap of {gap:.2g}, "
+        f"above {tol:.2g}. {cure} or scale the features.",
+        ConvergenceWarning,
+        stacklevel=4,
+    )
 
 
 class Solution(NamedTuple):
@@ -74,7 +99,7 @@ class Solver(abc.ABC):
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
         """Solve under ``A``; it may stop once it has beaten ``to_beat``, or cannot."""
 
-    def hurry(self, n_rounds: int) -> float:
+    def allow_rough_rounds(self, n_rounds: int) -> float:
         """Learn, before the first `solve`, that only the last round's solution will be used.
 
         Returns by what share of the objective the first step of ``A`` may then seem to lose.
@@ -82,7 +107,7 @@ class Solver(abc.ABC):
         return 0.0
 
     def finish(self, best: Solution, learned: bool) -> Solution:
-        """Make up for a hasty `solve`; ``learned`` tells whether ``A`` has moved."""
+        """Make up for a rough `solve`; ``learned`` tells whether ``A`` has moved."""
         return best
 
     def close(self, kept: Weights) -> None:

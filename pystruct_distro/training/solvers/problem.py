@@ -165,8 +165,8 @@ class Problem:
         if not isinstance(labellings, list):
             return float(self.node_weights @ costs[rows, labellings])
         losses = [
-            (costs[own] * y[0] if isinstance(y, tuple) else costs[own, y]).sum()
-            for own, y in zip(self.corpus.split(rows), labellings, strict=True)
+            (costs[true] * y[0] if isinstance(y, tuple) else costs[true, y]).sum()
+            for true, y in zip(self.corpus.split(rows), labellings, strict=True)
         ]
         return float(self.weights @ losses)
 

@@ -116,7 +116,7 @@ def _descend(
         trial = solver.solve(A, to_beat) if to_beat > 0 else None
         return trial if trial and trial.objective < to_beat else None
 
-    slack = 0.0 if judged else solver.hurry(rounds.n_rounds)
+    slack = 0.0 if judged else solver.allow_rough_rounds(rounds.n_rounds)
     best, t = solver.solve(A), 0
     start = step.total(best)
     yield t, best

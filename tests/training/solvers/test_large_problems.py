@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroSSVM, DualCoordinateSSVM
+from pystruct_distro.training.solvers import base
 from pystruct_distro.training.solvers.base import SolverOptions
 from pystruct_distro.training.solvers.dual import compiled, schedule
 from pystruct_distro.training.solvers.dual.solver import DualSolver
@@ -98,7 +99,7 @@ def test_a_rough_round_keeps_its_weights_while_later_ones_run(large, model):
     problem = model.describe_structure(X, Y)
     flatten = problem.structure.layout.flatten
     solver = DualSolver(problem, model.A, SolverOptions(C=0.1))
-    solver.hurry(1)
+    solver.allow_rough_rounds(1)
     first = solver.solve(model.A)
     expected = flatten(solver.partial(model.A))
     second = solver.solve(model.A[::-1].copy())
@@ -152,3 +153,14 @@ def test_huge_features_are_learned(chain):
 def test_a_bad_n_jobs_is_named(n_jobs):
     with pytest.raises(ValueError, match="n_jobs"):
         DualCoordinateSSVM(DistroChainCRF(8), n_jobs=n_jobs).fit(*sentences([3]))
+
+
+def test_only_those_who_gave_max_iter_are_told_to_raise_it(monkeypatch):
+    X, Y = sentences([10] * 20)
+    model = DistroChainCRF()
+    problem = model.describe_structure(X, Y)
+    monkeypatch.setattr(base, "MAX_PASSES", 1)
+    for max_iter, message in ((None, r"after 1 passes.*\. Lower C"), (1, "Raise max_iter")):
+        solver = DualSolver(problem, model.A, SolverOptions(C=1.0, max_iter=max_iter))
+        with pytest.warns(ConvergenceWarning, match=message):
+            train(solver, model.A, Rounds(0))

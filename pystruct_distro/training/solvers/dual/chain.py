@@ -1,5 +1,6 @@
 """The dual state of chains: the search for candidate labels, and the cutting of an epoch."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -26,9 +27,12 @@ _TOKENS_PER_CALL = 1 << 14
 _EXPLORED = 1 << 17
 # Tokens explored under one snapshot of the transitions, unless those are very many.
 _TOKENS_PER_SNAPSHOT = 8192
-# A sentence of more than _LONG tokens is cut about every _STRETCH, and its parts are shuffled as
-# sentences are. But it stays whole in one epoch of _WHOLE, so that a long run can change at once.
-_LONG, _STRETCH, _WHOLE = 96, 32, 4
+# A sentence of more tokens than this is cut into stretches, which are shuffled as sentences are.
+_LONG = 96
+# A stretch has about as many tokens as an ordinary sentence.
+_STRETCH = 32
+# Sentences stay whole in one epoch of this many, so that a long run of labels can change at once.
+_WHOLE = 4
 
 
 class Snapshot:
@@ -67,7 +71,8 @@ class ChainDual(CompiledDual):
     """Each token keeps a mass for a few pairs or triples of labels, and a few candidate labels."""
 
     # The last candidate is the exact pass's.
-    n_candidates, spare_entries = 5, 3
+    n_candidates = 5
+    spare_entries = 3
 
     def __init__(
         self, problem: Problem, A: Array, C: float, variables: Any, order: int = 0
@@ -86,17 +91,18 @@ class ChainDual(CompiledDual):
             isinstance(self.layout["pairs"], UndirectedBlock) or None,
         )
 
-    def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
+    def epoch(self, visit: Array, explore: bool, anneal: bool = False) -> float:
         self._prepare_epoch()
         self.n_epochs += 1
-        stretches, m, size = self._stretches(visit), len(self.V), _TOKENS_PER_CALL
+        stretches = self._stretches(visit)
+        m, size = self.weights.A.shape[1], _TOKENS_PER_CALL
         places = min(int(self.duals.count.max()) + self.n_candidates, m)
         longest = int((stretches[:, 2] - stretches[:, 1]).max())
-        weights = self.weights["emission"], self.node_vectors, self.transitions
+        weights = self.weights["emission"], self.V, self.transitions
         rest = self.duals, new_scratch(self.transitions, longest, places)
         if explore:
             size = min(size, max(_EXPLORED // m, 512), max(len(self.position) // 16, 64))
-        pieces = _pieces(stretches, paces_for(len(stretches), settle), size)
+        pieces = _pieces(stretches, paces_for(len(stretches), anneal), size)
         ready = self._explored(pieces, size) if explore else pieces
         steps = [chain_epoch(*piece, self.X, self.data, *weights, *rest) for piece in ready]
         gap, loss = np.sum(steps, axis=0).tolist()
@@ -108,7 +114,8 @@ class ChainDual(CompiledDual):
 
     def _explored(self, pieces: list[_Piece], size: int) -> Iterator[_Piece]:
         """Yield pieces of about ``size`` tokens, each once its candidates have been renewed."""
-        per_snapshot = -(-max(_TOKENS_PER_SNAPSHOT, len(self.V) ** 2 // 32) // size)
+        m = self.weights.A.shape[1]
+        per_snapshot = math.ceil(max(_TOKENS_PER_SNAPSHOT, m**2 // 32) / size)
         for first in range(0, len(pieces), per_snapshot):
             scorer = NodeScorer(self.weights)
             tables = Snapshot(self.weights, self.order, self.data.costs)

@@ -23,6 +23,11 @@ from ..problem import Problem
 _LARGEST_FEATURE = 1e15
 # Nodes in one piece of the gradient.
 _CHUNK = 4096
+# Adding slots copies all the dual variables, so it waits until this share of the nodes needs it.
+_MOST_CROWDING = 0.01
+# Each epoch counts for at least this share, so that no node waits for more than ten.
+_LEAST_CROWDING = 0.001
+# The share of a full step that the last visit of an annealed epoch takes.
 _LAST_PACE = 0.02
 
 
@@ -34,8 +39,10 @@ class CompiledDual:
 
     #: Candidates stay useful for many epochs, so most epochs need not look for new ones.
     always_explores = False
-    #: Places at each node for candidate labels, and for entries beyond those that it has.
-    n_candidates, spare_entries = 0, 6
+    #: Slots at each node for candidate labels.
+    n_candidates = 0
+    #: Slots at each node for entries beyond those that it has.
+    spare_entries = 6
 
     def __init__(self, problem: Problem, C: float, variables: Any, order: int) -> None:
         self.layout, self.order = problem.structure.layout, order
@@ -45,10 +52,10 @@ class CompiledDual:
         self.X = self._rows(problem.corpus.features)
         norms, scales = self.X.squared_norms(), C * problem.weights
         # Long features make do with tiny masses.
-        dust = 1e-11 / max(1.0, 0.01 * scales.max() * norms.max(initial=0))
+        least_mass = 1e-11 / max(1.0, 0.01 * scales.max() * norms.max(initial=0))
         costs = problem.truth.costs.astype(np.float32, copy=False)
         self.data = Data(
-            norms, np.array(offsets), np.array(problem.truth.rows), costs, scales, dust
+            norms, np.array(offsets), np.array(problem.truth.rows), costs, scales, least_mass
         )
         self.node_scales = C * problem.node_weights
         self.position = np.arange(n_nodes) - offsets[:-1].repeat(np.diff(offsets))
@@ -64,7 +71,8 @@ class CompiledDual:
             np.full((n_nodes, self.n_candidates), -1, dtype=np.int16),
             np.ones(n_nodes, dtype=bool),
         )
-        self._waiting = 1.0
+        #: The share of nodes with no free slot, summed over the epochs since slots were added.
+        self._crowding = 1.0
 
     @property
     def variables(self) -> Duals:
@@ -96,7 +104,7 @@ class CompiledDual:
         """Rebuild the weights from the dual variables, under this ``A``, in new arrays."""
         self._clear(A)
         W = self.weights["emission"]
-        apply_moves(self.X, W, self.node_vectors, self.moves, new_buffer(len(A)))
+        apply_moves(self.X, W, self.V, self.moves, new_buffer(len(A)))
 
     def gradient(self) -> Array:
         """Return the gradient in ``A`` of the objective's minimum over ``w``, of shape (d, m)."""
@@ -135,19 +143,22 @@ class CompiledDual:
             blocks[name] = np.zeros(block.shape(d), np.float32)
         #: Views of the arrays that the epochs change.
         self.weights: Weights = Weights(A, blocks, one_hot)
-        self.V = np.array(A.T, dtype=np.float32, order="C")
-        #: What the kernels take for ``V`` at the nodes.
-        self.node_vectors = None if one_hot and self.X.dense is None else self.V
+        #: The vectors as the kernels take them, of shape (m, d). One-hot labels on sparse features
+        #: need none.
+        self.V = None
+        if not one_hot or self.X.dense is not None:
+            self.V = np.array(A.T, dtype=np.float32, order="C")
 
     def _emission_gradient(self, moves: Moves) -> Array:
         """Differentiate the moves' emission score in ``A.T``, of shape (m, d)."""
         firsts = np.flatnonzero(np.diff(moves.nodes, prepend=-1))
-        hidden = np.empty((len(firsts), self.V.shape[1]), np.float32)
+        d, m = self.weights.A.shape
+        hidden = np.empty((len(firsts), d), np.float32)
         hidden_rows(self.X, moves.nodes[firsts], self.weights["emission"], hidden)
         labels = np.stack([moves.sources, moves.targets], axis=1).ravel() & MASK
         amounts = np.stack([moves.amounts, -moves.amounts], axis=1, dtype=np.float32).ravel()
         indptr = 2 * np.append(firsts, len(moves.nodes))
-        mixing = sparse.csc_matrix((amounts, labels, indptr), (len(self.V), len(firsts)))
+        mixing = sparse.csc_matrix((amounts, labels, indptr), (m, len(firsts)))
         return np.asarray(mixing @ hidden, np.float64)
 
     def _entries(self) -> Array:
@@ -163,21 +174,23 @@ class CompiledDual:
             yield Tally(labels, np.r_[amounts[inside], -amounts[inside]], None)
 
     def _prepare_epoch(self) -> None:
-        """Make room for more entries once enough nodes have none, or a few have waited long."""
+        """Add slots for more entries once enough nodes have none, or a few have waited long."""
         self.__dict__.pop("moves", None)
         old = self.duals
-        self._waiting += np.count_nonzero(np.diff(old.start) <= old.count) / len(old.count) + 0.001
-        if self._waiting > 0.01:
+        n_full = np.count_nonzero(np.diff(old.start) <= old.count)
+        self._crowding += n_full / len(old.count) + _LEAST_CROWDING
+        if self._crowding > _MOST_CROWDING:
             start, entries = offsets_of(old.count + self.spare_entries), self._entries()
             places = entries + (start - old.start)[:-1].repeat(old.count)
             keys, mass = np.zeros(start[-1], np.int64), np.zeros(start[-1])
             keys[places], mass[places] = old.keys[entries], old.mass[entries]
-            self.duals, self._waiting = old._replace(start=start, keys=keys, mass=mass), 0.0
+            self.duals = old._replace(start=start, keys=keys, mass=mass)
+            self._crowding = 0.0
 
 
-def paces_for(n: int, settle: bool) -> Array:
+def paces_for(n: int, anneal: bool) -> Array:
     """Return the share of a full step that each of an epoch's ``n`` visits takes."""
-    return np.linspace(1, _LAST_PACE, n) if settle else np.ones(n)
+    return np.linspace(1, _LAST_PACE, n) if anneal else np.ones(n)
 
 
 def _cut(moves: Moves, size: int) -> list[Moves]:

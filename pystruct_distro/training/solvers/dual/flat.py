@@ -15,7 +15,9 @@ from ..problem import Problem
 from .compiled import CompiledDual, paces_for
 
 # Samples x labels in one call of the kernel. Ctrl-C is heard between calls.
-_WORK_PER_CALL, _SET_WORK_PER_CALL = 1 << 24, 1 << 20
+_WORK_PER_CALL = 1 << 24
+# The same for sets, where every label takes a step of its own.
+_SET_WORK_PER_CALL = 1 << 20
 
 
 class MulticlassDual(CompiledDual):
@@ -27,11 +29,13 @@ class MulticlassDual(CompiledDual):
 
     def rebase(self, A: Array) -> None:
         super().rebase(A)
-        self.labels = LabelTables(self.V, A.T @ A, None if self.weights.one_hot else padded(A))
+        one_hot = self.weights.one_hot
+        self.labels = LabelTables() if one_hot else LabelTables(self.V, A.T @ A, padded(A))
 
-    def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
+    def epoch(self, visit: Array, explore: bool, anneal: bool = False) -> float:
         self._prepare_epoch()
-        paces, (m, d) = paces_for(len(visit), settle), self.V.shape
+        d, m = self.weights.A.shape
+        paces = paces_for(len(visit), anneal)
         rest = self.X, self.data, self.weights["emission"], self.labels, self.duals, new_buffer(d)
         step = max(_WORK_PER_CALL // m, 1)
         return sum(
@@ -73,7 +77,7 @@ class LabelSetDual:
         emission = np.ascontiguousarray(self.X.T @ (pulls if one_hot else pulls @ A.T))
         self.weights = Weights(A, {"emission": emission}, one_hot)
 
-    def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
+    def epoch(self, visit: Array, explore: bool, anneal: bool = False) -> float:
         """Visit the samples in this order; return a running estimate of the duality gap."""
         data = self.rows, self.norms, self.C, self.signs, self.vectors
         return sum(

@@ -27,7 +27,8 @@ class GraphDual(LabellingDual):
     """The labellings are rows of one array, and the weights are in double precision."""
 
     def __init__(self, problem: Problem, A: Array, C: float, variables: Mixture | None) -> None:
-        self.problem, self.C, n = problem, C, len(problem.corpus)
+        self.problem, self.C = problem, C
+        n = len(problem.corpus)
         self.true, self.costs = problem.labels.astype(np.int16), problem.truth.costs.astype(float)
         self.variables = variables or Mixture(
             self.true[None].copy(), np.ones((n, 1)), np.zeros((n, 1))
@@ -40,7 +41,8 @@ class GraphDual(LabellingDual):
 
     def rebase(self, A: Array) -> None:
         """Rebuild the weights from the dual variables, under this ``A``, in new arrays."""
-        layout, one_hot, (d, m) = self.problem.structure.layout, is_identity(A), A.shape
+        layout, one_hot = self.problem.structure.layout, is_identity(A)
+        d, m = A.shape
         w = layout.joint_feature(self._combination(), None if one_hot else A, m)
         kinds = []
         tensors = layout.unpack(w, A).tensors
@@ -50,28 +52,29 @@ class GraphDual(LabellingDual):
             weights = _by_feature(tensor, block), *_ties(block, d)
             fields = block.order, *parts, *weights, *scratch, np.empty((size, size))
             kinds.append(PartKind._make(fields))
-        self.kinds, (_, name) = tuple(kinds), layout
+        self.kinds = tuple(kinds)
+        _, name = layout
         pairs = kinds[1].weights.transpose(1, 2, 0).reshape(layout[name].shape(d))
         self.weights = Weights(A, {"emission": kinds[0].weights[:, 0], name: pairs}, one_hot)
         self.bases = [
             np.array(B[: 0 if one_hot else None], np.float64, order="C") for B in (A, A.T)
         ]
 
-    def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
+    def epoch(self, visit: Array, explore: bool, anneal: bool = False) -> float:
         """Visit the samples in about this order; return a running estimate of the duality gap."""
         if len(self.offered):
-            self._make_room()
+            self._add_slots()
             self._steps(visit, self.offered)
             self.offered = self.true[:0]
-        self._make_room()
+        self._add_slots()
         found, gap = np.empty_like(self.true), 0.0
         homes = np.searchsorted(self.cuts, visit, side="right") - 1
         for run in dict.fromkeys(homes.tolist()):
             nodes = self.problem.corpus.nodes_of(*self.cuts[run : run + 2])
-            decoder = self.problem.structure.decoder(self.weights).hasty(self.sweeps)
-            own = self.runs[run]
-            truth = own.truth._replace(costs=self.costs, scored=False)
-            found[nodes] = decoder.decode(own.corpus, truth).labellings
+            decoder = self.problem.structure.decoder(self.weights).with_max_iter(self.sweeps)
+            samples = self.runs[run]
+            truth = samples.truth._replace(costs=self.costs, scored=False)
+            found[nodes] = decoder.decode(samples.corpus, truth).labellings
             gap += self._steps(visit[homes == run], found)
         random = np.random.default_rng(visit[:4])
         for _ in range(_CHEAP_PASSES):
@@ -86,8 +89,8 @@ class GraphDual(LabellingDual):
         truth = self.true, self.costs, self.problem.truth.rows, self.C * self.problem.weights
         return float(graph_steps(visit, self.kinds, *self.bases, *truth, self.variables, found))
 
-    def _make_room(self) -> None:
-        """See that every sample has a place without mass, for a new labelling."""
+    def _add_slots(self) -> None:
+        """See that every sample has a slot without mass, for a new labelling."""
         labels, mass, scores = self.variables
         if mass.all(axis=1).any():
             more = (0, 4 + len(labels) // 4)
@@ -121,7 +124,7 @@ def _by_feature(tensor: Array, block: Block) -> Array:
 
 
 def _ties(block: Block, d: int) -> tuple[Array, Array]:
-    """Find `PartKind.own` and `PartKind.mirrored`, by passing probes through the block's layout."""
+    """Find `PartKind.direct` and `PartKind.mirrored`, by passing probes through the block."""
     none = np.empty((0, 0, 0))
     if type(block) is Block:
         return none, none

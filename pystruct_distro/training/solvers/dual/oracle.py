@@ -69,7 +69,7 @@ class OracleDual(LabellingDual):
         self.w = self.layout.joint_feature(self._combination(), basis, A.shape[1])
         self.weights = self.layout.unpack(self.w, A, self.one_hot)
 
-    def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
+    def epoch(self, visit: Array, explore: bool, anneal: bool = False) -> float:
         """Visit the samples in this order; return a running estimate of the duality gap."""
         try:
             return sum(self._visit(i) for i in visit if self.problem.weights[i])

@@ -1,34 +1,28 @@
-"""The loop around the dual epochs: when to look for new labels, check the gap, and stop."""
+"""The loop around the dual epochs. Its `schedule` says when to search, to check and to stop."""
 
 import copy
 import math
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from ....core.structure import Kind
 from ....core.types import Array, Labellings
 from ....core.weights import Weights
 from ....inference.threads import check_jobs, using_threads
-from ..base import Solution, Solver, SolverOptions
+from ..base import Solution, Solver, SolverOptions, warn_of_gap
 from ..problem import Problem
 from .chain import ChainDual
 from .flat import LabelSetDual, MulticlassDual
 from .graph import GraphDual
 from .oracle import OracleDual
-from .schedule import MANY_ROUNDS, ROUGH_START, ROUGHNESS, Schedule
+from .schedule import ROUGH_START, ROUGHNESS, Schedule, Searches, StoppingRule
 
-# What a settling epoch's estimate of the gap comes to, as a share of the epoch's before it.
-_SETTLED_SHARE = 0.8
-# Candidate labels are out of date once the labels' vectors have moved this far.
-_STALE = 0.2
 _OVERFLOW = "the weights overflowed: lower C or scale the features down"
 
 
@@ -49,10 +43,10 @@ class DualState(Protocol):
     def variables(self) -> object:
         """What a later fit on the same labels can start from."""
 
-    def epoch(self, visit: Array, explore: bool, settle: bool = False) -> float:
+    def epoch(self, visit: Array, explore: bool, anneal: bool = False) -> float:
         """Visit the samples in this order; return a running estimate of the duality gap.
 
-        To ``explore`` is to look among all labels for those worth trying. To ``settle`` is to take
+        To ``explore`` is to look among all labels for those worth trying. To ``anneal`` is to take
         ever shorter steps, which calms the weights of common features as averaging would.
         """
 
@@ -99,12 +93,19 @@ def relative_gap(primal: float, dual: float) -> float:
     return max(primal - dual, 0.0) / primal if primal else 0.0
 
 
+class Bounds(NamedTuple):
+    """The objective, its dual lower bound, and the seconds that it took to reach them."""
+
+    primal: float
+    dual: float
+    seconds: float
+
+
 class DualSolver(Solver):
     """Runs epochs until an exact pass of inference shows the duality gap to be small enough.
 
     On a large problem with no ``tol``, only `finish` makes such a pass: `solve` trusts the epochs'
-    own estimate. ``max_iter`` bounds the epochs under any one ``A``, finishing
-    included.
+    estimate. ``max_iter`` bounds the epochs under any one ``A``, finishing included.
     """
 
     def __init__(
@@ -112,7 +113,7 @@ class DualSolver(Solver):
     ) -> None:
         super().__init__(problem, options.C)
         structure = problem.structure
-        self.max_iter, self.n_jobs = options.max_iter, check_jobs(options.n_jobs)
+        self.options = options
         self.random = check_random_state(copy.deepcopy(options.random_state))
         sizes = structure.n_states, len(structure.layout)
         self.key = problem.labels, problem.corpus.offsets, structure.kind, sizes
@@ -121,79 +122,78 @@ class DualSolver(Solver):
         self.schedule = Schedule.of(problem, A, options, self.state.always_explores)
         if variables is not None:
             self.schedule = replace(self.schedule, may_postpone=False)
-        #: Whether only the last solution counts, and whether a chain's triples wait for it.
-        self.hurried = self.postponed = False
-        self.starts_rough = False
+        self.searches = Searches(A, self.schedule.estimates)
+        #: Whether a chain's triples are waiting for the final solve.
+        self.postponed = False
         #: Called with the weights after each epoch and its number, and at last with "final".
         self.on_epoch: Callable[[Weights, int | str], None] = lambda weights, epoch: None
-        #: The epochs so far, and how many of them came before the present dual variables.
-        self.n_epochs = self.born = 0
-        #: The epoch that will next look for candidate labels, and the vectors when one last did.
-        self.next_search, self.searched = 0, A
+        self.n_epochs = 0
+        #: The epochs under the present ``A``.
+        self.spent = 0
+        #: The epochs under the best solution's ``A``, and its dual bound.
+        self.spent_on_best, self.bound_on_best = 0, 0.0
         #: The relative gap of the weights as they stand, if an exact pass has measured it.
         self.gap = math.inf
-        #: The epochs spent under the present ``A``, and under that of the best solution.
-        self.spent = self.spent_on_best = 0
-        self.bound_on_best = 0.0
         self.started = time.perf_counter()
-        #: The objective, its dual bound and the seconds elapsed, at each exact pass.
-        self.checks: list[tuple[float, float, float]] = []
-        #: The same, as the last epoch estimated them.
-        self.latest = (math.inf, 0.0, 0.0)
+        #: What each exact pass found.
+        self.checks: list[Bounds] = []
+        #: What the last epoch estimated.
+        self.latest = Bounds(math.inf, 0.0, 0.0)
 
     @property
     def variables(self) -> SavedDuals | None:
         return None if self.postponed else SavedDuals(self.key, self.state.variables)
 
     def working(self) -> AbstractContextManager[None]:
-        return using_threads(self.n_jobs)
+        return using_threads(check_jobs(self.options.n_jobs))
 
-    def hurry(self, n_rounds: int) -> float:
-        self.hurried = self.schedule.estimates
-        self.starts_rough = self.schedule.may_start_rough and n_rounds >= MANY_ROUNDS
-        if self.hurried and self.schedule.may_postpone:
-            first_order = ChainDual(self.problem, self.state.weights.A, self.C, None, 1)
-            self.postponed, self.state = True, first_order
-        return ROUGHNESS if self.hurried else 0.0
+    def allow_rough_rounds(self, n_rounds: int) -> float:
+        self.schedule = self.schedule.for_last_of(n_rounds)
+        if not self.schedule.rough_rounds:
+            return 0.0
+        if self.schedule.may_postpone:
+            self.state = ChainDual(self.problem, self.state.weights.A, self.C, None, order=1)
+            self.postponed = True
+        return ROUGHNESS
 
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
+        schedule = self.schedule
         if self.n_epochs:
             self.state.rebase(A)
+        self.spent = 0
         # A round that will be judged is solved as the first is, or it would seem worse than it is.
-        judged = self.schedule.estimates and not self.hurried
-        if judged or (
-            self.schedule.estimates and np.linalg.norm(A - self.searched, axis=0).mean() > _STALE
-        ):
-            self.next_search = 0
-        self.spent, is_trial = 0, to_beat < math.inf and not judged
-        if self.starts_rough and not self.n_epochs:
+        is_judged = schedule.estimates and not schedule.rough_rounds
+        if is_judged or (schedule.estimates and self.searches.are_stale(A)):
+            self.searches.bring_forward()
+        if schedule.rough_start and not self.n_epochs:
             solution = self._rough_start()
         else:
-            tol = self.schedule.gaps.fixed if is_trial else self.schedule.gaps.learning
-            solution = self.run(tol, to_beat, exact=not self.schedule.estimates)
+            is_trial = to_beat < math.inf and not is_judged
+            tol = schedule.gaps.fixed if is_trial else schedule.gaps.learning
+            solution = self.run(tol, to_beat, exact=not schedule.estimates)
         if solution.objective < to_beat:
-            self.spent_on_best, self.bound_on_best = self.spent, self.latest[1]
-        return solution._replace(weights=self.state.deferred()) if self.hurried else solution
+            self.spent_on_best, self.bound_on_best = self.spent, self.latest.dual
+        if schedule.rough_rounds:
+            return solution._replace(weights=self.state.deferred())
+        return solution
 
     def finish(self, best: Solution, learned: bool) -> Solution:
         tol = self.schedule.gaps.learning if learned else self.schedule.gaps.fixed
         if best.weights.A is self.state.weights.A and self.gap <= tol:
             return best
-        self.spent, exact = self.spent_on_best, not self.schedule.estimates
-        if self.spent == self.max_iter:
-            last = best if exact else Solution(best.weights, self._evaluate(best.weights)[0])
+        is_exact = not self.schedule.estimates
+        self.spent = self.spent_on_best
+        if self.spent == self.options.max_passes:
+            last = best if is_exact else Solution(best.weights, self._evaluate(best.weights)[0])
             self.gap = relative_gap(last.objective, self.bound_on_best)
         else:
-            if learned and not exact:
-                self.next_search = 0
-            if self.postponed:
-                self.state = ChainDual(self.problem, best.weights.A, self.C, None)
-                self.postponed, self.born = False, self.n_epochs
-            elif not self.hurried or best.weights.A is not self.state.weights.A:
-                self.state.rebase(best.weights.A)  # in new arrays, so that best keeps its own
-            last, self.spent_on_best = self.run(tol), self.spent
+            if learned and not is_exact:
+                self.searches.bring_forward()
+            self._resume(best.weights.A)
+            last = self.run(tol)
+            self.spent_on_best = self.spent
         self.warn_unless_converged(tol)
-        return best if exact and best.objective <= last.objective else last
+        return best if is_exact and best.objective <= last.objective else last
 
     def close(self, kept: Weights) -> None:
         self.on_epoch(kept, "final")
@@ -206,64 +206,67 @@ class DualSolver(Solver):
 
     def run(self, tol: float, to_beat: float = math.inf, exact: bool = True) -> Solution:
         """Run to a relative gap of ``tol``, or until it is clear whether ``to_beat`` is beaten."""
-        # Weights that will be judged must reach ``tol`` even so, and end settled.
-        on_trial, settle, next_check = to_beat < math.inf and (exact or self.hurried), False, 0
-        must_settle = not self.state.always_explores and not on_trial
-        aim = self.schedule.gaps.aim * tol if self.schedule.estimates else tol
-        for epoch in range(self.max_iter - self.spent):
-            settle = settle or (must_settle and self.spent + 1 == self.max_iter > 2)
-            upper, dual = self._epoch(settle)
+        rule = self._stopping_rule(tol, to_beat, exact)
+        most = self.options.max_passes
+        for epoch in range(most - self.spent):
+            is_last = self.spent + 1 == most
+            if is_last and most > 2:  # with fewer epochs, full steps gain more
+                rule.anneals = rule.ends_annealed
+            primal, dual, _ = self._epoch(rule.anneals)
             if dual >= to_beat:
                 return Solution(self.state.weights, math.inf)
-            may_stop = (settle or not must_settle) and epoch >= next_check
-            promising = upper - dual <= aim * upper or (on_trial and upper < to_beat)
-            if (may_stop and promising) or self.spent == self.max_iter:
-                objective = self._check() if exact else upper
-                if not exact or self.gap <= tol or (on_trial and objective < to_beat):
+            if is_last or rule.may_stop(epoch, primal, dual):
+                objective = self._check() if exact else primal
+                if not exact or self.gap <= tol or objective < rule.enough:
                     break
-                next_check = epoch + 2 + epoch // 16
-            expected = _SETTLED_SHARE * (upper - dual)
-            near = expected <= aim * (dual + expected) or (on_trial and dual + expected < to_beat)
-            settle = must_settle and near and epoch + 1 >= next_check
+                rule.put_off(epoch)
+            rule.plan_next(epoch, primal, dual)
         return Solution(self.state.weights, objective)
 
     def warn_unless_converged(self, tol: float) -> None:
         if self.gap > tol:
-            warnings.warn(
-                f"training stopped after max_iter={self.max_iter} epochs with a relative "
-                f"duality gap of {self.gap:.2g}, above {tol:.2g}. Raise max_iter, lower C or scale "
-                "the features.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+            warn_of_gap(self.options, self.gap, tol)
+
+    def _stopping_rule(self, tol: float, to_beat: float, exact: bool) -> StoppingRule:
+        """A trial need only beat ``to_beat``. Weights that will be used must reach ``tol``."""
+        aim = self.schedule.gaps.aim * tol if self.schedule.estimates else tol
+        if to_beat < math.inf and (exact or self.schedule.rough_rounds):
+            return StoppingRule(aim, enough=to_beat)
+        return StoppingRule(aim, ends_annealed=not self.state.always_explores)
 
     def _rough_start(self) -> Solution:
         """Solve roughly. The rounds must beat the minimum, which is about midway across the gap."""
         weights, _ = self.run(ROUGH_START / self.schedule.gaps.aim, exact=False)
-        return Solution(weights, sum(self.latest[:2]) / 2)
+        return Solution(weights, (self.latest.primal + self.latest.dual) / 2)
 
-    def _note_search(self) -> None:
-        """New candidate labels turn up ever more rarely, so wait ever longer to look again."""
-        self.searched = self.state.weights.A
-        age = self.n_epochs - self.born
-        self.next_search = self.born + age * (4 if self.schedule.estimates and age >= 4 else 2)
+    def _resume(self, A: Array) -> None:
+        """Make the state ready for the final solve, under the best solution's ``A``."""
+        if self.postponed:
+            self.state = ChainDual(self.problem, A, self.C, None)
+            self.postponed = False
+            self.searches.first_epoch = self.n_epochs
+        elif not self.schedule.rough_rounds or A is not self.state.weights.A:
+            self.state.rebase(A)  # in new arrays, so that the best solution keeps its weights
 
-    def _epoch(self, settle: bool) -> tuple[float, float]:
-        """Run an epoch; return its estimate of the objective, and the dual objective."""
-        self.n_epochs, self.spent, self.gap = self.n_epochs + 1, self.spent + 1, math.inf
+    def _epoch(self, anneal: bool) -> Bounds:
+        """Run an epoch, and return what it estimates."""
+        self.n_epochs += 1
+        self.spent += 1
+        self.gap = math.inf
         visit = self.random.permutation(len(self.problem.corpus))
-        due = self.state.always_explores or self.n_epochs >= self.next_search
-        if explore := due and not settle:
-            self._note_search()
-        estimate = self.state.epoch(visit, explore, settle)
+        is_due = self.state.always_explores or self.n_epochs >= self.searches.next_epoch
+        explore = is_due and not anneal
+        if explore:
+            self.searches.note(self.n_epochs, self.state.weights.A)
+        estimate = self.state.epoch(visit, explore, anneal)
         dual = self.state.expected_loss() - self.problem.regulariser(self.state.weights)
         if not math.isfinite(dual):
             raise ValueError(_OVERFLOW)
-        self.latest = dual + estimate, dual, time.perf_counter() - self.started
+        self.latest = Bounds(dual + estimate, dual, time.perf_counter() - self.started)
         share = estimate / max(dual + estimate, estimate, 1e-300)
         self.report("epoch", self.n_epochs, f"gap about {share:.2%}")
         self.on_epoch(self.state.weights, self.n_epochs - 1)
-        return self.latest[:2]
+        return self.latest
 
     def _evaluate(self, weights: Weights) -> tuple[float, Labellings]:
         primal, labellings = self.problem.evaluate(weights, self.C)
@@ -273,9 +276,9 @@ class DualSolver(Solver):
 
     def _check(self) -> float:
         """Measure the gap by an exact pass, and return the objective."""
-        (primal, labellings), dual = self._evaluate(self.state.weights), self.latest[1]
+        primal, labellings = self._evaluate(self.state.weights)
         self.state.offer(labellings)
-        self._note_search()
-        self.gap = relative_gap(primal, dual)
-        self.checks.append((primal, dual, time.perf_counter() - self.started))
+        self.searches.note(self.n_epochs, self.state.weights.A)
+        self.gap = relative_gap(primal, self.latest.dual)
+        self.checks.append(Bounds(primal, self.latest.dual, time.perf_counter() - self.started))
         return primal

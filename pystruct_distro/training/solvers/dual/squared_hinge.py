@@ -6,10 +6,8 @@ of the passes of L-BFGS, and keeps nothing as large as the weights beside them.
 """
 
 import math
-import warnings
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from ....core.memory import require_memory
 from ....core.types import Array
@@ -19,16 +17,18 @@ from ....kernels.flat_epochs import LabelTables, squared_hinge_epoch
 from ....kernels.gradients import add_gradient
 from ....kernels.products import sum_of_squares
 from ....kernels.simd import padded
-from ..base import Solution, Solver, SolverOptions
+from ..base import Solution, Solver, SolverOptions, warn_of_gap
 from ..problem import Problem
 
 #: The relative duality gap at which it stops. Dev accuracy is the same at any smaller one.
 TOL = 0.02
 #: L-BFGS is quick, and closer, where a pass takes fewer multiplications than this.
 SMALL = 1e7
-#: The epochs grow with ``C`` times a row's squared length, and those of L-BFGS hardly do. These
-#: are the most that it takes on: where samples outnumber features, and where they do not.
-STIFF, STIFF_IF_WIDE = 30.0, 1e5
+#: The epochs grow with ``C`` times a row's squared length, and those of L-BFGS hardly do. Beyond
+#: this product, L-BFGS is the quicker.
+STIFF = 30.0
+#: The same limit where features outnumber samples, since those then hardly disturb each other.
+STIFF_IF_WIDE = 1e5
 # Samples in one call of the kernel. Ctrl-C is heard between calls.
 _SAMPLES_PER_CALL = 2048
 
@@ -49,13 +49,13 @@ class SquaredHingeSolver(Solver):
         on = on if problem.structure.n_labels else on == np.arange(m)
         self.signs = 2 * on.astype(np.int8) - 1
         self.norms, self.scales = self.X.squared_norms(), self.C * problem.weights
-        self.tol, self.max_iter = TOL if options.tol is None else options.tol, options.max_iter
+        self.options = options
+        self.tol = TOL if options.tol is None else options.tol
         self.random = np.random.default_rng(options.random_state)
-        #: The masses of the best solution so far, and the weights that the epochs change.
-        self.best, self.W = (
-            np.zeros((n, m), np.float32),
-            np.zeros((self.X.width, len(A)), np.float32),
-        )
+        #: The masses of the best solution so far.
+        self.best = np.zeros((n, m), np.float32)
+        #: The weights that the epochs change.
+        self.W = np.zeros((self.X.width, len(A)), np.float32)
         self.n_epochs = 0
 
     @staticmethod
@@ -68,13 +68,15 @@ class SquaredHingeSolver(Solver):
         return bool(stiffness <= (STIFF_IF_WIDE if X.width > X.shape[0] else STIFF))
 
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
-        V, mass, n = np.array(A.T, np.float32, order="C"), self.best.copy(), len(self.best)
+        V = None if is_identity(A) else np.array(A.T, np.float32, order="C")
+        mass, n = self.best.copy(), len(self.best)
         self.W = W = np.zeros((self.X.width, len(A)), np.float32)
         if mass.any():
-            add_gradient(self.X, np.arange(n), self._pulls(mass) @ V, W)
-        tables = LabelTables(V, V @ V.T, None if is_identity(A) else padded(A))
+            pulls = self._pulls(mass)
+            add_gradient(self.X, np.arange(n), pulls if V is None else pulls @ V, W)
+        tables = LabelTables() if V is None else LabelTables(V, V @ V.T, padded(A))
         rest = self.X, self.norms, self.scales, self.signs, tables, W, mass, new_buffer(len(A))
-        for _ in range(self.max_iter):
+        for _ in range(self.options.max_passes):
             pieces = np.array_split(self.random.permutation(n), 1 + n // _SAMPLES_PER_CALL)
             gap = sum(squared_hinge_epoch(visit, *rest) for visit in pieces)
             regulariser = sum_of_squares(W.ravel()) / 2
@@ -87,12 +89,7 @@ class SquaredHingeSolver(Solver):
                     break
         else:
             objective = regulariser + self._loss(W, V)
-            warnings.warn(
-                f"training stopped after max_iter={self.max_iter} epochs with a relative gap of "
-                f"{1 - bound / objective:.2g}. Lower C, or leave it to its default",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+            warn_of_gap(self.options, 1 - bound / objective, self.tol)
         self.best = mass if objective < to_beat else self.best
         return Solution(self.partial(A), objective)
 
@@ -102,8 +99,9 @@ class SquaredHingeSolver(Solver):
     def partial(self, A: Array) -> Weights:
         return Weights(A, {"emission": self.W})
 
-    def _loss(self, W: Array, V: Array) -> float:
-        lacking = np.maximum(1 - self.signs * (self._hidden(W) @ V.T), 0)
+    def _loss(self, W: Array, V: Array | None) -> float:
+        scores = self._hidden(W) if V is None else self._hidden(W) @ V.T
+        lacking = np.maximum(1 - self.signs * scores, 0)
         return float(self.scales @ (lacking**2).sum(axis=1))
 
     def _hidden(self, W: Array) -> Array:

@@ -19,6 +19,7 @@ from .objective import FULL, Objective
 _CHAIN_RATE = 0.05
 # A node's gradient is skipped if it is below this share of an average node's weight.
 _NEGLIGIBLE = 1e-4
+# The most steps of the regulariser in an epoch. Each touches every weight.
 _MOST_SHRINKS = 16
 
 #: A share of the regulariser for all features or for each, and one for the chain's weights.
@@ -55,8 +56,10 @@ class AdaGrad:
     """
 
     def __init__(self, objective: Objective, past: Past, dropout: float = 0.0) -> None:
-        dense, X, (squares, peaks, sizes, counts, _, _) = objective.dense, objective.X, past
-        self.objective, (F, k) = objective, (len(squares), dense.shape[1])
+        self.objective = objective
+        dense, X = objective.dense, objective.X
+        squares, peaks, sizes, counts, _, _ = past
+        F, k = len(squares), dense.shape[1]
         measure_columns(X, peaks, sizes, counts)
         peaks[:k] = np.maximum(peaks[:k], np.abs(dense).max(axis=0, initial=0))
         sizes[:k] += np.einsum("ij,ij->j", dense, dense, dtype=float)
@@ -106,8 +109,10 @@ class AdaGrad:
         return loss, penalty
 
     def _step(self, w: Array, batch: Minibatch, X: Rows, pace: float) -> float:
-        objective, (squares, rates, _) = self.objective, self.steps
-        (emission, chain), k = objective.split(w), objective.dense.shape[1]
+        objective = self.objective
+        squares, rates, _ = self.steps
+        emission, chain = objective.split(w)
+        k = objective.dense.shape[1]
         loss, hidden, chain_slope = objective.slopes(w, batch, X)
         least = _NEGLIGIBLE * float(batch.weights.mean())
         step_rows(X, batch.rows, hidden, least, emission, self.steps, pace)
@@ -121,7 +126,8 @@ class AdaGrad:
 
     def _shrink(self, w: Array, pace: float, l1: float, shares: Shares) -> float:
         """Take the regulariser's step, and return its new value."""
-        (emission, chain), (squares, rates, _) = self.objective.split(w), self.steps
+        emission, chain = self.objective.split(w)
+        squares, rates, _ = self.steps
         lengths = _lengths(self.chain_squares.astype(float), self.chain_rate, pace) * shares[1]
         penalty = shrink_rows(chain.reshape(-1, 1), lengths, l1)
         return float(

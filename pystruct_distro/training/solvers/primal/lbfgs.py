@@ -13,8 +13,10 @@ from ....core.types import Array
 
 # Steps remembered. Each takes two vectors as large as the weights.
 _MEMORY = 8
-# A step must gain this share of what the slope promises, within this many halvings.
-_SUFFICIENT, _HALVINGS = 1e-4, 40
+# A step must gain this share of what the slope promises: Armijo's rule, with its usual constant.
+_SUFFICIENT = 1e-4
+# After this many halvings a step is lost in rounding.
+_HALVINGS = 40
 
 
 def descend(

@@ -34,7 +34,7 @@ class Minibatch(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """The order of a structure, its table of transitions, and room for that table's derivative."""
+    """The order of a structure, its table of transitions, and that table's derivative."""
 
     order: int
     table: Array
@@ -59,11 +59,11 @@ def log_loss(unary: Array, chain: Chain, batch: Minibatch, costs: Array) -> floa
         return loss
     true = np.arange(len(unary)), batch.labels
     unary -= unary.max(axis=1, keepdims=True)
-    own = unary[true]
+    true_scores = unary[true]
     totals = np.exp(unary, out=unary).sum(axis=1)
     unary *= (batch.weights / totals)[:, None]
     unary[true] -= batch.weights
-    return float(batch.weights @ (np.log(totals) - own))
+    return float(batch.weights @ (np.log(totals) - true_scores))
 
 
 def _sum_chains(

@@ -138,11 +138,9 @@ class Objective:
         cuts = np.unique(np.searchsorted(offsets, [*range(0, n, n_nodes), n])).tolist()
         for start, stop in zip(cuts, cuts[1:], strict=False):
             nodes = slice(offsets[start], offsets[stop])
-            own, allowed = (
-                (c[nodes] for c in columns),
-                self.allowed and self.allowed.take(rows[nodes]),
-            )
-            yield Minibatch._make((offsets[start : stop + 1] - nodes.start, *own, allowed))
+            by_node = [column[nodes] for column in columns]
+            allowed = self.allowed and self.allowed.take(rows[nodes])
+            yield Minibatch._make((offsets[start : stop + 1] - nodes.start, *by_node, allowed))
 
     def exact(self, w: Array) -> tuple[float, Array]:
         """Return the loss of all the samples, and its gradient."""

@@ -2,15 +2,14 @@
 
 import copy
 import math
-import warnings
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from ....core.types import Array
 from ....core.weights import Weights, is_identity
-from ..base import Solution, Solver, SolverOptions
+from ..base import Solution, Solver, SolverOptions, warn_of_gap
 from ..problem import Problem
 from .adagrad import AdaGrad, Past
 from .lbfgs import descend
@@ -23,14 +22,24 @@ LARGE = 5e7
 TOL = 1e-3
 #: The pace of each epoch under the first ``A``. Later rounds keep the last pace.
 FIRST_PACES = (1.0, 1.0, 0.8, 0.6)
-#: The epochs that finish, as shares of that pace: with ``A`` fixed, and after it has been learned.
-FIXED_PACES, LEARNED_PACES = (0.9, 0.75, 0.6, 0.45, 0.3, 0.15), (0.7, 0.4, 0.15)
+#: The epochs that finish with ``A`` fixed, as shares of that pace. Falling steps average noise out.
+FIXED_PACES = (0.9, 0.75, 0.6, 0.45, 0.3, 0.15)
+#: Fewer finish after ``A`` has been learned, since each round has had epochs too.
+LEARNED_PACES = (0.7, 0.4, 0.15)
 #: The epochs that a new ``A`` has to lower the objective.
 TRIAL_EPOCHS = 3
 #: See `AdaGrad`. It gains 0.3 points on chains with label vectors, and nothing elsewhere.
 DROPOUT = 0.6
 # The guess of a loss's second derivative at an average node. Most nodes are easy.
 _CURVATURE = 0.001
+
+
+class _Best(NamedTuple):
+    """The best solution's vector; its gradient in ``A``, if known; and the passes spent on it."""
+
+    w: Array
+    A_slope: Array | None
+    spent: int
 
 
 class PrimalSolver(Solver):
@@ -44,7 +53,8 @@ class PrimalSolver(Solver):
         self, problem: Problem, A: Array, options: SolverOptions, saved: object = None
     ) -> None:
         super().__init__(problem, options.C)
-        self.l1, self.max_iter = float(options.l1), options.max_iter
+        self.options = options
+        self.l1, self.max_iter = float(options.l1), options.max_passes
         self.tol = TOL if options.tol is None else options.tol
         seed = check_random_state(copy.deepcopy(options.random_state)).randint(2**31 - 1)
         self.random = np.random.default_rng(seed)
@@ -54,21 +64,27 @@ class PrimalSolver(Solver):
         dtype = np.float64 if self.exact else np.float32
         self.objective = objective = Objective(problem, options.loss, self.C, A, dtype)
         self.w = np.zeros(objective.size, dtype=dtype)
-        if isinstance(saved, Weights) and saved.size == self.partial(A).size:
-            self.w = objective.vector(saved) if saved.A.shape == A.shape else self.w
+        sizes = A.shape, self.partial(A).size
+        if isinstance(saved, Weights) and (saved.A.shape, saved.size) == sizes:
+            self.w = objective.vector(saved)
         dropout = DROPOUT if objective.order and not (self.exact or objective.one_hot) else 0.0
         self.adagrad = AdaGrad(objective, _past_of(objective, self.w), dropout) if large else None
-        #: The best solution's vector; its gradient in ``A``, if known; and the passes under it.
-        self.best: tuple[Array, Array | None, int] = (self.w, None, 0)
-        self.n_passes, self.spent, self.pace, self.gap = 0, 0, 1.0, math.nan
+        self.best = _Best(self.w, None, 0)
+        #: The passes so far, and those under the present ``A``.
+        self.n_passes = self.spent = 0
+        #: The pace of the last epoch.
+        self.pace = 1.0
+        self.gap = math.nan
         self.curve: list[float] = []
 
     @property
     def variables(self) -> Weights:
-        return self.objective.weights(self.best[0])
+        return self.objective.weights(self.best.w)
 
     def solve(self, A: Array, to_beat: float = math.inf) -> Solution:
-        self.w, self.spent, value = self.best[0].copy(), 0, math.inf
+        self.w = self.best.w.copy()
+        self.spent = 0
+        value = math.inf
         self.objective.use(A)
         if not self.n_passes and self.adagrad:
             value = self._epochs(FIRST_PACES)
@@ -79,7 +95,7 @@ class PrimalSolver(Solver):
         return self._solution(value, to_beat)
 
     def finish(self, best: Solution, learned: bool) -> Solution:
-        self.w, self.spent = self.best[0].copy(), self.best[2]
+        self.w, self.spent = self.best.w.copy(), self.best.spent
         if self.exact or self.spent >= self.max_iter:
             return best
         self.objective.use(best.weights.A)
@@ -102,15 +118,16 @@ class PrimalSolver(Solver):
     def _solution(self, value: float, to_beat: float) -> Solution:
         if value < to_beat:
             known = not (self.exact or self.objective.one_hot)
-            self.best = self.w, self.objective.A_slope if known else None, self.spent
+            self.best = _Best(self.w, self.objective.A_slope if known else None, self.spent)
         return Solution(self.objective.weights(self.w), value)
 
     def _epochs(self, paces: tuple[float, ...], to_beat: float = -math.inf) -> float:
         """Run an epoch at each pace, until ``to_beat`` is beaten; return the objective."""
         assert self.adagrad is not None
-        for self.pace in paces[: self.max_iter - self.spent]:  # noqa: B020
+        for pace in paces[: self.max_iter - self.spent]:
+            self.pace = pace
             self.objective.use(self.objective.A)
-            value = sum(self.adagrad.epoch(self.w, self.random, self.pace, self.l1))
+            value = sum(self.adagrad.epoch(self.w, self.random, pace, self.l1))
             self._count(value)
             if value < to_beat:
                 break
@@ -119,25 +136,21 @@ class PrimalSolver(Solver):
     def _converge(self, to_beat: float) -> float:
         """Run L-BFGS until the gap is closed or ``to_beat`` is out of reach."""
         points = descend(self.objective.exact, self.w, self.l1, _curvature(self.objective))
-        for step, (self.w, value, gap) in enumerate(points):
+        for step, (w, value, gap) in enumerate(points):
+            self.w = w
             self.gap = gap / value if value else 0.0
             if step:
                 self._count(value)
             if self.gap <= self.tol or value - gap >= to_beat:
                 break
             if self.spent >= self.max_iter:
-                warnings.warn(
-                    f"training stopped after max_iter={self.max_iter} "
-                    f"iterations with a relative gap of up to {self.gap:.2g}, above "
-                    f"{self.tol:.2g}. Raise max_iter, lower C or scale the features.",
-                    ConvergenceWarning,
-                    stacklevel=4,
-                )
+                warn_of_gap(self.options, self.gap, self.tol)
                 break
         return value
 
     def _count(self, value: float) -> None:
-        self.n_passes, self.spent = self.n_passes + 1, self.spent + 1
+        self.n_passes += 1
+        self.spent += 1
         self.curve.append(value)
         self.report("pass", self.n_passes, f"objective {value:.6g}")
 
