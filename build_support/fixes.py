@@ -63,6 +63,20 @@ FIXES = (
         r"\1from .._unpickler import Unpickler\n\1data = Unpickler(\2).load()",
         1,
     ),
+    # Programs call np.array on the words and the snakes, which differ in size.
+    Fix(
+        "datasets/dataset_loaders.py",
+        r"return (data(?=\n+def load_scene)|_safe_unpickle\(.*'snakes\.pickle'\)\))",
+        r"from .._ragged import with_ragged_lists\n    return with_ragged_lists(\1)",
+        2,
+    ),
+    # A missing package for switch_to showed only after the first phase of training.
+    Fix(
+        "learners/*_slack_ssvm.py",
+        r"( +)cvxopt\.solvers\.options\['show_progress'\] = self\.verbose > 3\n",
+        r"\1from .._switching import check_switch_to\n\1check_switch_to(self.switch_to)\n\g<0>",
+        2,
+    ),
 )
 
 

@@ -30,6 +30,8 @@ def _added_files() -> dict[str, str]:
         "pystruct/LICENSE": (_ADDED / "LICENSE.pystruct").read_text("utf-8"),
         "pystruct/_compiled.py": (_ADDED / "compiled.py").read_text("utf-8"),
         "pystruct/_unpickler.py": (_ADDED / "unpickler.py").read_text("utf-8"),
+        "pystruct/_ragged.py": (_ADDED / "ragged.py").read_text("utf-8"),
+        "pystruct/_switching.py": (_ADDED / "switching.py").read_text("utf-8"),
         # These two stand where the Cython modules stood.
         "pystruct/models/utils.py": (
             "from .._compiled import crammer_singer_joint_feature, loss_augment_unaries\n"

@@ -40,7 +40,6 @@ UPDATES = {
     r"np\.(int|float|bool)\b": r"\1",
     r"(?m)^from sklearn.datasets import fetch_mldata\n": "",
     r"size / 2": "size // 2",
-    r"np\.array\(X\), np\.array\(y\)": "np.array(X, object), np.array(y, object)",
     r"n_jobs=(-1|[2-9]|N_JOBS)": "n_jobs=1",
 }
 SHORT_RUN = """

@@ -1,6 +1,7 @@
 """Each compatibility fix, seen in the installed pystruct."""
 
 import pickle
+import sys
 import warnings
 from pathlib import Path
 
@@ -10,9 +11,11 @@ import pytest
 from pystruct import datasets
 from pystruct.inference.maxprod import is_chain
 from pystruct.learners import NSlackSSVM, OneSlackSSVM, SubgradientLatentSSVM
-from pystruct.models import GraphCRF, LatentGraphCRF
+from pystruct.models import ChainCRF, GraphCRF, LatentGraphCRF
 from pystruct.utils import plot_grid
 from pystruct.utils.graph_functions import is_forest
+
+from pystruct_distro import DistroChainCRF, DistroGraphCRF, DistroSSVM, DualCoordinateSSVM
 
 
 def test_a_fix_touches_only_its_files(build_module):
@@ -86,6 +89,44 @@ def test_datasets_load_unchanged_and_without_warnings(name):
         plain = pickle.loads(raw, encoding="latin1")
     for key, values in plain.items():
         assert all(np.array_equal(a, b) for a, b in zip(loaded[key], values, strict=True))
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        OneSlackSSVM(ChainCRF(), max_iter=3),
+        OneSlackSSVM(DistroChainCRF(), max_iter=3),
+        DistroSSVM(DualCoordinateSSVM(DistroChainCRF(rank=5), C=0.01), n_rounds=1),
+    ],
+)
+def test_the_letters_make_arrays_that_can_be_masked_and_fitted(learner):
+    letters = datasets.load_letters()
+    X, Y = np.array(letters["data"]), np.array(letters["labels"])
+    assert X.shape == Y.shape == letters["folds"].shape
+    chosen = letters["folds"] == 1
+    assert len(learner.fit(X[chosen], Y[chosen]).predict(X[:4])) == 4
+
+
+def test_ragged_lists_stay_lists():
+    snakes = datasets.load_snakes()
+    both = snakes["X_train"][:5] + snakes["X_test"][:5]
+    assert isinstance(both, list)
+    assert np.array(both)[7] is snakes["X_test"][2]
+    assert np.array(both[:1]).shape == (1, *both[0].shape)
+    assert np.array(pickle.loads(pickle.dumps(both))).shape == (10,)
+
+
+@pytest.mark.parametrize("method", ["ad3", ("ad3", {"branch_and_bound": True})])
+@pytest.mark.parametrize("learner", [OneSlackSSVM, NSlackSSVM])
+@pytest.mark.parametrize("model", [GraphCRF, DistroGraphCRF])
+def test_switch_to_without_its_package_fails_before_training(monkeypatch, model, learner, method):
+    monkeypatch.setitem(sys.modules, "ad3", None)
+    X, Y = [(np.eye(2), np.array([[0, 1]]))] * 2, [np.arange(2)] * 2
+    ssvm = learner(model(inference_method="max-product"), switch_to=method)
+    for trained in (ssvm, DistroSSVM(ssvm)) if model is DistroGraphCRF else (ssvm,):
+        with pytest.raises(ImportError, match="^switch_to='ad3' needs the package ad3"):
+            trained.fit(X, Y)
+    assert ssvm.model.inference_calls == 0
 
 
 def test_plot_grid_makes_its_own_axes():
