@@ -15,7 +15,7 @@ from ..core.display import counted
 from ..core.input import quote, warn_about, where
 from .base import Format, most
 from .labels import NUMBER, spellings, unlabelled
-from .tables.cells import FLAGS, is_share, number_in
+from .tables.cells import flag_in, is_share, number_in
 
 #: The words that ``--label-sep`` takes for what is awkward to type.
 SEPARATOR_NAMES = {"none": "", "space": " ", "tab": "\t", "newline": "\n"}
@@ -44,9 +44,11 @@ def read_classes(reader: Format, X: list[Any], y: list[Any], lines: list[Any]) -
     multi_hot = _multi_hot_length(reader, y, lines)
     flags = None if multi_hot else _from_flags(reader, y, lines)
     if multi_hot:
-        flags = [[str(i) for i, x in enumerate(row) if FLAGS[x]] if row else None for row in y]
+        flags = [[str(i) for i, x in enumerate(row) if flag_in(x)] if row else None for row in y]
     separator = None if flags else _separator(reader, y)
     rows = flags or _from_cells(reader, y, separator)
+    if reader.kind == "documents":  # A row with neither a text nor a label is no sample.
+        rows = [row if row or x else None for x, row in zip(X, rows, strict=True)]
     several = bool(multi_hot or (flags and [] in flags)) or any(row[1:] for row in rows if row)
     kept = {i: row for i, row in enumerate(rows) if row is not None}
     if not several and separator is None and (merged := _merged(reader, X, kept)):
@@ -87,7 +89,7 @@ def _from_flags(reader: Format, y: list[Any], lines: list[Any]) -> list[Any] | N
         return None
     titles = list(map(roles.title, roles.labels))
     counts = Counter(str(cell or "") for row in y for cell in row)
-    meaning = {cell: FLAGS.get(cell.lower()) for cell in counts}
+    meaning = {cell: flag_in(cell) for cell in counts}
     shares = [cell for cell in counts if meaning[cell] is None and is_share(cell)]
     meaning |= {cell: (number_in(cell) or 0) >= 0.5 for cell in shares}
     odd = {cell for cell in counts if meaning[cell] is None}

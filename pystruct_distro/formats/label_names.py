@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from itertools import islice
+from statistics import mode
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -19,6 +21,8 @@ _NAME_HEADER = re.compile(r"(?i).*(?:names?|meaning|description|definition|title
 _PARENT_HEADER = re.compile(r"(?i)(?:parent|broader)(?:[ _]?(?:id|label|code|uri))?")
 _JOINT = re.compile(r"(?<=.)[\s_-]+(?=.)")
 _NUMBERED = re.compile(r"([0-9]+)(?: *[:=] *| +)([^,;\s].*)")
+
+_TOP_ROWS = 10  # A header is looked for in so many.
 
 Rows = dict[int, list[str]]  # The cells of each row, by its line.
 
@@ -62,8 +66,8 @@ def read_label_names(path: str, labels: Collection[Any], titles: Sequence[str] =
         if not cells[key]:
             raise source.error(at, "the row has no label")
         label = keys.label(cells[key])
-        title = " ".join(cells[name].split()) or cells[key]
-        if found.names.setdefault(label, title) != title:
+        title = " ".join(cells[name].split())
+        if title and found.names.setdefault(label, title) != title:
             raise source.error(at, f"the label {quote(cells[key])} has a name already")
         if parent is not None and cells[parent]:
             found.parents[label] = keys.label(cells[parent])
@@ -133,10 +137,10 @@ def _rows(source: Source, lines: list[str], keys: _Keys, numbered: bool) -> Rows
     if numbered and not n_labels(delimiter):
         return _numbered_rows([line.strip(PADDING) for line in lines])
     rows = split(delimiter, whole=True)
-    width = len(next(iter(rows.values()), []))
+    width = mode([len(cells) for cells in rows.values() if cells[1:]] or [0])
     for line, cells in rows.items():
-        if delimiter != "\t" and any(cells[width:]):
-            cause = f"{len(cells)} columns, but the first row has {width}"
+        if delimiter != "\t" and width and any(cells[width:]):
+            cause = f"{len(cells)} columns, but other rows have {width}"
             raise source.error(line, f"{cause}; put quotes around a name with {delimiter!r} in it")
     return rows
 
@@ -152,14 +156,22 @@ def _numbered_rows(lines: list[str]) -> Rows:
 
 
 def _take_header(rows: Rows, keys: _Keys, titles: Sequence[str], numbered: bool) -> list[str]:
-    """Remove the first row and return it, if it names columns and no label."""
-    line, cells = next(iter(rows.items()), (0, []))
-    if not cells[1:] or any(cell in keys for cell in cells) or (numbered and cells[0].isdecimal()):
-        return []
-    usual_key = any(map(_KEY_HEADER.fullmatch, cells)) or bool(usual("label", cells[:1]))
-    usual_key = usual_key or bool(named(cells[0], titles))
-    usual_name = len(cells[1]) < 20 and _NAME_HEADER.fullmatch(cells[1])
-    return rows.pop(line) if usual_key or usual_name or numbered else []
+    """Remove the header and any title above it, and return it. It stands above all the labels."""
+    header_line = 0
+    for line, cells in islice(rows.items(), _TOP_ROWS):
+        if any(cell in keys for cell in cells) or (numbered and cells[0].isdecimal()):
+            break
+        if cells[1:] and (numbered or _names_columns(cells, titles)):
+            header_line = line
+    above = [rows.pop(line) for line in list(rows) if line <= header_line]
+    return above[-1] if above else []
+
+
+def _names_columns(cells: list[str], titles: Sequence[str]) -> bool:
+    if any(map(_KEY_HEADER.fullmatch, cells)) or usual("label", cells[:1]):
+        return True
+    is_short = " " not in cells[1] or cells[1].lower().startswith("label ")
+    return bool(named(cells[0], titles) or (is_short and _NAME_HEADER.fullmatch(cells[1])))
 
 
 def _columns(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import cli_samples
-from format_samples import FAULTS, save
+from format_samples import FAULTS, TABLES, save
 from pystruct_distro import load, read
 
 
@@ -137,3 +137,49 @@ def test_a_templates_word_list_is_an_input(refused, data, tmp_path):
     assert "line 1: this is one of Wapiti's" in refused(
         *options, FAULTS / "wapiti.pattern", "-o", words
     )
+
+
+def test_paths_survive_training_saving_predicting_and_scoring(run, model):
+    path, columns = TABLES / "two-levels.csv", ["--label-column=category", "--label-column=3"]
+    assert "-> safety|brakes" in run("train", path, *columns, "--dev", path, "-o", model).err
+    assert ("wear", "tyres") in load(model).classes_.tolist()
+    rows = [line.split(",") for line in run("predict", model, path).out.splitlines()[1:]]
+    assert [row[3] for row in rows] == [f"{row[1]}|{row[2]}" for row in rows]
+    assert scores(run, model, path)["accuracy"] == 1
+
+
+def test_flags_in_several_files(run, model):
+    paths = TABLES / "flag-columns.csv", TABLES / "row-for-each-label.csv"
+    said = run("train", paths[0], paths[0], "-o", model).err
+    assert "brakes and tyres and gears and lights, left out: id): 56 documents, 4 labels" in said
+    assert scores(run, model, paths[0]) == scores(run, model, paths[1])
+
+
+def test_a_subject_and_a_body_are_both_needed_later(run, refused, model, tmp_path):
+    path = TABLES / "subject-and-body.csv"
+    assert "texts: title and description" in run("train", path, "-o", model).err
+    assert scores(run, model, path)["accuracy"] == 1
+    assert "'title'" in refused("predict", model, save(tmp_path, "description,n\na b,1\n", "a.csv"))
+
+
+@pytest.mark.parametrize("name", ["tickets.xlsx", "table.parquet"])
+def test_a_binary_table_is_written_back_as_one(run, refused, model, tmp_path, name):
+    run("train", TABLES / name, "-o", model)
+    run("predict", model, TABLES / name, "-o", tmp_path / name)
+    assert read(tmp_path / name, label_column="prediction") == read(TABLES / name)
+    assert "not as .csv" in refused("predict", model, TABLES / name, "-o", tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("name", ["brat", "slots/train"])
+def test_a_folder_trains_a_tagger(run, model, name):
+    run("train", TABLES / name, "-o", model)
+    assert scores(run, model, TABLES / name)["span_f1"] == 1
+    assert "TOWN" in run("predict", model, TABLES / name).out
+
+
+def test_labels_without_examples_are_counted_and_inner_nodes_are_no_labels(run, model, tmp_path):
+    rows = ["intent,meaning,parent", "bike,a bicycle,", "Brakes,stopping,bike", "bell,ringing,bike"]
+    options = ["--label-names", save(tmp_path, "\n".join(rows)), "--label-column", "intent"]
+    said = run("train", TABLES / "intent-and-tags.csv", *options, "-o", model).err
+    assert "left out: category and tags): 32 documents, 5 labels (1 with no example: bell)" in said
+    assert load(model).label_names_["brakes"] == "stopping"

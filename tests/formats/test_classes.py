@@ -84,6 +84,7 @@ def test_a_true_cause(name, cause):
     [
         ("label,source", ["a,web", "b,web", "a,mail"], "could be the labels"),
         ("label,verified", ["0,1", "1,1", "1,0"], "could be the labels"),
+        ("source,a,b", ["web,0,1", "web,1,1", "mail,1,0"], r"--label-column a,b \(or source"),
         ("reply,label", ["thanks for that,a", "we are sorry,b"], "could be the texts"),
         ("label,source", [f"c{i},{'ab'[i % 2]}" for i in range(30)], "could be the labels"),
         # Sorted by its labels, which do not change in the first rows.
@@ -92,7 +93,7 @@ def test_a_true_cause(name, cause):
         ("label", ["Paris Texas", "Paris", "Texas"], "--label-sep none, or --label-sep space"),
         ("label", ["", ""], "empty|no row has a label"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_ambiguous_is_refused(tmp_path, header, rows, cause):
     with pytest.raises(DataError, match=cause):
@@ -139,7 +140,7 @@ def test_rows_without_a_label_are_left_out_and_counted(tmp_path, missing):
 
 def test_a_stray_cell_among_flags_is_named(tmp_path):
     with pytest.raises(DataError, match="line 32: '-1' stands among"):
-        read(table(tmp_path, "a,b", *["1,1"] * 30, "0,-1"), label_column="a,b")
+        read(table(tmp_path, "a,b", *["1,1"] * 30, "0,-1"))
 
 
 def test_a_text_may_be_the_word_total(tmp_path):

@@ -252,11 +252,9 @@ def test_a_fault_in_an_array_on_one_line_is_named_by_its_item(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["spacy-train-data.json", "spacy-annotator.json"])
-@pytest.mark.parametrize("indent", [None, 1])
-def test_spacys_pairs_are_written_back(tmp_path, name, indent):
-    text = json.dumps(
-        json.loads((TABLES / name).read_text().replace("today", "{x}")), indent=indent
-    )
+@pytest.mark.parametrize("style", [{}, {"indent": 1, "sort_keys": True}])
+def test_spacys_pairs_are_written_back(tmp_path, name, style):
+    text = json.dumps(json.loads((TABLES / name).read_text().replace("today", "{x}")), **style)
     like = read_file(path := save(tmp_path, text))
     assert json.loads(write_back(path, like.y, like=like)) == json.loads(text)
 

@@ -21,6 +21,8 @@ def names_in(tmp_path, content, labels, titles=()):
         ('{\n "0": "a b",\n "1": "c, d"}', "01"),
         ('label,name\nx,a b\ny,"c, d"\n', "xy"),
         ('intent,meaning\nX,a b\nY,"c, d"\n', "xy"),
+        ('Our list,\n\nlabel,name\nx,a b\ny,"c, d"\n', "xy"),
+        ("sep=;\nlabel;name\nx;a b\ny;c, d\n", "xy"),
         ("Absicht;Sinn\nx;a b\ny;c, d\n", "xy"),
         ('x,a b,\ny,"c, d",\n', "xy"),
         ('x,a b,7\ny,"c, d",8\n', "xy"),

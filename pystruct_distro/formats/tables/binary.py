@@ -128,6 +128,10 @@ class Workbook(BinaryTable):
         else:
             visible = [s for s in book.worksheets if s.sheet_state == "visible"]
             found = [s for s in visible if any(map(any, s.values))] or visible[:1]
+            # Notes in one column are no rival to a longer table.
+            tables = [s for s in found if any(any(row[1:]) for row in s.values)]
+            if found[1:] and tables == [max(found, key=lambda s: sum(map(any, s.values)))]:
+                found = tables
             cause = "several sheets have content"
         if len(found) != 1:
             titles = ", ".join(quote(sheet.title) for sheet in found or book.worksheets)

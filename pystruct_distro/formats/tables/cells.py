@@ -9,14 +9,12 @@ from typing import Any
 
 from ..base import split_at_blanks
 
-#: Cells that say whether a column's label holds, in lower case.
-FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "x"), True)
-FLAGS |= dict.fromkeys(("0", "0.0", "0,0", "false", "no", ""), False)
 #: A row of span tags, between commas or spaces.
 SPAN_TAGS = re.compile(r"(?:O|[BIESLU]-[^\s,]+)(?:[, ](?:O|[BIESLU]-[^\s,]+))+")
 #: Among numbers, these are missing ones. Among words, they could be classes.
 NO_NUMBER = re.compile(r"<?n/?a>?|nan|null|none|[-+]?inf|[-?.\u2013\u2014]+|#[a-z/0]+[!?a]", re.I)
 
+_FLAGS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9][0-9.]*""")
 _BARE_LIST = re.compile(r"""\[[^][{}'"]+\]""")
 _URIS = re.compile(r"<\w+:[^<>\s]+>(?:\s+<\w+:[^<>\s]+>)*")  # As Annif lists subjects.
@@ -75,6 +73,12 @@ def items_of(cell: str) -> Sequence[str]:
 def number_in(cell: str) -> float | None:
     """Read a number with a decimal point or comma. A code such as 007 is none."""
     return float(cell.replace(",", ".")) if len(cell) < 40 and _NUMBER.fullmatch(cell) else None
+
+
+def flag_in(cell: str) -> bool | None:
+    """Read a cell that says whether a label holds, as 1 and 0 do. Any other gives None."""
+    number = number_in(cell)
+    return bool(number) if number in (0, 1) else _FLAGS.get(cell.lower())
 
 
 def is_share(cell: str) -> bool:

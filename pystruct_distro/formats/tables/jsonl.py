@@ -11,7 +11,7 @@ from itertools import combinations, count, islice
 from typing import Any, NamedTuple
 
 from ...core.input import LINE_END, DataError, Item, quote
-from ..base import FIRST_LINES, Evidence, Request, Sample, contents, most
+from ..base import FIRST_LINES, Evidence, Request, Sample, contents, is_blank, most
 from ..source import HEAD_LINES, MAX_ARRAY_CHARS, PADDING, Source
 from .cells import labels_of
 from .preview import Grid, named, usual, wants_classes
@@ -23,9 +23,11 @@ _BLANKS = f"[{PADDING}]*"
 _BEFORE_ITEM, _ARRAY_END = re.compile(rf"{_BLANKS}([\[,]){_BLANKS}"), re.compile(rf"{_BLANKS}]")
 _KEY = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*')
 _DECODER = json.JSONDecoder()
-# spaCy's training data is a list of pairs, [text, object]. NER Annotator puts a key before it.
+# spaCy's training data is a list of pairs, [text, object]. NER Annotator puts it under a key.
 _OBJECT = re.compile(r'\{|"(?:[^"\\]|\\.)*"\s*,\s*\{')
-_ANNOTATOR = re.compile(rf'{_BLANKS}\{{\s*"classes"\s*:\s*\[.*?\]\s*,\s*"annotations"\s*:', re.S)
+_CLASSES = r'\s*"classes"\s*:\s*\[[^\]]*\]\s*'
+_ANNOTATOR = re.compile(rf'{_BLANKS}\{{(?:{_CLASSES},)?\s*"annotations"\s*:(?=\s*\[\s*(?:\[|null))')
+_ANNOTATOR_END = re.compile(rf"{_BLANKS}(?:,{_CLASSES})?\}}{_BLANKS}")
 _PAIR_LINE = re.compile(r'\[\s*"')
 
 Object = dict[str, Any]
@@ -48,7 +50,7 @@ def is_json(source: Source) -> bool:
 def is_array(source: Source) -> bool:
     """Say whether the records stand in one array, and not one on each line."""
     start = "".join(contents(source, 2))
-    if re.match(r'\{\s*"classes"', start):
+    if re.match(r'\{\s*"(?:classes|annotations)"', start):
         return bool(_ANNOTATOR.match("".join(source.head)))
     return start.startswith("[") and not _PAIR_LINE.match(start)
 
@@ -118,7 +120,8 @@ def _array(source: Source, lines: Iterable[str]) -> Iterator[Record]:
         yield Record(number, text[at:end], value)
         at, line = end, line + len(LINE_END.findall(text, before.end(), end))
     closing = _ARRAY_END.match(text, at)
-    if not (closing and text[closing.end() :].strip(PADDING) == ("}" if wrapper else "")):
+    is_end = _ANNOTATOR_END.fullmatch if wrapper else is_blank
+    if not (closing and is_end(text[closing.end() :])):
         cause = "not valid JSON: a comma or the file's last ] should follow"
         raise source.error(Item(index - 1) if on_one_line else line, cause)
     yield Record(line, text[at:], None)

@@ -12,7 +12,7 @@ from itertools import chain, pairwise, permutations, repeat, takewhile, zip_long
 
 from ..base import FIRST_LINES, Expected, Request, is_blank, most
 from ..source import PADDING
-from .cells import SPAN_TAGS, items_of, labels_in
+from .cells import SPAN_TAGS, flag_in, items_of, labels_in
 
 # As in DT, B-NP and NOUN|Case=Abs.
 TAG = re.compile(r"[A-Z][A-Z0-9$_]*(?:[-|+].+)?")
@@ -20,7 +20,9 @@ TAG = re.compile(r"[A-Z][A-Z0-9$_]*(?:[-|+].+)?")
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})")
 _NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9](?:e[-+]?[0-9]+)?")
 _MEASURE = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e[-+]?[0-9]+)?|[\W_]*")
-_DATE = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1(?:[0-9]{4}|[0-9]{2}[T ][0-9]).*|\d{4}-\d\d-\d\d")
+_DATE = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[T ][\d :.,+APMTZUC-]*)?"
+)
 _NESTED = re.compile(r'\[?\{"')
 _ANSWER = re.compile("accept|reject|ignore|", re.IGNORECASE)  # Prodigy's
 # Columns that we, Prodigy or pandas add; and those of Label Studio.
@@ -155,6 +157,10 @@ class Grid:
         telling = is_bio(tags) and ("O" in tags or any(len(tag) > 2 for tag in tags))
         return telling and self.mostly(column, tags.__contains__, 0.8)
 
+    def holds_flags(self, column: int) -> bool:
+        """Say whether the cells are 0 and 1, or the like, but for a stray that will be named."""
+        return most((flag_in(cell) is not None for cell in self.columns[column] if cell), 0.95)
+
     def holds_labels(self, column: int, expected: Expected) -> bool:
         """Say whether the cells are a model's labels. Punctuation may be words as well as tags."""
         labels = {label for label in expected.labels if any(map(str.isalnum, label))}
@@ -163,7 +169,7 @@ class Grid:
     def _holds_texts(self, column: int) -> bool:
         # In sentences a word may have a space or two, and a column may repeat the whole sentence.
         texts = self.mostly(column, lambda cell: is_text(cell, 5 if self.grouped else 2))
-        if not texts or self.mostly(column, lambda x: SPAN_TAGS.fullmatch(x) or _NESTED.match(x)):
+        if not texts or self.mostly(column, _is_coded):
             return False
         if any(map(self.holds_spans, self.others(column))):
             return False
@@ -296,6 +302,10 @@ def known_words(grid: Grid, column: int, expected: Expected) -> int:
     return sum(map(expected.is_known, words)) if expected.is_known else 0
 
 
+def _is_coded(cell: str) -> bool:
+    return bool(SPAN_TAGS.fullmatch(cell) or _NESTED.match(cell) or _DATE.fullmatch(cell))
+
+
 def _is_word(cell: str) -> bool:
     # Many scripts write vowels as marks, which are not letters.
     return cell[:1].isalpha() and not (cell.isupper() or re.search(r"[0-9_|=:+,;-]", cell))
@@ -330,7 +340,9 @@ def find_header(rows: list[list[str]], width: int, request: Request, likely: boo
     i, row = next(((i, row) for i, row in top if sum(map(bool, row)) >= least), (0, []))
     if not row:
         return None
-    if any(named(name, row) for name in request.column_names):
+    trained = request.expected.roles
+    as_trained = {cell for cell in row if trained and named(cell, trained.names)}
+    if len(as_trained) > 1 or any(named(name, row) for name in request.column_names):
         return i
     if width > 1 and row in ([str(n) for n in range(width)], ["", *map(str, range(width - 1))]):
         return i if likely else None  # As pandas names columns.
@@ -341,8 +353,7 @@ def find_header(rows: list[list[str]], width: int, request: Request, likely: boo
     )
     if not fresh or not all(map(_NAME.fullmatch, row)) or set(row) & set(request.expected.labels):
         return None
-    trained = request.expected.roles
-    if trained and named(trained.names[trained.inputs[0]], row):
+    if trained and any(named(trained.names[c], row) for c in trained.inputs):
         return i if likely or len(set(row)) > 1 else None
     if likely and (words or usual("text", row) or usual("label", row, 1)):
         return i

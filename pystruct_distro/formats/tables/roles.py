@@ -13,7 +13,7 @@ from ...core.display import counted
 from ...core.input import quote
 from ..base import ColumnRoles, Request
 from ..source import Source
-from .cells import FLAGS, is_share
+from .cells import is_share
 from .preview import (
     TAG,
     Grid,
@@ -162,7 +162,7 @@ class Chooser:
             raise self.refusal(f"no column holds the {self._role}s")
         titles, bodies = (set(usual(role, grid.names)) & set(free) for role in ("title", "body"))
         if self._documents and len(titles) == len(bodies) == 1 and set(found) <= titles | bodies:
-            return sorted(titles | bodies)  # They are one document, so there is nothing to choose.
+            return [*titles, *bodies]  # They are one document, so there is nothing to choose.
         if found[1:]:
             cause = f"several columns could be the {self._role}s"
             raise self.refusal(cause, **{self._role: found})
@@ -237,7 +237,7 @@ class Chooser:
         grid = self._grid
         by_name = usual("label", [name if c in free else "" for c, name in enumerate(grid.names)])
         found = [c for c in free if c in by_name or not self._doubt(c, word)]
-        if all(grid.all(c, _is_flag) for c in found):  # Shares of votes may stand among flags.
+        if all(map(grid.holds_flags, found)):  # Shares of votes may stand among flags.
             return [c for c in free if c in found or grid.all(c, is_share)]
         return found
 
@@ -245,7 +245,7 @@ class Chooser:
         """Say whether these are a column of 0 and 1 for each label. None is then called label."""
         names = [self._grid.names[c] for c in columns]
         headed = self._documents and names[1:] and all(names) and not usual("label", names, 1)
-        return bool(headed) and all(self._grid.all(c, _is_flag) for c in columns)
+        return bool(headed) and all(map(self._grid.holds_flags, columns))
 
     def _without_idle(self, found: list[int]) -> list[int]:
         """Drop columns that never change, and those that spell another, as label_text does."""
@@ -289,17 +289,16 @@ class Chooser:
         return self.refusal(cause, word=[word], sentence=keys, label=labels)
 
     def _option(self, role: str, columns: list[int]) -> str:
-        titles = list(map(self._grid.title, columns))
+        grid, option = self._grid, f"--{role}-column"
+        flags = [c for c in columns if grid.holds_flags(c) or grid.all(c, is_share)]
+        titles = [
+            grid.title(c) for c in columns if not (self._documents and flags[1:] and c in flags)
+        ]
         together = shlex.quote(",".join(titles))
+        few = self._documents and 1 < len(titles) == len(columns) < 4
         titles.sort(key=lambda title: not (role in title.lower() or usual(role, [title])))
+        if len(titles) < len(columns):
+            titles.insert(0, ",".join(map(grid.title, flags)))
         first, *others = map(shlex.quote, titles[:4])
-        option = f"--{role}-column"
-        if others and self._documents and all(self._grid.all(c, is_share) for c in columns):
-            return f"{option} {together} (or just one)"
         one = f"{option} {first}" + f" (or {', '.join(others)})" * bool(others)
-        few = self._documents and 1 < len(titles) < 4
         return f"{one}, or for all {option} {together}" if few else one
-
-
-def _is_flag(cell: str) -> bool:
-    return cell.lower() in FLAGS

@@ -37,13 +37,16 @@ def parquet_file(tmp_path, columns, features=None):
 def test_a_sheet_is_read_as_any_table(tmp_path):
     rows = [["Tickets"], [], ["text", "label"], ['a "b";\nc', 1], [], ["d, e", 2.0], ["f g"]]
     with pytest.warns(DataWarning) as caught:
-        assert read(workbook(tmp_path, data=rows)) == (['a "b";\nc', "d, e"], ["1", "2"])
+        assert read(workbook(tmp_path, notes=[["About"]], data=rows)) == (
+            ['a "b";\nc', "d, e"],
+            ["1", "2"],
+        )
     assert "first on line 7" in str(caught[-1].message)
 
 
 def test_a_workbook_comes_back_with_its_text_as_text(tmp_path):
     rows = [["text", "label", "n"], ["=1+1 is text", "a", 3], [], ["b c", "b", 4, "=C4*2"]]
-    path = workbook(tmp_path, notes=[["About"]], data=rows)
+    path = workbook(tmp_path, notes=[["About", "us"]], data=rows)
     output = write_back(path, ["=cmd()", "007"], "documents", sheet="Data")
     book = openpyxl.load_workbook(io.BytesIO(output))
     assert list(book["data"].values) == [
