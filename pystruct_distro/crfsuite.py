@@ -19,9 +19,10 @@ from .checks import as_list, check_number, require
 from .core.types import Array
 from .estimators.tagger import DistroTagger
 from .learners.ours import DualCoordinateSSVM, LikelihoodLearner
+from .trained.decision import Decision
 from .trained.model import Trained
-from .training.data.dataset import Dataset
 from .training.data.prepare import prepare
+from .training.data.sentences import Sentences
 from .training.fit import fit
 
 try:  # eli5 and other tools recognise a CRF by its class, so ours descends from theirs.
@@ -47,6 +48,8 @@ _LEAST_C2 = 1e-4
 _ENTITY_MARGIN = 2.0
 # Each model's `transition_features_`, which eli5 asks for once for every pair of labels.
 _TRANSITIONS: WeakKeyDictionary[Trained, dict[tuple[Any, Any], float]] = WeakKeyDictionary()
+# CRFsuite minimises its objective on the features as they are.
+_AS_CRFSUITE = {"features": "named", "scale": False, "calibrate": False}
 
 
 class CRF(Base):
@@ -125,8 +128,9 @@ class CRF(Base):
         if (X_dev is None) != (y_dev is None):
             raise ValueError("a dev set needs both X_dev and y_dev")
         given = {name: value for name, value in self.get_params().items() if value is not None}
-        settings, y = _settings(given) | {"features": "named"}, _label_lists(y)
+        settings, y = _settings(given) | _AS_CRFSUITE, _label_lists(y)
         data = prepare(X, y, options := DistroTagger.checked_options(**settings))
+        assert isinstance(data, Sentences)
         data = _without_rare_features(data, _number(given, "min_freq", 0.0))
         options = replace(options, entity_margin=_ENTITY_MARGIN if data.has_spans else 1.0)
         with warnings.catch_warnings():
@@ -150,7 +154,8 @@ class CRF(Base):
     def predict_marginals(self, X: Any) -> Array:
         """Return a ``{label: probability}`` for each token, laid out as by `predict`."""
         trained = self._fitted().trained_
-        trained = trained if trained.loss == "log" else replace(trained, loss="log")
+        # Like CRFsuite, it reads the scores of any loss as log odds.
+        trained = replace(trained, decision=Decision(temperature=1.0))
         columns = trained.labels.encode(self._classes)
         found = (rows[:, columns].tolist() for rows in trained.predict_marginals(X))
         dicts = ([dict(zip(self._classes, row, strict=True)) for row in rows] for rows in found)
@@ -243,13 +248,13 @@ def _label_lists(y: Any) -> list[Any]:
     ]
 
 
-def _without_rare_features(data: Dataset, min_freq: float) -> Dataset:
+def _without_rare_features(data: Sentences, min_freq: float) -> Sentences:
     """Drop the features whose values sum to less than ``min_freq`` with every label."""
     if not min_freq:
         return data
     labelled = np.flatnonzero(data.Y >= 0)
     by_label = sparse.eye(len(data.labels), format="csr")[data.Y[labelled]]
-    sums = data.corpus.features.tocsr()[labelled].T @ by_label
+    sums = data.features.tocsr()[labelled].T @ by_label
     kept = np.flatnonzero(sums.max(axis=1).toarray() >= min_freq)
     if not len(kept):
         raise ValueError(f"min_freq={min_freq:g} leaves no features")

@@ -73,8 +73,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _report(model: Model, file: DataFile, y: list[Any]) -> "Report":
     """Score the predictions `y`, with labels as `inspect` shows them."""
+    from ..evaluation.predictions import match_labels
     from ..evaluation.report import Training, report_on
-    from ..evaluation.targets import Targets
     from ..labels.spans import is_bio
 
     titles = model.trained.labels.titles
@@ -95,11 +95,12 @@ def _report(model: Model, file: DataFile, y: list[Any]) -> "Report":
         gold = list(map(label_text, gold))
     if file.kind == "documents" and isinstance(file.X[0], dict):
         texts = [" | ".join(str(x) for x in row.values() if x is not None) for row in file.X]
-    kind = "sentences" if model.sequences else "sets" if file.multilabel else "labels"
-    predicted = Targets.of(y, "the prediction", kind=kind)
+    match = match_labels(
+        gold, y, "sentences" if model.sequences else "sets" if file.multilabel else "labels"
+    )
     counts = {tags.get(name, name): n for name, n in model.counts.items()}
     training = Training(counts, model.expected.is_known, model.trained.settings.get("sep", "auto"))
-    return report_on(Targets.of(gold, "the data", predicted), predicted, texts, training)
+    return report_on(match, texts, training)
 
 
 def _by_column(file: DataFile, y: list[Any]) -> dict[str, float]:

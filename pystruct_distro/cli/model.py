@@ -73,10 +73,12 @@ class Model:
                     "saved from Python, so index i of a row is taken as column i, counting from "
                     "0; load_svmlight_file agrees only if it was given zero_based=True",
                 )
-        y = self.trained.predict(X)
-        if self.sequences or self.expected.multilabel:
-            return [type(labels)(map(name, labels)) for labels in y]
-        return list(map(name, y))
+        if self.sequences:
+            return [list(map(name, labels)) for labels in self.trained.predict(X)]
+        chosen = self.trained.chosen(self.trained.rows(X)).samples()
+        if self.expected.multilabel:
+            return [list(map(name, labels)) for labels in chosen]
+        return [name(label) for [label] in chosen]
 
     def probabilities(self, X: Any, y: list[Any]) -> list[list[float]]:
         """Give for each sample the probability of each of its predicted labels `y`."""
@@ -85,7 +87,7 @@ class Model:
             pairs = zip(self.trained.predict_marginals(X), y, strict=True)
             return [[P[i, numbers[name]] for i, name in enumerate(names)] for P, names in pairs]
         sets = y if self.expected.multilabel else zip(y)
-        pairs = zip(self.trained.probabilities(X), sets, strict=True)
+        pairs = zip(self.trained.predict_proba(X), sets, strict=True)
         return [[p[numbers[name]] for name in names] for p, names in pairs]
 
     def _classifier(self) -> Expected:

@@ -28,7 +28,7 @@ from .summary import describe
 SUMMARY = "Train a tagger on sentences or spans, or a classifier on documents or svmlight rows."
 
 # The options that are the estimators' arguments as they stand.
-_OF_TRAINING = ("C", "loss", "l1", "n_jobs", "random_state", "encoder")
+_OF_TRAINING = ("C", "loss", "l1", "scale", "calibrate", "n_jobs", "random_state", "encoder")
 _OF_VECTORS = ("rank", "label_vectors", "sep", "n_rounds", "nuclear_penalty")
 _FOR_TAGGERS = ("order", "features", "vectors")
 
@@ -60,6 +60,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         help="hinge, log for probabilities, or squared_hinge for a classifier",
     )
     add("--l1", type=penalty, metavar="X", help="an L1 penalty, with --loss log")
+    switch: dict[str, Any] = {"action": "store_const", "const": False}
+    add("--no-scale", dest="scale", help="leave columns of numbers in their units", **switch)
+    add("--no-calibrate", dest="calibrate", help="fit no probabilities or thresholds", **switch)
     add(
         "--class-weight",
         type=_class_weight,
@@ -127,10 +130,17 @@ def run(arguments: argparse.Namespace) -> None:
         trained = fit(data, chosen, dev)
     if trained.history.interrupted:
         raise KeyboardInterrupt
-    score = f", dev {trained.history.dev_metric} {dev_score(trained, data, dev):.2%}" if dev else ""
+    note("Plan:")
+    for line in str(trained.history.plan).splitlines():
+        note(f"  {line}")
     if arguments.compact and isinstance(trained, TrainedTagger):
         trained = compacted(trained, file.X if file.kind == "features" else None)
     seconds, weights = time.perf_counter() - start, trained.weights
+    score = ""
+    if dev is not None:
+        if arguments.compact and isinstance(trained, TrainedTagger):  # which has dropped features
+            dev = replace(data, featuriser=trained.featuriser).like(held_out[0].X, held_out[0].y)
+        score = f", dev {data.metric} {dev_score(data, dev, trained):.2%}"
     expected = replace(file.expected, label=file.label or files[-1].label)
     kept = settings_to_json(given, trained.labels.names)
     write_model(

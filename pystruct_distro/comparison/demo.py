@@ -9,15 +9,15 @@ from pystruct.datasets import load_letters
 from pystruct.learners import OneSlackSSVM
 from pystruct.models import ChainCRF
 
-from ..core.corpus import offsets_of
 from ..core.display import table
 from ..core.types import Array
+from ..evaluation.predictions import match_labels
 from ..learners.driver import DistroSSVM
 from ..learners.ours import DualCoordinateSSVM
 from ..learners.stock import unswallowed
 from ..models.chain import DistroChainCRF
-from .marks import Marker, paired_difference
 from .outcome import interval
+from .statistics import paired_difference
 from .stock import TOLERANCE
 
 _C = 0.1
@@ -70,8 +70,7 @@ def demo(log: Callable[[str], None], n_words: int | None = None) -> list[str]:
             chain_learner(learner, model, C=1e-3, rank=rank).fit(*alphabet).predict(alphabet[0])
     compiling = time.perf_counter() - start
 
-    offsets = offsets_of(list(map(len, Y_test)))
-    marker, scores = Marker(np.concatenate(Y_test), np.bincount(np.concatenate(Y)), offsets), []
+    scores = []
     rows = [["Learner", "Model", "Labels", "Accuracy", "Fit", "Weights", "In A", "Gain"]]
     for number, (learner, model, rank) in enumerate(_SYSTEMS, 1):
         name = f"DistroSSVM({learner.__name__})" if rank else learner.__name__
@@ -81,7 +80,7 @@ def demo(log: Callable[[str], None], n_words: int | None = None) -> list[str]:
         with unswallowed():  # A learner would take Ctrl-C as a reason to stop early.
             fitted = chain_learner(learner, model, rank=rank).fit(X, Y)
         seconds = time.perf_counter() - start
-        scores.append(marker(np.concatenate(fitted.predict(X_test))).accuracy)
+        scores.append(match_labels(Y_test, fitted.predict(X_test), "sentences").accuracy)
         figures = [f"{scores[-1].value:.1%}", f"{seconds:.1f} s"]
         sizes = [f"{fitted.w.size:,}", f"{rank * _N_LETTERS:,}" if rank else "-"]
         gain = interval(paired_difference(scores[-1:], scores[:1])) if number > 1 else ""

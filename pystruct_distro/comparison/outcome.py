@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.display import counted, table
-from .marks import CONFIDENCE, Difference, Marker, Marks, paired_difference
+from ..core.types import Array
+from .statistics import CONFIDENCE, Difference, Quality, paired_difference, rare_labels
 
 #: Each pair is a question, if both of its systems ran. The first is the one that matters most.
 _QUESTIONS = (("learned", "one-hot"), ("frozen", "one-hot"), ("learned", "frozen"))
@@ -17,10 +18,10 @@ _WIDTH = 100
 
 
 class Run(NamedTuple):
-    """One fit: its ``C``, its marks on the test set, its score on dev, its time and its size."""
+    """One fit: its ``C``, its quality on the test set, its score on dev, its time and its size."""
 
     C: float
-    marks: Marks
+    quality: Quality
     dev_score: float | None
     seconds: float
     weights: int
@@ -43,26 +44,27 @@ class Comparison:
     def of(
         cls,
         systems: Mapping[str, Sequence[Run]],
-        marker: Marker,
+        metric: str,
+        counts: Array,
         left_out: Mapping[str, str],
         **facts: object,
     ) -> "Comparison":
         """Sum up each system's runs, one for each seed. The first system is the baseline."""
         baseline, *others = systems
-        marks = systems[baseline][0].marks
-        f1 = "span_f1" if marker.tags is not None else "micro_f1"
+        quality, rare = systems[baseline][0].quality, rare_labels(counts)
+        key = metric.lower().replace(" ", "_")
         pairs = dict.fromkeys([*_QUESTIONS, *((name, baseline) for name in others)])
         return cls(
             {
                 **facts,
-                "count": int(marks.accuracy.possible.sum()),
-                "metric": f1 if marks.f1 else "accuracy",
+                "count": int(quality.accuracy.possible.sum()),
+                "metric": key,
                 "rare_labels": {
-                    "labels": len(marker.rare),
-                    "most_seen": max(marker.counts[marker.rare].tolist(), default=None),
-                    "count": marker.n_rare,
+                    "labels": len(rare),
+                    "most_seen": max(counts[rare].tolist(), default=None),
+                    "count": quality.n_rare,
                 },
-                "systems": [_system(name, runs, f1) for name, runs in systems.items()],
+                "systems": [_system(name, runs, key) for name, runs in systems.items()],
                 "left_out": dict(left_out),
                 "differences": [
                     _difference(systems, *pair) for pair in pairs if set(pair) <= set(systems)
@@ -89,12 +91,12 @@ def interval(difference: Difference) -> str:
     return f"{mean} ({low} to {high})"
 
 
-def _system(name: str, runs: Sequence[Run], f1: str) -> dict[str, Any]:
-    marks = [run.marks for run in runs]
+def _system(name: str, runs: Sequence[Run], metric: str) -> dict[str, Any]:
+    qualities = [run.quality for run in runs]
     shares = {
-        "accuracy": [own.accuracy.value for own in marks],
-        "rare_accuracy": [own.rare for own in marks if own.rare is not None],
-        **({f1: [own.f1.value for own in marks if own.f1]} if marks[0].f1 else {}),
+        "accuracy": [each.accuracy.value for each in qualities],
+        "rare_accuracy": [each.rare_hits / each.n_rare for each in qualities if each.n_rare],
+        metric: [each.headline.value for each in qualities],
     }
     return {
         "name": name,
@@ -114,7 +116,9 @@ def _summary(values: list[float]) -> dict[str, Any] | None:
 
 
 def _difference(systems: Mapping[str, Sequence[Run]], first: str, second: str) -> dict[str, Any]:
-    gap = paired_difference(*([run.marks.headline for run in systems[n]] for n in (first, second)))
+    gap = paired_difference(
+        *([run.quality.headline for run in systems[n]] for n in (first, second))
+    )
     return {"system": first, "against": second, **gap._asdict(), "noise": gap.is_noise}
 
 

@@ -9,7 +9,7 @@ from pystruct.models import ChainCRF, MultiClassClf, MultiLabelClf
 
 from ..core.memory import require_memory
 from ..core.types import Array
-from ..core.weights import Weights
+from ..core.weights import Weights, one_hot_vectors
 from ..learners.stock import unswallowed
 from ..training.data.dataset import Dataset
 
@@ -30,7 +30,7 @@ def fit_stock(data: Dataset, C: float, seconds: float) -> Weights:
     ValueError
         Saying why, if the model cannot take the data, or would need too much memory or time.
     """
-    (n_nodes, F), m = data.corpus.features.shape, len(data.labels)
+    (n_nodes, F), m = data.features.shape, len(data.labels)
     if not seconds:
         raise ValueError("the time limit is 0")
     if (data.Y < 0).any():
@@ -45,7 +45,7 @@ def fit_stock(data: Dataset, C: float, seconds: float) -> Weights:
         if time.perf_counter() > deadline:
             raise ValueError(f"it had not converged after {seconds:g} s")
 
-    X = data.corpus.features.tocsr().astype(np.float64).toarray()
+    X = data.features.tocsr().astype(np.float64).toarray()
     samples: list[list[Array]] | list[Array]
     if data.kind == "chains":
         model = ChainCRF(m, F, inference_method="max-product")
@@ -63,7 +63,7 @@ def fit_stock(data: Dataset, C: float, seconds: float) -> Weights:
     blocks = {"emission": w[: m * F].reshape(m, F).T}
     if data.kind == "chains":
         blocks["pairs"] = w[m * F :].reshape(m, m)
-    return data.as_trained(Weights(np.eye(m), blocks).single())
+    return data.unscaled(Weights(one_hot_vectors(m), blocks).single())
 
 
 def warm_up() -> None:

@@ -16,21 +16,23 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from ..checks import check_count, check_number, is_sequence, is_word, require
-from ..core.weights import Weights
 from ..estimators.classifier import DistroClassifier
 from ..estimators.tagger import DistroTagger
 from ..features.tokenizer import holds_spans, listed
 from ..kernels.jit import when_compiling
 from ..labels.vectors import numerical_rank
-from ..training.data.dataset import Dataset
+from ..trained.history import History
+from ..trained.model import Trained
+from ..trained.tagger import TrainedTagger
+from ..training.data.dataset import Dataset, ScoringSet
 from ..training.data.prepare import prepare
+from ..training.facts import Facts
 from ..training.fit import fit
 from ..training.options import Options
-from ..training.solvers.rounds import ROUNDS
-from ..training.vectors.starts import make_start
+from ..training.plan import ROUNDS, choose
 from . import stock
-from .marks import Marker, Marks
 from .outcome import Comparison, Run
+from .statistics import Quality
 
 Pair = tuple[Any, Any]
 #: A fit to make: the system's name, its ``C`` and its seed.
@@ -66,8 +68,7 @@ def compare(
     Parameters
     ----------
     train, test : (X, y)
-        As `DistroTagger` or `DistroClassifier` takes them, or as `read` gives them, where tuples of
-        strings are several labels.
+        As `DistroTagger` or `DistroClassifier` takes them, or as `read` gives them.
     dev : (X, y), optional
         Each system then gets the same search for ``C``, and keeps its best round.
     seeds : int, default=3
@@ -93,12 +94,13 @@ def compare(
     first = check_count(settings.pop("random_state", 0), "random_state", 0)
     numbers = [(first + i) % 2**32 for i in range(check_count(seeds, "seeds"))]
     pairs = {"train": train, "test": test, **({} if dev is None else {"dev": dev})}
-    options, sets = _prepared(pairs, {**settings, "n_jobs": n_jobs})
-    systems, default = _systems(sets["train"], options)
-    study = _Study(sets, systems, n_jobs, verbose)
+    options, data, sets = _prepared(pairs, {**settings, "n_jobs": n_jobs})
+    facts = Facts.of(data, options)
+    systems, default = _systems(facts, options)
+    study = _Study(data, sets, systems, n_jobs, verbose)
 
     tuned = dev is not None and settings.get("C") is None
-    chosen = {name: own.resolved(study.data).solver.C for name, own in systems.items()}
+    chosen = {name: choose(facts, system).C for name, system in systems.items()}
     if tuned:
         chosen = study.search(chosen, numbers[0], _STEP[options.task])
     study.run([(name, C, seed) for name, C in chosen.items() for seed in numbers])
@@ -115,11 +117,12 @@ def compare(
     # pystruct's model has one-hot's objective under the hinge, so it takes that C.
     hinge = replace(systems["one-hot"], loss="hinge", l1=0.0, C=None)
     is_same = systems["one-hot"].loss == "hinge"
-    C = chosen["one-hot"] if is_same else hinge.resolved(study.data).solver.C
-    runs |= study.stock_runs(C, time_limit)
+    C = chosen["one-hot"] if is_same else choose(facts, hinge).C
+    runs |= study.stock_runs(C, choose(facts, hinge).scale, time_limit)
     return Comparison.of(
         runs,
-        study.markers["test"],
+        data.metric,
+        data.counts,
         study.left_out,
         unit="word" if options.task == "tagger" else "sample",
         seeds=numbers,
@@ -129,25 +132,21 @@ def compare(
     )
 
 
-def _systems(data: Dataset, options: Options) -> tuple[dict[str, Options], str]:
+def _systems(facts: Facts, options: Options) -> tuple[dict[str, Options], str]:
     """Give the options of each distinct system, the slowest first, and the default one's name."""
-
-    def n_rounds(options: Options) -> int:
-        return make_start(data, options.resolved(data)).n_rounds
-
-    settled, default = options.resolved(data), "learned"
-    learned = replace(options, loss=settled.loss, label_vectors=settled.label_vectors)
-    if is_word(settled.label_vectors, "one-hot") and not n_rounds(learned):
-        default = (
-            "one-hot"  # Show what sharing would give, or else rounds from the start asked for.
-        )
+    plan, default = choose(facts, options), "learned"
+    start = options.label_vectors if plan.label_vectors == "given" else plan.label_vectors
+    learned = replace(options, loss=plan.loss, label_vectors=start)
+    if plan.label_vectors == "one-hot" and not plan.n_rounds:
+        # Show what sharing would give, or else rounds from the start that was asked for.
+        default = "one-hot"
         if is_word(options.label_vectors, "auto"):
             learned = replace(learned, label_vectors="likeness")
         else:
             learned = replace(learned, n_rounds=ROUNDS)
     frozen = replace(learned, n_rounds=0, nuclear_penalty=0.0)
     one_hot = replace(frozen, label_vectors="one-hot", rank=None)
-    if is_word(learned.label_vectors, "one-hot") or not n_rounds(learned):
+    if is_word(learned.label_vectors, "one-hot") or not choose(facts, learned).n_rounds:
         return {"learned": learned, "one-hot": one_hot}, default
     return {"learned": learned, "frozen": frozen, "one-hot": one_hot}, default
 
@@ -164,14 +163,14 @@ class _Study:
 
     def __init__(
         self,
-        sets: Mapping[str, Dataset],
+        data: Dataset,
+        sets: Mapping[str, ScoringSet],
         systems: dict[str, Options],
         n_jobs: int | None,
         verbose: int,
     ) -> None:
         self.sets, self.systems, self.n_jobs, self.verbose = sets, systems, n_jobs, verbose
-        self.data = sets["train"]
-        self.markers = {name: _marker(held) for name, held in sets.items() if name != "train"}
+        self.data = data
         self.runs: dict[Job, Run] = {}
         self.left_out: dict[str, str] = {}
 
@@ -195,50 +194,53 @@ class _Study:
                 map(delayed(self._fit), waiting)
             )
 
-    def stock_runs(self, C: float, seconds: float) -> dict[str, list[Run]]:
+    def stock_runs(self, C: float, scale: bool, seconds: float) -> dict[str, list[Run]]:
         """Fit pystruct's model, which has no seed, unless it must be left out."""
         name = stock.NAMES[self.data.kind]
         if seconds:
             stock.warm_up()
         start = time.perf_counter()
         try:
-            weights = stock.fit_stock(self.data, C, seconds)
+            weights = stock.fit_stock(self.data.scaled(scale), C, seconds)
         except ValueError as error:
             self.left_out[name] = str(error)
             return {}
         seconds = time.perf_counter() - start
-        marks = self._marks(weights, "test", replace(self.data, bio=False))
-        self._log(f"{name}, C={C:g}: test {marks.headline.value:.2%} ({seconds:.1f} s)")
-        return {name: [Run(C, marks, None, seconds, weights.size, None)]}
+        trained = self.data.trained(weights, "hinge", History())
+        if isinstance(trained, TrainedTagger):
+            trained.bio = False  # pystruct's decoder knows nothing of valid spans
+        quality = self._quality(trained, "test")
+        self._log(f"{name}, C={C:g}: test {quality.headline.value:.2%} ({seconds:.1f} s)")
+        return {name: [Run(C, quality, None, seconds, weights.size, None)]}
 
     def _fit(self, job: Job) -> None:
         name, C, seed = job
         options = replace(self.systems[name], C=C, random_state=seed, n_jobs=1)
         try:
-            weights, seconds = _timed_fit(self.data, options, self.sets.get("dev"))
+            trained, seconds = _timed_fit(self.data, options, self.sets.get("dev"))
         except ValueError as error:
             if name != "one-hot":
                 raise
             # Any fault but its own lack of memory stops the other systems too.
             self.left_out[name] = str(error).partition(". ")[0]
             return
-        marks = self._marks(weights, "test", self.data)
-        dev = self._marks(weights, "dev", self.data).headline.value if "dev" in self.sets else None
-        self.runs[job] = Run(C, marks, dev, seconds, weights.size, numerical_rank(weights.A))
-        score = f"test {marks.headline.value:.2%}" if dev is None else f"dev {dev:.2%}"
+        quality, weights = self._quality(trained, "test"), trained.weights
+        dev = self._quality(trained, "dev").headline.value if "dev" in self.sets else None
+        self.runs[job] = Run(C, quality, dev, seconds, weights.size, numerical_rank(weights.A))
+        score = f"test {quality.headline.value:.2%}" if dev is None else f"dev {dev:.2%}"
         self._log(f"{name}, C={C:g}, seed {seed}: {score} ({seconds:.1f} s)")
 
-    def _marks(self, weights: Weights, name: str, data: Dataset) -> Marks:
+    def _quality(self, trained: Trained, name: str) -> Quality:
         with _in_set(name):
-            found = data.decoder(weights).decode(self.sets[name].corpus).labellings
-        return self.markers[name](np.asarray(found))
+            match = self.data.match(trained, self.sets[name])
+        return Quality.of(match, self.data.metric, self.data.counts)
 
     def _log(self, line: str) -> None:
         if self.verbose and sys.stderr:
             sys.stderr.write(f"{line}\n")  # In one piece, since threads share the stream.
 
 
-def _timed_fit(data: Dataset, options: Options, dev: Dataset | None) -> tuple[Weights, float]:
+def _timed_fit(data: Dataset, options: Options, dev: ScoringSet | None) -> tuple[Trained, float]:
     """Fit to the end. A fit that had to wait for the compiler is made again, for its true time."""
     compiled: list[bool] = []
     with when_compiling(lambda: compiled.append(True)):
@@ -249,19 +251,12 @@ def _timed_fit(data: Dataset, options: Options, dev: Dataset | None) -> tuple[We
                 raise KeyboardInterrupt
             if not compiled:
                 break
-    return trained.weights, time.perf_counter() - start
-
-
-def _marker(held_out: Dataset) -> Marker:
-    if held_out.kind == "label sets":
-        return Marker(held_out.Y.reshape(-1, len(held_out.labels)), held_out.counts)
-    tags = held_out.labels.titles if held_out.has_spans else None
-    return Marker(held_out.Y, held_out.counts, held_out.corpus.offsets, tags)
+    return trained, time.perf_counter() - start
 
 
 def _prepared(
     pairs: dict[str, Pair], settings: dict[str, Any]
-) -> tuple[Options, dict[str, Dataset]]:
+) -> tuple[Options, Dataset, dict[str, ScoringSet]]:
     """Check the settings, and featurise each set once."""
     for name, pair in pairs.items():
         paired = isinstance(pair, tuple | list) and len(pair) == 2
@@ -273,19 +268,16 @@ def _prepared(
         raise ValueError(f"{name} is not an argument of compare, nor of {estimator.__name__}")
     if settings.get("n_rounds") == 0:
         raise ValueError("with 0 rounds nothing is learned; the frozen system shows that case")
-    if estimator is DistroClassifier:
-        pairs = {name: (own, _with_label_lists(labels)) for name, (own, labels) in pairs.items()}
     options = estimator.checked_options(**settings)
     with _in_set("train"):
-        prepared = {"train": prepare(*pairs.pop("train"), options)}
-    for name, (own, labels) in pairs.items():
+        data = prepare(*pairs.pop("train"), options)
+    columns, sets = list(getattr(X, "columns", ())), {}
+    for name, (samples, labels) in pairs.items():
         with _in_set(name):
-            if hasattr(X, "columns") and list(getattr(own, "columns", X.columns)) != list(
-                X.columns
-            ):
+            if columns and list(getattr(samples, "columns", columns)) != columns:
                 raise ValueError("the columns must be those of the train set, in their order")
-            prepared[name] = prepared["train"].like(own, labels)
-    return options, prepared
+            sets[name] = data.like(samples, labels)
+    return options, data, sets
 
 
 def _has_sentences(X: Any, y: Any) -> bool:
@@ -296,14 +288,8 @@ def _has_sentences(X: Any, y: Any) -> bool:
     if isinstance(next(iter(samples), None), str):
         # A classifier's rows of zeros and ones are sequences too.
         return holds_spans(X, y) and not isinstance(next(chain(*y), None), Real | np.bool_)
-    first = next((item for own in samples if np.iterable(own) for item in own), 0)
+    first = next((item for sample in samples if np.iterable(sample) for item in sample), 0)
     return not isinstance(first, Real | np.bool_)  # It is a token, or else a feature's value.
-
-
-def _with_label_lists(y: Any) -> Any:
-    """Turn tuples of strings, which are `read`'s form of several labels, into the classifier's."""
-    tuples = isinstance(y, list) and all(isinstance(own, tuple) for own in y)
-    return list(map(list, y)) if tuples and all(isinstance(n, str) for n in chain(*y)) else y
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .contraction import expand
 from .types import Array
@@ -60,6 +61,7 @@ class Weights:
     Parameters
     ----------
     A : ndarray of shape (d, m)
+        If it is the identity, the view from `one_hot_vectors` saves memory.
     blocks : dict
         ``"emission"``, of shape (F, d), scores the nodes and sets the precision; in a compact
         model it is `Quantised`. Each further kind of part follows in order, with an axis of length
@@ -92,6 +94,10 @@ class Weights:
         """How many weights are stored."""
         return sum(block.size for block in self.blocks.values())
 
+    def by_label(self, values: Array) -> Array:
+        """Turn a last axis of d dimensions into one of m labels."""
+        return np.array(values, np.float64) if self.one_hot else np.asarray(values @ self.A)
+
     def table(self, name: str) -> Array:
         """Return a block without features as scores of labels, of shape (m, ..., m)."""
         block = self[name]
@@ -106,6 +112,16 @@ class Weights:
         """Return these weights with some blocks changed or added."""
         return Weights(self.A, self.blocks | blocks, self.one_hot)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle of the view of one-hot vectors would spell all of them out.
+        if self.one_hot:
+            return _with_one_hot, (len(self.A), self.blocks)
+        return Weights, (self.A, self.blocks, False)
+
+
+def _with_one_hot(m: int, blocks: dict[str, Any]) -> Weights:
+    return Weights(one_hot_vectors(m), blocks, True)
+
 
 class Deferred(Weights):
     """Weights whose blocks are made, by ``make()``, only if someone reads them."""
@@ -118,6 +134,26 @@ class Deferred(Weights):
         return self._make()
 
 
+def one_hot_vectors(m: int) -> Array:
+    """Return the (m, m) identity as a read-only view of 2m - 1 numbers."""
+    return _constant_diagonal(m, 1.0, 0.0)
+
+
+def zero_one_costs(m: int) -> Array:
+    """Return the (m, m) costs under which every mistake costs 1, as such a view."""
+    return _constant_diagonal(m, 0.0, 1.0)
+
+
+def _constant_diagonal(m: int, on: float, off: float) -> Array:
+    line = np.full(2 * m - 1, off)
+    line[m - 1] = on
+    return sliding_window_view(line, m)[::-1]
+
+
 def is_identity(A: Array) -> bool:
     """Tell whether the vectors are one-hot, in order."""
-    return bool(A.shape[0] == A.shape[1] == np.count_nonzero(A) and (A.diagonal() == 1).all())
+    if A.shape[0] != A.shape[1] or not (A.diagonal() == 1).all():
+        return False
+    if A.strides[0] == -A.strides[1]:  # each row is the one above it, shifted
+        return not (A[0, 1:].any() or A[1:, 0].any())
+    return bool(np.count_nonzero(A) == len(A))

@@ -1,7 +1,7 @@
 """What the classifier and the tagger share: their settings, training, and the fitted state."""
 
 import os
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Generic, Literal, TypeVar, cast
@@ -11,12 +11,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ..checks import is_flag, require
+from ..core.types import Array
 from ..features.pretrained.vectors import write_vectors
 from ..labels.names import plain
 from ..labels.vectors import numerical_rank
 from ..learners.ours import DualCoordinateSSVM, LikelihoodLearner
 from ..learners.solvers import LearnerBackend, loss_of
 from ..trained.header import SCALARS
+from ..trained.history import Plan
 from ..trained.model import Trained
 from ..trained.model_file import write_model
 from ..training.options import Options
@@ -33,6 +35,17 @@ _FEATURE_SETTINGS = ("features", "vectors", "encoder")
 
 _Model = TypeVar("_Model", bound=Trained)
 _Estimator = TypeVar("_Estimator", bound="DistroEstimator[Any]")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def documented_by(model: type[Trained]) -> Callable[[_Method], _Method]:
+    """Return a decorator that gives a method the docstring of the model's, which does the work."""
+
+    def documented(method: _Method) -> _Method:
+        method.__doc__ = getattr(model, method.__name__).__doc__
+        return method
+
+    return documented
 
 
 class DistroEstimator(BaseEstimator, Generic[_Model]):
@@ -41,6 +54,7 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
     _task: ClassVar[Literal["tagger", "classifier"]]
 
     loss: str
+    calibrate: bool
     learner: Any
     warm_start: bool
 
@@ -74,6 +88,18 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit(X, y)")
         return self._trained
+
+    @property
+    def plan_(self) -> Plan | None:
+        """Every choice that the fit made. Print it to see each with its reason."""
+        return self.trained_.history.plan
+
+    @property
+    def label_vectors_(self) -> Array:
+        """The label vectors, as read-only unit columns of shape (d, m)."""
+        A: Array = self.trained_.weights.A.view()
+        A.flags.writeable = False
+        return A
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to exactly ``path``, as an ``.npz`` file that `load` reads.
@@ -143,7 +169,7 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         if self.learner is None:
             return options
         backend, loss = LearnerBackend(self.learner), loss_of(self.learner)
-        if self.loss not in ("auto", "hinge", loss):
+        if self.loss not in ("auto", loss):
             raise ValueError(f"{type(self.learner).__name__} does not train loss={self.loss!r}")
         return replace(options, loss=loss, backend=backend)
 
@@ -171,19 +197,18 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
 
     def _has_probabilities(self) -> bool:
         if self.__sklearn_is_fitted__():
-            return self._trained.loss == "log"
+            return self._trained.decision.temperature is not None
         return (self.loss if self.learner is None else loss_of(self.learner)) == "log"
 
     def _adopt(self, trained: Trained) -> None:
         """Become fitted, after training or loading."""
         A, history = trained.weights.A, trained.history
-        A.flags.writeable = False
         self._trained, self.info_ = cast(_Model, trained), trained.info
         settings = self.get_params(deep=False)
         self._feature_settings = {n: settings[n] for n in _FEATURE_SETTINGS if n in settings}
-        self.classes_, self.label_counts_ = trained.labels.array(), trained.counts
+        self.classes_, self.label_counts_ = trained.classes_, trained.counts
         self.label_names_ = dict(zip(trained.labels.names, trained.labels.titles, strict=True))
-        self.label_vectors_, self.rank_ = A, numerical_rank(A)
+        self.rank_ = numerical_rank(A)
         self.n_weights_ = trained.weights.size
         self.objective_curve_, self.dev_scores_ = history.objective_curve, history.dev_scores
         self.interrupted_ = history.interrupted

@@ -1,6 +1,5 @@
 """The estimator for texts, or rows of features: one label each, or a set of labels."""
 
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,15 +7,19 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from ..checks import in_dev_set, sample_weights
+from ..checks import in_dev_set
 from ..core.types import Array, Matrix
+from ..evaluation.match import Match
 from ..features.tfidf import are_texts
-from ..trained.model import Trained, TrainedClassifier, checked_rows
+from ..labels.reading import read_samples
+from ..trained.classifier import TrainedClassifier, checked_rows
+from ..trained.model import Trained
 from ..training.data.prepare import prepare
-from ..training.data.samples import Targets
 from ..training.fit import fit
 from ..training.online import fit_batch
-from .base import DistroEstimator
+from .base import DistroEstimator, documented_by
+
+_documented = documented_by(TrainedClassifier)
 
 
 class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
@@ -27,14 +30,17 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
     rank : int, optional
         The dimension d of the label vectors, from 1 to the number of labels, m.
     C : float, optional
-        The weight of each sample's loss against ``|w|^2 / 2``. By default it suits the length of
-        the rows, and columns in very different units are put on one footing.
+        The weight of each sample's loss against ``|w|^2 / 2``. By default it suits the data.
     loss : {"auto", "squared_hinge", "hinge", "log"}, default="auto"
         One label against the rest, as in ``LinearSVC``; a multiclass SVM; or logistic regression,
         which gives probabilities. ``"auto"`` is the ``learner``'s own; else the first, or the
         second for a low ``rank`` or many labels.
     l1 : float, default=0.0
         Larger values set more weights to zero. The hinge does not take it.
+    scale : bool or "auto", default="auto"
+        Put columns of numbers in very different units on one footing. The weights are scaled back.
+    calibrate : bool, default=True
+        Have held-out samples set the probabilities and thresholds. It takes a few more fits.
     label_vectors : str, array of shape (d, m), mapping or path, default="auto"
         Where the vectors start. ``"likeness"`` makes labels as alike as their examples are, and
         their names as far as those agree. ``"attributes"`` gives each part of the names a
@@ -81,6 +87,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         Unit columns.
     initial_label_vectors_ : ndarray of shape (d, m), or None
         Where they started, if they moved.
+    plan_ : Plan
+        Every choice that the fit made. Print it to see each with its reason.
     C_ : float
         The ``C`` that was used.
     coef_ : ndarray of shape (m, n_features_in_), or (1, n_features_in_) for two classes
@@ -109,6 +117,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         *,
         loss: str = "auto",
         l1: float = 0.0,
+        scale: bool | str = "auto",
+        calibrate: bool = True,
         label_vectors: Any = "auto",
         sep: str = "auto",
         n_rounds: int | str = "auto",
@@ -128,6 +138,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         self.C = C
         self.loss = loss
         self.l1 = l1
+        self.scale = scale
+        self.calibrate = calibrate
         self.label_vectors = label_vectors
         self.sep = sep
         self.n_rounds = n_rounds
@@ -199,56 +211,35 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
             self._adopt_with_columns(fit_batch(data, options, previous))
         return self
 
+    @_documented
+    def predict(self, X: Any) -> Any:
+        return self.trained_.predict(self._rows(X))
+
+    @_documented
     def decision_function(self, X: Any) -> Array:
-        """Score every label for every sample.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples, m)
-            For two classes, unless multi-label, (n_samples,): the lead of ``classes_[1]``.
-        """
-        scores: Array = self.trained_.scores(self._rows(X))
-        binary = scores.shape[1] == 2 and not self.trained_.multilabel
-        return scores[:, 1] - scores[:, 0] if binary else scores
-
-    def predict(self, X: Any) -> Array | list[list[Any]]:
-        """Return each sample's best label, or its several labels in the form that `fit` got.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            If multi-label, a list of labels for each sample, or (n_samples, m) zeros and ones.
-        """
-        if self.trained_.listed:
-            return list(map(list, self.trained_.predict(self._rows(X))))
-        if self.trained_.multilabel:
-            return (self.decision_function(X) > 0).astype(np.int64)
-        return self.classes_[self.trained_.best(self._rows(X))]
+        return self.trained_.decision_function(self._rows(X))
 
     @available_if(lambda self: self._has_probabilities())
+    @_documented
     def predict_proba(self, X: Any) -> Array:
-        """Return each label's probability, of shape (n_samples, m). It needs ``loss="log"``."""
-        return np.asarray(self.trained_.probabilities(self._rows(X)))
+        return self.trained_.predict_proba(self._rows(X))
 
     @available_if(lambda self: self._has_probabilities())
+    @_documented
     def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithms of `predict_proba`, which stay finite where that rounds to 0."""
-        return self.trained_.log_probabilities(self._rows(X))
+        return self.trained_.predict_log_proba(self._rows(X))
 
     @property
     def coef_(self) -> Array:
         """Each label's weight for each feature."""
-        return self._by_label(self.trained_.weights["emission"]).T
+        return self._as_decided(self.trained_.weights.by_label(self.trained_.weights["emission"])).T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of samples that are wholly right. An unknown label counts as wrong."""
-        trained, X = self.trained_, self._rows(X)
-        found = trained.scores(X) > 0 if trained.multilabel else trained.best(X)
-        _, kept, Y, listed = Targets.to_score(y, len(found), trained.labels, trained.multilabel)
-        right = (found[kept] == Y).reshape(len(Y), -1).all(axis=1)
-        if listed:
-            right &= [all(label in trained.labels for label in own) for own in compress(y, kept)]
-        return float(np.average(right, weights=sample_weights(sample_weight, len(found))[kept]))
+        trained = self.trained_
+        found = trained.chosen(trained.rows(self._rows(X)))
+        gold = read_samples(y, len(found), trained.labels.numbers, trained.multilabel)
+        return Match(gold, found).accuracy.weighted(sample_weight).value
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -282,12 +273,11 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         self.n_features_in_ = trained.n_features
         if trained.columns is not None:
             self.feature_names_in_ = np.array(trained.columns, dtype=object)
-        blocks = trained.weights.blocks
-        intercept = blocks.get("intercept", np.zeros(len(trained.weights.A)))
-        self.intercept_ = self._by_label(intercept) + blocks.get("bias", 0)
+        weights, bias = trained.weights, trained.decision.bias
+        intercept = weights.by_label(weights.blocks.get("intercept", np.zeros(len(weights.A))))
+        self.intercept_ = self._as_decided(intercept if bias is None else intercept + bias)
 
-    def _by_label(self, weights: Array) -> Array:
-        """Turn a last axis of dimensions into one of labels, as in `decision_function`."""
-        A = self.trained_.weights.A
-        is_binary = A.shape[1] == 2 and not self.trained_.multilabel
-        return np.asarray(weights @ (np.diff(A) if is_binary else A))
+    def _as_decided(self, values: Array) -> Array:
+        """Turn a last axis of two classes into the second's lead, as `decision_function` does."""
+        is_binary = values.shape[-1] == 2 and not self.trained_.multilabel
+        return np.diff(values) if is_binary else values

@@ -1,34 +1,24 @@
 """The sequence estimator."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from ..checks import sample_weights
 from ..core.types import Array
-from ..evaluation.scores import span_f1_scorer
-from ..features.sentences import as_labelled
+from ..evaluation.predictions import match_predictions
 from ..features.tokenizer import Span, Token, holds_spans, listed
-from ..labels.targets import scored_tokens
 from ..trained.compact import compacted
 from ..trained.model import Trained
 from ..trained.tagger import TrainedTagger
 from ..training.data.prepare import prepare
 from ..training.fit import fit
 from ..training.online import fit_batch
-from .base import DistroEstimator
+from .base import DistroEstimator, documented_by
 
-_Method = TypeVar("_Method", bound=Callable[..., Any])
-
-
-def _documented(method: _Method) -> _Method:
-    """Give a method the docstring of the trained tagger's, which does the work."""
-    method.__doc__ = getattr(TrainedTagger, method.__name__).__doc__
-    return method
+_documented = documented_by(TrainedTagger)
 
 
 class Labellings(list[list[Any]]):
@@ -56,8 +46,9 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
     C : float, optional
         The weight of each sentence's loss against ``|w|^2 / 2``. By default it is chosen from
         the loss, the features and the label vectors; see ``C_``.
-    loss : {"hinge", "log"}, default="hinge"
-        The hinge trains a structured SVM. ``"log"`` trains a CRF, which gives probabilities.
+    loss : {"auto", "hinge", "log"}, default="auto"
+        The hinge trains a structured SVM, and ``"log"`` a CRF. ``"auto"`` is the ``learner``'s own,
+        or else the hinge.
     features : str, path or list, default="auto"
         The features of words: ``"default"``, the smaller ``"basic"``, a template file, or a list
         of templates, word lists and functions. ``"auto"`` is ``"default"`` for words, and adds some
@@ -81,15 +72,15 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
     n_jobs : int, optional
         Threads, as in scikit-learn: None is one, and -1 is one for each core. They share a large
         batch, and the two fits that a dev set of span tags chooses between. Results are the same.
-    l1, label_vectors, sep, n_rounds, nuclear_penalty, labels, label_names, learner, verbose,
-    random_state
+    l1, scale, calibrate, label_vectors, sep, n_rounds, nuclear_penalty, labels, label_names,
+    learner, verbose, random_state
         As for `DistroClassifier`.
 
     Attributes
     ----------
     classes_, label_counts_, label_vectors_, initial_label_vectors_, rank_, n_weights_, C_
         As for `DistroClassifier`.
-    objective_curve_, dev_scores_, interrupted_, info_
+    plan_, objective_curve_, dev_scores_, interrupted_, info_
         Likewise.
     n_features_in_ : int
         Only if the sentences were matrices.
@@ -102,8 +93,10 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         rank: int | None = None,
         C: float | None = None,
         *,
-        loss: str = "hinge",
+        loss: str = "auto",
         l1: float = 0.0,
+        scale: bool | str = "auto",
+        calibrate: bool = True,
         features: Any = "auto",
         vectors: Any = None,
         encoder: Any = None,
@@ -127,6 +120,8 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         self.C = C
         self.loss = loss
         self.l1 = l1
+        self.scale = scale
+        self.calibrate = calibrate
         self.features = features
         self.vectors = vectors
         self.encoder = encoder
@@ -264,14 +259,10 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
 
         A label unknown to the model counts as wrong.
         """
-        if holds_spans(X := listed(X), y := listed(y)):
-            return span_f1_scorer(self, X, y, sample_weight)
-        labels = self.trained_.labels
-        sentences, offsets, given = as_labelled(X, y)
-        Y = scored_tokens(given, offsets, labels)
-        weights = sample_weights(sample_weight, len(sentences), "sentence").repeat(np.diff(offsets))
-        found = list(chain.from_iterable(self.predict(sentences)))
-        return float(np.average(labels.encode(found) == Y, weights=weights * (Y >= 0)))
+        X, y = listed(X), listed(y)
+        metric = "span F1" if holds_spans(X, y) else "accuracy"
+        _, match = match_predictions(self, X, y, "sentences")
+        return match.score(metric).weighted(sample_weight, "sentence").value
 
     @_documented
     def is_known(self, word: str) -> bool:

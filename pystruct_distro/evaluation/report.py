@@ -7,28 +7,17 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress
-from operator import eq
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
 from ..core.display import counted, percent, table
 from ..labels.attributes import HEAD, separator_for_reports
 from ..labels.spans import is_bio, parse_tags
-from .scores import (
-    Scores,
-    SpanMatch,
-    attribute_scores,
-    confusions,
-    label_scores,
-    predictions,
-    share,
-    span_names,
-    span_scores,
-    whole_sentences,
-)
-from .targets import GAP, Targets
+from ..labels.targets import GAP, in_nfc
+from .breakdowns import Scores, attribute_scores, confusions, label_scores, share, span_scores
+from .match import Match
+from .predictions import match_predictions, span_names
 
 #: The words kept on each side of a mistake.
 CONTEXT = 5
@@ -97,52 +86,69 @@ def evaluate(model: Any, X: Any, y: Any) -> Report:
     """
     if not callable(getattr(model, "predict", None)):
         raise ValueError(f"model must be a fitted estimator, such as load(path), got {model!r:.60}")
-    X, gold, predicted = predictions(model, X, y)
-    texts = _words(X) if gold.kind == "sentences" else _documents(X)
+    X, match = match_predictions(model, X, y)
+    texts = _words(X) if match.gold.kind == "sentences" else _documents(X)
     training = Training()
     if hasattr(model, "label_counts_"):
-        tags = span_names(model) if gold.kind == "sentences" else {}
+        tags = span_names(model, match.gold.kind)
         labels = [tags.get(label, label) for label in model.classes_.tolist()]
         counts = dict(zip(labels, model.label_counts_.tolist(), strict=True))
         training = Training(counts, getattr(model, "is_known", None), model.sep)
-    return report_on(gold, predicted, texts, training)
+    return report_on(match, texts, training)
 
 
-def report_on(
-    gold: Targets, predicted: Targets, texts: Sequence[Any] | None, training: Training
-) -> Report:
-    """Compare labels. `texts` has each sentence's words, or each document, if there are any."""
+def report_on(match: Match, texts: Sequence[Any] | None, training: Training) -> Report:
+    """Report on a match. `texts` has each sentence's words, or each document, if there are any."""
     counts: Counter[Hashable] | None = None
     if training.counts is not None:
         counts = Counter()
         for label, n in training.counts.items():
-            counts[normalize("NFC", label) if isinstance(label, str) else label] += n
-    expected, found = (own.decisions() for own in gold.beside(predicted))
-    right = list(map(eq, expected, found))
-    pairs = Counter(zip(expected, found, strict=True))
-    unit = "word" if gold.kind == "sentences" else "row" if texts is None else "document"
-    scores = {"unit": unit, **share(right), "confusions": confusions(pairs), "by_attribute": None}
-    if gold.kind == "sets":
-        scores.update(_set_scores(expected, found, counts, scores["confusions"]))
-    else:
-        scores.update(label_scores(expected, found, compress(expected, right), counts))
-        known = counts or Counter(chain(expected, found))
-        if sep := separator_for_reports(set(known), training.sep):
-            scores["by_attribute"] = attribute_scores(pairs, sep)
-        if gold.kind == "sentences":
-            words = None if texts is None else list(compress(chain(*texts), gold.labelled()))
-            scores["unknown_words"] = _unknown_words(words, right, training.is_known)
-            scores.update(_sentence_scores(gold, predicted, known))
-    return Report(scores, _mistakes(gold, predicted, texts))
+            counts[in_nfc(label)] += n
+    kind, accuracy = match.gold.kind, match.accuracy
+    pairs = _pairs(match)
+    scores = {
+        "unit": "word" if kind == "sentences" else "row" if texts is None else "document",
+        "count": int(accuracy.possible.sum()),
+        "accuracy": accuracy.value,
+        "confusions": confusions(pairs),
+        "by_attribute": None,
+        **label_scores(match, counts),
+    }
+    known = counts or Counter(chain(*pairs))
+    if kind == "sets":
+        scores.update(_set_scores(match, counts, scores["confusions"]))
+    elif sep := separator_for_reports(set(known), training.sep):
+        scores["by_attribute"] = attribute_scores(pairs, sep)
+    if kind == "sentences":
+        labelled = match.gold.numbers != GAP
+        words = None if texts is None else list(compress(chain(*texts), labelled))
+        right = match.hits[labelled].tolist()
+        scores["unknown_words"] = _unknown_words(words, right, training.is_known)
+        scores.update(_sentence_scores(match, known))
+    return Report(scores, _mistakes(match, texts))
 
 
-def _sentence_scores(gold: Targets, predicted: Targets, known: Collection[Hashable]) -> Scores:
+def _pairs(match: Match) -> Counter[tuple[Any, Any]]:
+    """Count each pair of a gold and a predicted label, or set of labels."""
+    sides = match.gold, match.predicted
+    if match.gold.kind == "sets":
+        expected, found = (map(_sorted, side.samples()) for side in sides)
+        return Counter(compress(zip(expected, found, strict=True), match.gold.complete))
+    entries = (chain(*side.samples()) for side in sides)
+    return Counter(compress(zip(*entries, strict=True), match.gold.numbers != GAP))
+
+
+def _sorted(labels: list[Any]) -> tuple[Any, ...]:
+    return tuple(sorted(labels, key=str))
+
+
+def _sentence_scores(match: Match, known: Collection[Hashable]) -> Scores:
     scores: Scores = {"span_f1": None, "by_type": None, "type_averages": None}
-    expected, found = gold.beside(predicted)
-    if is_bio(known) and any(parse_tags(list(set(expected.labels()) - {"O"}))):
-        scores = span_scores(SpanMatch.of(expected.samples, found.samples))
-    right, judged = whole_sentences(gold, predicted)
-    return {"sentences": share(right[judged].tolist()), **scores}
+    expected = set(compress(match.gold.labels.names, match.gold.counts()))
+    if is_bio(known) and any(parse_tags(list(expected - {"O"}))):
+        scores = span_scores(match.spans)
+    right, counted = match.whole_samples
+    return {"sentences": share((right[counted > 0] > 0).tolist()), **scores}
 
 
 def _unknown_words(
@@ -157,18 +163,13 @@ def _unknown_words(
     return share(compress(right, map(unknown.get, words)))
 
 
-def _set_scores(
-    gold: list[Any], predicted: list[Any], counts: Counter[Hashable] | None, wrong: list[Scores]
-) -> Scores:
-    """Score samples that have any number of labels, each as a sorted tuple."""
-    both = [
-        label for own, guess in zip(gold, predicted, strict=True) for label in {*own} & {*guess}
-    ]
-    expected, found = list(chain(*gold)), list(chain(*predicted))
-    n_cells = len(gold) * len({*(counts or ()), *expected, *found})
+def _set_scores(match: Match, counts: Counter[Hashable] | None, wrong: list[Scores]) -> Scores:
+    """Score samples that have any number of labels."""
+    expected, found, hits = match.by_label()
+    labels = {*(counts or ()), *compress(match.gold.labels.names, expected + found)}
+    n_cells = int(match.gold.complete.sum()) * len(labels)
     return {
-        **label_scores(expected, found, both, counts),
-        "hamming_loss": (len(expected) + len(found) - 2 * len(both)) / max(n_cells, 1),
+        "hamming_loss": int((expected + found - 2 * hits).sum()) / max(n_cells, 1),
         "confusions": [
             {**entry, **{key: joined(entry[key]) for key in ("gold", "predicted")}}
             for entry in wrong
@@ -181,18 +182,22 @@ def joined(labels: tuple[Any, ...]) -> str:
     return ",".join(map(str, labels)) or "(none)"
 
 
-def _mistakes(gold: Targets, predicted: Targets, texts: Sequence[Any] | None) -> list[Mistake]:
+def _mistakes(match: Match, texts: Sequence[Any] | None) -> list[Mistake]:
+    gold, kind = match.gold, match.gold.kind
+    right, counted = match.whole_samples
+    expected, found = gold.samples(), match.predicted.samples()
     mistakes = []
-    for i, (expected, found) in enumerate(zip(gold.samples, predicted.samples, strict=True)):
-        if expected is GAP or expected == found:
-            continue
+    for i in np.flatnonzero(right < counted).tolist():
         text = None if texts is None else texts[i]
-        if gold.kind != "sentences":
-            mistakes.append(Mistake(i, None, expected, found, text=text))
-            continue
-        for t, pair in enumerate(zip(expected, found, strict=True)):
-            if pair[0] is not GAP and pair[0] != pair[1]:
-                mistakes.append(Mistake(i, t, *pair, *(() if text is None else _around(text, t))))
+        if kind == "sets":
+            mistakes.append(Mistake(i, None, _sorted(expected[i]), _sorted(found[i]), text=text))
+        elif kind == "labels":
+            mistakes.append(Mistake(i, None, expected[i][0], found[i][0], text=text))
+        else:
+            tokens = slice(gold.offsets[i], gold.offsets[i + 1])
+            for t in np.flatnonzero((gold.numbers[tokens] != GAP) & ~match.hits[tokens]).tolist():
+                context = () if text is None else _around(text, t)
+                mistakes.append(Mistake(i, t, expected[i][t], found[i][t], *context))
     return mistakes
 
 

@@ -16,7 +16,6 @@ from scipy import sparse
 from ..checks import SampleError, is_sequence
 from ..core.corpus import offsets_of
 from ..core.types import Array
-from ..labels.targets import as_sequences, stacked
 from .templates.lexicon import fold_of
 from .templates.spelling import composed, lowered
 from .tokenizer import is_doc
@@ -62,13 +61,6 @@ def as_sentences(X: Any) -> tuple[list[Any], Array]:
             sentences[i] = sentence = rows if numeric else list(sentence if rows is None else rows)
         lengths.append(len(sentence))
     return sentences, offsets_of(lengths)
-
-
-def as_labelled(X: Any, y: Any) -> tuple[list[Any], Array, list[Any]]:
-    """Return the sentences, their offsets, and their labels as one flat list."""
-    sequences = as_sequences(y)
-    sentences, offsets = as_sentences(X)
-    return sentences, offsets, stacked(sequences, offsets)
 
 
 def kind_of(sentences: list[Any]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import SampleError, check_weights, is_flag
+from ..checks import SampleError, check_weights, is_flag, is_sequence
 from ..core.corpus import owner
 from ..core.types import Array
 
@@ -50,14 +50,17 @@ class Labels:
                 return cls(ranked)
         return cls(sorted(names, key=lambda name: (type(name).__name__, spelt(name))))
 
-    def titled(self, label_names: Any, old: "Labels | None" = None) -> "Labels":
-        """Return these labels with the titles of ``label_names``, or else the ``old`` ones."""
+    def titled(self, label_names: Any, old: "Labels | None", declared: Any) -> "Labels":
+        """Return these labels with the titles of ``label_names``, or else the ``old`` ones.
+
+        ``declared`` is the estimator's ``labels``, with which a list of names goes in step.
+        """
         titles = dict(zip(old.names, old.titles, strict=True)) if old else {}
         if label_names is not None:
-            titles |= self._by_label(label_names)
+            titles |= self._by_label(label_names, declared)
         return Labels(self.names, [plain(titles.get(name, name)) for name in self.names])
 
-    def _by_label(self, label_names: Any) -> dict[Hashable, Hashable]:
+    def _by_label(self, label_names: Any, declared: Any) -> dict[Hashable, Hashable]:
         if isinstance(label_names, Mapping):
             if label_names and not any(name in label_names for name in self.names):
                 raise ValueError(
@@ -65,12 +68,17 @@ class Labels:
                     f"as {self.names[0]!r}. A list of names, in the order of classes_, fits any"
                 )
             return dict(label_names)
-        if len(label_names) == len(self):
-            return dict(zip(self.names, label_names, strict=True))
-        # A fold or a batch may lack some of the numbers from 0 up.
-        if all(type(name) is int and 0 <= name < len(label_names) for name in self.names):
-            return dict(enumerate(label_names))
-        raise ValueError(f"label_names lists {len(label_names)} names for {len(self)} labels")
+        titles = list(label_names)
+        if is_sequence(declared) and len(declared := list(declared)) == len(titles):
+            return dict(zip(declared, titles, strict=True))
+        in_order: list[Any] = self.names
+        if all(map(_is_index, in_order)):
+            in_order = sorted(in_order, key=int)
+            if int(in_order[-1]) < len(titles):  # a fold or a batch may lack some of the numbers
+                return {label: titles[int(label)] for label in in_order}
+        if len(titles) != len(self):
+            raise ValueError(f"label_names lists {len(titles)} names for {len(self)} labels")
+        return dict(zip(in_order, titles, strict=True))
 
     def array(self) -> Array:
         """Return the labels as numbers if they are all of one such type, else as objects."""
@@ -112,6 +120,11 @@ class Labels:
             self.number(strays[0], "in class_weight, ")
         given = [class_weight.get(name, 1.0) for name in self.names]
         return check_weights(given, len(self), "class_weight", "label")
+
+
+def _is_index(label: Hashable) -> bool:
+    """Tell whether a label is a whole number from 0 up, or a file's spelling of one."""
+    return label.isdecimal() if isinstance(label, str) else type(label) is int and label >= 0
 
 
 def spelt(label: Any) -> str:

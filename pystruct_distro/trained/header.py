@@ -47,7 +47,7 @@ def label_from_json(data: Any) -> Hashable:
 
 #: The first member, whose name also tells our files from other programs'.
 HEADER = "pystruct_distro"
-VERSION = 3
+VERSION = 4
 
 #: The kinds of input whose featuriser has a state to keep.
 FEATURISERS: dict[str, type[Featuriser]] = {
@@ -85,6 +85,8 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     "dev_metric": (str,),
     "first_vectors": (bool,),
     "batch_state": (dict,),
+    "decision": (dict,),
+    "plan": (dict, _NONE),
 }
 
 
@@ -97,7 +99,7 @@ def checked_header(header: Any) -> dict[str, Any]:
             f"it has format version {version}, and this release reads up to {VERSION}: "
             "upgrade pystruct_distro"
         )
-    header = {"listed": False} | (completed_header(header) if version == 1 else header)
+    header = completed_header(header)
     for name, kinds in _FIELDS.items():
         known = name in header and type(header[name]) in kinds
         check(known, f"its header needs {name}, a {kinds[0].__name__}")

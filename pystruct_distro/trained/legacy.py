@@ -1,4 +1,4 @@
-"""Model files of format 1, which list a tagger's features by name."""
+"""All that knows of earlier formats of model files."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,8 +10,9 @@ from ..features.interners import encoded
 from ..features.templates.lexicon import Lexicon
 from ..features.templates.setting import FeatureSet
 from ..features.templates.vocabulary import EDGES, Vocabulary
+from .decision import Decision
 
-# What such a file means by the fields that it lacks.
+# What a file of format 1 means by the fields that it lacks.
 _IMPLIED: dict[str, Any] = {
     "loss": "hinge",
     "multilabel": False,
@@ -25,14 +26,26 @@ _IMPLIED: dict[str, Any] = {
 
 
 def completed_header(header: dict[str, Any]) -> dict[str, Any]:
-    """Return a header with the fields of format 2. Its ``C`` is known only if the user gave it."""
-    settings = header.get("settings")
-    C = settings.get("C") if isinstance(settings, dict) else None
-    return header | _IMPLIED | {"C": C if type(C) in (int, float) else None}
+    """Return a header of any version with the fields of the present one."""
+    version, settings = header["version"], header.get("settings")
+    given = settings if isinstance(settings, dict) else {}
+    if version < 2:  # its C is known only if the user gave it
+        C = given.get("C")
+        header = header | _IMPLIED | {"C": C if type(C) in (int, float) else None}
+    if version < 4:
+        # Any calibration is in the weights. A learner of the log loss overruled loss="hinge".
+        loss = header.get("loss", "")
+        temperature = Decision.of_loss(loss, bool(header.get("multilabel"))).temperature
+        header = (
+            {"listed": False} | header | {"decision": {"temperature": temperature}, "plan": None}
+        )
+        if loss == "log" and given.get("loss") == "hinge" and given.get("learner"):
+            header["settings"] = given | {"loss": "auto"}
+    return header
 
 
 def featuriser_of(kind: str, names: Sequence[str]) -> Featuriser:
-    """Return the featuriser with these columns. Words have the basic features."""
+    """Return the featuriser of format 1, which names its columns. Words have the basic features."""
     if kind == "features":
         named = DictFeaturiser()
         _fill(named.vocabulary, names, [0] * len(names), names)

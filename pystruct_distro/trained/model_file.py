@@ -16,12 +16,14 @@ import numpy as np
 from ..checks import require
 from ..core.output import atomic_write
 from ..core.types import Array
-from ..core.weights import Quantised, Weights
+from ..core.weights import Quantised, Weights, one_hot_vectors
 from ..features.featuriser import Featuriser, MatrixFeaturiser
 from ..features.tfidf import DocumentFeaturiser
 from ..labels.names import Labels, distinct
 from ..labels.spans import bio_constraints
 from .archive import Archive, as_text, write_archive
+from .classifier import TrainedClassifier
+from .decision import Decision
 from .header import (
     FEATURISERS,
     HEADER,
@@ -32,14 +34,15 @@ from .header import (
     label_to_json,
     members,
 )
+from .history import History, Plan
 from .legacy import featuriser_of
-from .model import History, Trained, TrainedClassifier
+from .model import Trained
 from .tagger import TrainedTagger
 
 #: Where a model file is: a path, or a binary file object.
 Place = str | os.PathLike[str] | BinaryIO
 
-_BLOCKS = ("emission", "pairs", "triples", "intercept", "bias")
+_BLOCKS = ("emission", "pairs", "triples", "intercept")
 # What zipfile and NumPy raise on bytes that are not what they expect.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -65,7 +68,9 @@ def write_model(path: Place, trained: Trained) -> None:
         "dimension": len(weights.A),
         "one_hot": weights.one_hot,
         "intercept": "intercept" in weights.blocks,
-        "bias": "bias" in weights.blocks,
+        "bias": trained.decision.bias is not None,
+        "decision": trained.decision.numbers(),
+        "plan": history.plan and history.plan.as_json(),
         "compact": isinstance(weights["emission"], Quantised),
         "loss": trained.loss,
         "labels": [label_to_json(label) for label in trained.labels.names],
@@ -83,6 +88,7 @@ def write_model(path: Place, trained: Trained) -> None:
         "info": _info_text(trained.info),
         "label_counts": trained.counts,
         "label_vectors": weights.A,
+        "bias": trained.decision.bias,
         "first_vectors": history.first_vectors,
         **_as_members(weights),
         **{f"batch_{name}": array for name, array in trained.batch_state.items()},
@@ -136,7 +142,7 @@ def _own_parts(trained: Any) -> tuple[dict[str, Any], dict[str, Array]]:
         fields |= {"multilabel": trained.multilabel, "listed": trained.listed}
         return fields, arrays | {"feature_names": as_text(trained.columns)}
     fields |= {"order": trained.order, "bio": trained.bio}
-    return fields | {"named_features": False, "multilabel": False}, arrays
+    return fields | {"named_features": False, "multilabel": False, "listed": False}, arrays
 
 
 def read_model(path: Place) -> Trained:
@@ -178,7 +184,7 @@ def _read(archive: Archive) -> Trained:
     for stray in sorted(set(archive.members) - {HEADER, *listed}):
         raise ValueError(f"it holds {stray!r:.60}, for which its header has no use")
     # The decoder's tables have an entry for each pair, or triple, of labels.
-    archive.check(listed, extra_bytes=16 * m ** max(header["order"] + 1, 2))
+    archive.check(listed, extra_bytes=16 * m ** (header["order"] + 1))
     found = {name: archive.read(name, *form) for name, form in listed.items()}
 
     labels = Labels(distinct([label_from_json(label) for label in header["labels"]], "entry"))
@@ -188,10 +194,10 @@ def _read(archive: Archive) -> Trained:
         labels = Labels(labels.names, map(label_from_json, titles))
     check(isinstance(found["info"], dict), "info must be a JSON object")
     check(found["label_counts"].min() >= 0, "label_counts holds a negative count")
-    A = np.eye(m) if header["one_hot"] else found["label_vectors"]
+    A = one_hot_vectors(m) if header["one_hot"] else found["label_vectors"]
     with np.errstate(over="ignore"):
-        lengths = np.linalg.norm(A, axis=0)
-    check(np.allclose(lengths, 1), "label_vectors must have columns of unit length")
+        are_units = header["one_hot"] or np.allclose(np.linalg.norm(A, axis=0), 1)
+    check(are_units, "label_vectors must have columns of unit length")
     names = found.get("feature_names")
     if header["named_features"]:
         fits = isinstance(names, list) and len(names) == F and set(map(type, names)) == {str}
@@ -201,9 +207,13 @@ def _read(archive: Archive) -> Trained:
         "labels": labels,
         "counts": found["label_counts"],
         "weights": Weights(A, _as_blocks(found)),
+        "decision": Decision.of_numbers(header["decision"], found.get("bias")),
         "loss": header["loss"],
         "history": History(
-            **record, dev_metric=header["dev_metric"], first_vectors=found.get("first_vectors")
+            **record,
+            dev_metric=header["dev_metric"],
+            first_vectors=found.get("first_vectors"),
+            plan=Plan.from_json(header["plan"]),
         ),
         "batch_state": {name: found[f"batch_{name}"] for name in header["batch_state"]},
         "settings": header["settings"],

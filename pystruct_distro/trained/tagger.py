@@ -14,13 +14,13 @@ from ..core.corpus import Corpus, chain_corpus, run_of
 from ..core.types import Array
 from ..core.weights import Weights
 from ..features.featuriser import Featuriser, WordFeaturiser
-from ..features.sentences import as_labelled, as_sentences, chunks
+from ..features.sentences import as_sentences, chunks
 from ..features.templates.engine import SHORT_TOKENS, Reader
 from ..features.tokenizer import Span, Splitter, Token, Tokenizer, as_texts, listed
 from ..inference.chain import ChainDecoder, log_probabilities, marginals
 from ..inference.constraints import per_sentence, read_allowed, read_forbidden
 from ..inference.threads import check_jobs, map_in_threads, using_threads
-from ..labels.names import distinct
+from ..labels.reading import read_sentences
 from ..labels.spans import SpanReader, is_bio
 from .model import Trained
 
@@ -212,9 +212,9 @@ class TrainedTagger(Trained):
         sentences, offsets = as_sentences(X)
         if y is None:
             y = self.predict(sentences, allowed=allowed, forbidden=forbidden)
-        given = as_labelled(sentences, y)[2] if offsets[-1] else []
-        distinct(given, "sentence", offsets)
-        numbers = self.labels.encode(given)
+        if not offsets[-1]:
+            return np.zeros(len(sentences)) if log else np.ones(len(sentences))
+        numbers = read_sentences(y, offsets, self.labels).under(self.labels).numbers
         waiting = np.where(numbers < len(self.labels), numbers, -1)
 
         def run(decoder: ChainDecoder, corpus: Corpus) -> Array:
@@ -267,15 +267,13 @@ class TrainedTagger(Trained):
 
     @cached_property
     def _decoder(self) -> ChainDecoder:
-        return self._decoder_of(self.weights)
+        return self._decoder_of(self.biased_weights)
 
     @cached_property
     def _unbiased(self) -> ChainDecoder:
         """The decoder for probabilities, which the bias towards recall would skew."""
-        self._require_probabilities()
-        blocks = {name: block for name, block in self.weights.blocks.items() if name != "bias"}
-        weights = Weights(self.weights.A, blocks, self.weights.one_hot)
-        return self._decoder_of(weights)
+        self.decision.required_temperature()
+        return self._decoder_of(self.weights)
 
     def _decoder_of(self, weights: Weights) -> ChainDecoder:
         decoder = ChainDecoder(weights, self.labels.titles if self.bio else None)

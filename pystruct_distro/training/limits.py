@@ -12,6 +12,13 @@ _BYTES_PER_LABEL_TRIPLE = 16
 _BYTES_PER_ENTRY = 16
 # Dual variables and indices.
 _BYTES_PER_NODE = 200
+# For sets of labels: the flags, the scores, and the dual variables with their copies.
+_BYTES_PER_SAMPLE_AND_LABEL = 64
+
+
+def check_label_sets_fit(n: int, m: int) -> None:
+    """Raise if the dense solvers could not hold a variable for each of n samples and m labels."""
+    require_memory(_BYTES_PER_SAMPLE_AND_LABEL * n * m, f"a y of shape {n, m}", "Use partial_fit")
 
 
 def check_training_fits(X: Rows, d: int, m: int, order: int) -> None:

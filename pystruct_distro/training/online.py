@@ -15,16 +15,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..checks import is_word
-from ..core.corpus import Corpus
 from ..core.rows import Rows
 from ..core.types import Array
 from ..core.weights import Weights, is_identity
-from ..trained.model import History, Trained
+from ..trained.history import History, Plan
+from ..trained.model import Trained
 from .data.dataset import Dataset
 from .data.scaling import Scaling
+from .facts import Facts
 from .limits import check_training_fits
 from .options import Options
+from .plan import choose
+from .solve import start_settings
 from .solvers.primal.adagrad import AdaGrad, Past
 from .solvers.primal.objective import Objective
 from .vectors.starts import make_start, overlap_costs, resumed
@@ -64,7 +66,7 @@ class _Room(dict[str, Array]):
 
 def state_after_fit(data: Dataset) -> State:
     """Return the ``batch_state`` of a model that was fitted on a training set."""
-    X, scaling = data.corpus.features, data.scaling
+    X, scaling = data.features, data.scaling
     sizes, counts = X.column_sums()
     state = {"sizes": sizes, "counts": counts, "nodes": np.array([X.shape[0]], float)}
     if scaling is not None:
@@ -82,21 +84,22 @@ def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trai
     """
     if options.backend is not None:
         raise ValueError("partial_fit has its own way to learn: leave learner as None")
-    options, model = _grown(data, options, previous)
+    options = options.seeded()
+    plan, model = _grown(data, options, previous)
     state, weights = model.batch_state, model.weights
-    columns, scaling, corpus = _narrowed(data, state)
+    columns, scaling, features = _narrowed(data, state)
     rows = np.r_[0, columns + 1] if scaling.height else columns
 
     costs = overlap_costs(weights.A) if state.get("costs", not weights.one_hot) else None
     class_weights = data.class_weights(options.class_weight, model.counts)
-    problem = replace(data, corpus=corpus).problem(costs, class_weights, options.loss == "hinge")
-    objective = Objective(problem, options.loss, options.solver.C, weights.A, np.float32)
+    problem = replace(data, features=features).problem(costs, class_weights, plan.loss == "hinge")
+    objective = Objective(problem, plan.loss, plan.C, weights.A, np.float32)
     if state["fitted_nodes"][0]:
         objective.costs *= MARGIN_OF_SETS if data.kind == "label sets" else MARGIN
     step = 0.0 if options.n_rounds == 0 else float(state["step"][0])
     objective.use(weights.A, differentiate_one_hot=step > 0)
     w = objective.vector(scaling.applied(weights.replaced(emission=weights["emission"][columns])))
-    before = _past(state, rows, objective, w, options.solver.C)
+    before = _past(state, rows, objective, w, plan.C)
     earlier = before.counts.copy()
     fitted = np.where(state["peaks"][rows] == 0, earlier, state["fitted"][rows])
     adagrad = AdaGrad(objective, before)
@@ -113,7 +116,7 @@ def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trai
     if step:
         rounds = [nodes / NODES_PER_ROUND / A.shape[1] for nodes in (before.nodes, past.nodes)]
         length = 2 * step * (math.sqrt(1 + rounds[1]) - math.sqrt(1 + rounds[0]))
-        mover = LabelStep(problem, options.solver.C, options.nuclear_penalty * shares[1])
+        mover = LabelStep(problem, plan.C, options.nuclear_penalty * shares[1])
         A = mover.along(A, objective.A_slope, length)
     learned = scaling.undone(objective.weights(w))
     blocks = {name: np.array(block) for name, block in learned.blocks.items() if name != "emission"}
@@ -122,33 +125,31 @@ def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trai
         state[name][rows] = part
     state |= {"chain": past.chain, "nodes": np.array([past.nodes], float)}
     model.weights, model.counts = Weights(A, weights.blocks | blocks), model.counts + data.counts
-    model.history.objective_curve = [loss / options.solver.C / n]
+    model.history.objective_curve = [loss / plan.C / n]
     return model
 
 
-def _grown(data: Dataset, options: Options, previous: Trained | None) -> tuple[Options, Trained]:
-    """Settle the options, and return the model with zeros for new features and labels."""
-    X, m, has_intercept = data.corpus.features, len(data.labels), data.kind != "chains"
+def _grown(data: Dataset, options: Options, previous: Trained | None) -> tuple[Plan, Trained]:
+    """Return the plan, and the model with zeros for new features and labels."""
+    X, m, has_intercept = data.features, len(data.labels), data.kind != "chains"
     has_intercept &= bool(options.fit_intercept)
     counts, fitted = np.zeros(m, dtype=np.int64), np.zeros(m)
     if previous is None:
-        options, vectors, state = _first(data, options)
+        plan, vectors, state = _first(data, options)
     else:
         if has_intercept != ("intercept" in previous.weights.blocks):
             raise ValueError("partial_fit cannot change fit_intercept")
-        loss = previous.loss if options.loss == "auto" else options.loss
-        C = options.C or (previous.history.C if loss == previous.loss else None)
-        given = options.label_vectors
-        settled = replace(options, loss=loss, C=C, label_vectors="one-hot").resolved(data)
-        options, state = replace(settled, label_vectors=given), _checked(previous)
-        vectors = resumed(previous.weights.A, previous.labels, data.labels, options)
+        plan, state = _continued(data, options, previous), _checked(previous)
+        settings = start_settings(options, plan)
+        settings = settings._replace(start=options.label_vectors, rank=options.rank or m)
+        vectors = resumed(previous.weights.A, previous.labels, data.labels, settings)
         places = data.labels.encode(previous.labels.names)
         counts[places], fitted[places] = (
             previous.counts,
             state.get("fitted_labels", previous.counts),
         )
-    check_training_fits(X, m if vectors is None else len(vectors), m, data.order)
-    A = np.eye(m) if vectors is None else np.ascontiguousarray(vectors)
+    check_training_fits(X, len(vectors), m, data.order)
+    A = vectors if is_identity(vectors) else np.ascontiguousarray(vectors)
 
     room = _Room(previous.saved if previous and isinstance(previous.saved, _Room) else {})
     blocks = _blocks(data, A, previous, has_intercept)
@@ -161,22 +162,38 @@ def _grown(data: Dataset, options: Options, previous: Trained | None) -> tuple[O
         state[name] = room.extended(name, state.get(name, np.zeros(0)), X.width + has_intercept)
     for name, fill in ("means", 0), ("scales", 1):
         state |= {name: room.extended(name, state[name], X.width, fill)} if name in state else {}
-    model = data.trained(Weights(A, blocks), options.loss, History(C=options.solver.C))
-    return options, replace(model, counts=counts, batch_state=state, saved=room)
+    history = History(C=plan.C, dev_metric=data.metric, plan=replace(plan, rank=len(A)))
+    model = data.trained(Weights(A, blocks), plan.loss, history)
+    if previous and previous.loss == plan.loss:
+        model.decision = previous.decision.with_labels(places, m)
+    return plan, replace(model, counts=counts, batch_state=state, saved=room)
 
 
-def _first(data: Dataset, options: Options) -> tuple[Options, Array | None, State]:
-    """Return the options, label vectors and state with which a first batch starts."""
-    settled = options.resolved(data)
-    is_chosen = is_word(options.label_vectors, "auto") and options.rank is None
-    if is_chosen and is_word(settled.label_vectors, "likeness"):  # one batch shows too little of it
-        settled = replace(options, label_vectors="one-hot").resolved(data)
-    start = make_start(data, settled)
+def _batch_facts(data: Dataset, options: Options) -> Facts:
+    return replace(Facts.of(data, options), is_batch=True)
+
+
+def _continued(data: Dataset, options: Options, previous: Trained) -> Plan:
+    """Return the plan of a model that goes on: its own, but for a loss or ``C`` that is given."""
+    loss = previous.loss if options.loss == "auto" else options.loss
+    C = options.C or (previous.history.C if loss == previous.loss else None)
+    earlier = previous.history.plan
+    if earlier is not None and (earlier.loss, earlier.C) == (loss, C):
+        return earlier
+    fixed = replace(options, loss=loss, C=C, label_vectors="one-hot")
+    plan = choose(_batch_facts(data, fixed), fixed)
+    return plan.changed("those of the model so far", label_vectors="given")
+
+
+def _first(data: Dataset, options: Options) -> tuple[Plan, Array, State]:
+    """Return the plan, label vectors and state with which a first batch starts."""
+    plan = choose(_batch_facts(data, options), options)
+    start = make_start(data, start_settings(options, plan))
     step = start.step or (RANDOM_STEP if start.is_random else INFORMED_STEP)
-    if settled.loss == "hinge":  # whose subgradients, from one pass, are too rough for long steps
+    if plan.loss == "hinge":  # whose subgradients, from one pass, are too rough for long steps
         step = min(step, INFORMED_STEP)
-    state = {"step": step * bool(start.n_rounds), "costs": start.costs is not None}
-    return settled, start.vectors, {name: np.array([state[name]], float) for name in state}
+    state = {"step": step * bool(plan.n_rounds), "costs": start.costs is not None}
+    return plan, start.vectors, {name: np.array([state[name]], float) for name in state}
 
 
 def _checked(previous: Trained) -> State:
@@ -211,15 +228,12 @@ def _blocks(data: Dataset, A: Array, previous: Trained | None, intercept: bool) 
     if d > len(old.A):
         blocks["emission"] = np.zeros((previous.n_features, d), np.float32)
         blocks["emission"][:, kept] = np.asarray(old["emission"])
-    if "bias" in old.blocks:
-        blocks["bias"] = np.zeros(len(data.labels), np.float32)
-        blocks["bias"][places] = old["bias"]
     return blocks
 
 
-def _narrowed(data: Dataset, state: State) -> tuple[Array, Scaling, Corpus]:
-    """Return the columns that a batch uses, their scaling, and the batch as a solver sees it."""
-    X = data.corpus.features
+def _narrowed(data: Dataset, state: State) -> tuple[Array, Scaling, Rows]:
+    """Return the columns that a batch uses, their scaling, and its rows as a solver sees them."""
+    X = data.features
     used = state["means"] != 0 if "means" in state else np.zeros(X.width, dtype=bool)
     used[X.indices] = used[: 1 if X.dense is None else X.dense.shape[1]] = True
     columns, places = np.flatnonzero(used), np.empty(X.width, np.uint32)
@@ -232,9 +246,7 @@ def _narrowed(data: Dataset, state: State) -> tuple[Array, Scaling, Corpus]:
     scaling = Scaling(
         means.astype(np.float32), scales.astype(np.float32), float(state["height"][0])
     )
-    X = scaling.tokens(X) if data.kind == "chains" else scaling.samples(X.tocsr())
-    nodes, *others = data.corpus.kinds
-    return columns, scaling, replace(data.corpus, kinds=[nodes._replace(features=X), *others])
+    return columns, scaling, scaling.rows(X)
 
 
 def _past(state: State, rows: Array, objective: Objective, w: Array, C: float) -> Past:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
@@ -15,12 +15,8 @@ from ..features.pretrained.words import Encoder
 from ..features.templates.setting import check_features
 from ..features.tokenizer import Splitter
 from ..inference.threads import check_jobs
-from . import defaults
-from .solvers.base import Backend, Seed, SolverOptions
-from .vectors.starts import STARTS, automatic_start
-
-if TYPE_CHECKING:
-    from .data.dataset import Dataset
+from .solvers.base import Backend, Seed
+from .vectors.starts import STARTS
 
 #: The losses that each task can be trained with.
 LOSSES = {"tagger": ("hinge", "log"), "classifier": ("squared_hinge", "hinge", "log")}
@@ -36,12 +32,10 @@ class Options:
     Attributes
     ----------
     task : {"tagger", "classifier"}
-    tol, max_iter
-        As for `DualCoordinateSSVM` and `LikelihoodLearner`.
     entity_margin : float, default=1.0
         For span tags under the hinge: a factor on the margin of all but ``"O"``, for more recall.
     backend : Backend, optional
-        What makes the solver, in place of ``l1``, ``tol`` and ``max_iter``.
+        What makes the solver, in place of our own for the loss.
 
     The others are the arguments of `DistroTagger` and `DistroClassifier`.
     """
@@ -51,6 +45,8 @@ class Options:
     C: float | None = None
     loss: str = "auto"
     l1: float = 0.0
+    scale: bool | str = "auto"
+    calibrate: bool = True
     label_vectors: Path | ArrayLike | Mapping[Hashable, ArrayLike] = "auto"
     sep: str = "auto"
     n_rounds: int | str = "auto"
@@ -66,8 +62,6 @@ class Options:
     order: int = 1
     bio: bool | str = "auto"
     entity_margin: float = 1.0
-    tol: float | None = None
-    max_iter: int = 1000
     backend: Backend | None = None
     n_jobs: int | None = None
     verbose: int = 0
@@ -77,6 +71,9 @@ class Options:
         self._check_labels()
         self._check_objective()
         require(is_flag(self.fit_intercept), "fit_intercept", self.fit_intercept, "True or False")
+        require(is_flag(self.calibrate), "calibrate", self.calibrate, "True or False")
+        is_scale = is_flag(self.scale) or is_word(self.scale, "auto")
+        require(is_scale, "scale", self.scale, "a bool or 'auto'")
         require(check_count(self.order, "order") <= 2, "order", self.order, "1 or 2")
         require(is_flag(self.bio) or is_word(self.bio, "auto"), "bio", self.bio, "a bool or 'auto'")
         check_features(self.features)
@@ -86,30 +83,26 @@ class Options:
         check_jobs(self.n_jobs)
         require(isinstance(self.verbose, Integral), "verbose", self.verbose, "an integer")
         check_random_state(self.random_state)
+        if is_flag(self.scale):  # NumPy's too
+            object.__setattr__(self, "scale", bool(self.scale))
 
-    def resolved(self, data: "Dataset") -> "Options":
-        """Return these options with the loss, the vectors' start, ``C`` and the seed settled."""
+    def seeded(self) -> "Options":
+        """Return these options with an integer for their ``random_state``."""
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        loss = defaults.default_loss(data, self) if self.loss == "auto" else self.loss
-        settled = replace(self, random_state=int(seed), loss=loss)
-        if is_word(self.label_vectors, "auto"):
-            settled = replace(settled, label_vectors=automatic_start(data, self))
-        return replace(settled, C=self.C or defaults.default_C(data, settled))
+        return replace(self, random_state=int(seed))
 
     @property
     def seed(self) -> int:
-        """The seed of `resolved` options."""
+        """The seed of `seeded` options."""
         assert isinstance(self.random_state, int)
         return self.random_state
 
     @property
-    def solver(self) -> SolverOptions:
-        """What our solvers take of `resolved` options."""
-        assert self.C is not None
-        limits = self.tol, self.max_iter, self.n_jobs, self.seed
-        return SolverOptions(float(self.C), self.loss, self.l1, *limits)
+    def limits_rank(self) -> bool:
+        """Whether the user asks for few dimensions, by a ``rank`` or by a penalty."""
+        return self.rank is not None or bool(self.nuclear_penalty)
 
     def _check_labels(self) -> None:
         if self.rank is not None:

@@ -55,7 +55,7 @@ def test_the_dev_score_at_the_end_is_the_saved_models(run, tmp_path):
     log = run("train", tmp_path / "train", "--dev", tmp_path / "dev", "-o", tmp_path / "m").err
     scores = json.loads(run("evaluate", tmp_path / "m", tmp_path / "dev", "--json").out)
     found = scores["label_averages"]["micro"]["f1"]
-    assert f"dev micro F1 {found:.2%}" in log and found > max(load(tmp_path / "m").dev_scores_)
+    assert f"dev micro F1 {found:.2%}" in log and found == max(load(tmp_path / "m").dev_scores_)
 
 
 def test_a_dev_set_may_be_wider_or_in_another_format(run, data, tmp_path):

@@ -11,7 +11,6 @@ from pystruct_distro import DistroClassifier, DistroTagger
 from pystruct_distro.comparison import stock
 from pystruct_distro.comparison.study import compare
 from pystruct_distro.training import limits
-from pystruct_distro.training.judge import Judge
 
 
 def corpus(n, seed):
@@ -113,7 +112,7 @@ def test_ctrl_c_gives_no_table_of_half_trained_models(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Judge, "__call__", interrupt)
+    monkeypatch.setattr("pystruct_distro.training.fit.dev_score", interrupt)
     with pytest.raises(KeyboardInterrupt):
         compare(TRAIN, TEST, DEV, seeds=1, time_limit=0)
 
@@ -172,8 +171,8 @@ def test_texts_get_features():
 def test_several_labels_a_sample_are_compared_by_micro_f1():
     names = ["a|x", "a|y", "b|x"]
     X = np.random.default_rng(0).integers(0, 2, (40, 3))
-    y = [tuple(np.array(names)[row > 0].tolist()) for row in X]
-    found = compare((X, y), (X[:10], [("a|x",)] * 10), seeds=1)
+    y = [np.array(names)[row > 0].tolist() for row in X]
+    found = compare((X, y), (X[:10], [["a|x"]] * 10), seeds=1)
     assert (found.scores["metric"], found.scores["start"]) == (
         "micro_f1",
         "how alike the labels' examples are",

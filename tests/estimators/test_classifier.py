@@ -14,8 +14,10 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
 
 from pystruct_distro import DistroClassifier, DualCoordinateSSVM
+from pystruct_distro.core.rows import Rows
 from pystruct_distro.inference import decoder
-from pystruct_distro.training.data import samples
+from pystruct_distro.labels.reading import read_samples
+from pystruct_distro.training.data import canonical
 from pystruct_distro.training.solvers.dual import squared_hinge
 
 
@@ -86,7 +88,8 @@ def test_canonical_rows_are_the_distinct_pairs_with_summed_weights():
     expected = {}
     for row, label, weight in zip(X, y, weights, strict=True):
         expected[(*row, label)] = expected.get((*row, label), 0) + weight
-    kept, totals = samples.canonical(samples.single_precision(X), y, weights)
+    rows, targets = canonical.single_precision(Rows.of(X)), read_samples(y)
+    kept, totals = canonical.distinct_samples(rows, targets, weights)
     found = zip(X[kept], y[kept], totals, strict=True)
     assert len(kept) == len(expected)
     assert {(*row, label): total for row, label, total in found} == expected
@@ -96,7 +99,9 @@ def test_canonical_rows_are_the_distinct_pairs_with_summed_weights():
 def test_one_hot_equals_liblinear(blobs, fit_intercept):
     X, y = blobs
     settings = {"C": 0.05, "fit_intercept": fit_intercept, "class_weight": {0: 3.0}}
-    ours = DistroClassifier(learner=DualCoordinateSSVM(None, tol=1e-5), **settings).fit(X, y)
+    ours = DistroClassifier(
+        learner=DualCoordinateSSVM(None, tol=1e-5), scale=False, **settings
+    ).fit(X, y)
     theirs = LinearSVC(multi_class="crammer_singer", tol=1e-5, **settings).fit(X, y)
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.01)
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=0.01)
@@ -128,7 +133,7 @@ def test_tf_idf_keeps_its_stop_words_small_and_a_tiny_column_beside_it_is_raised
     X, y = TfidfVectorizer().fit_transform(texts), np.arange(100) % 2
     chosen = DistroClassifier().fit(X, y)
     np.testing.assert_allclose(
-        chosen.coef_, DistroClassifier(C=chosen.C_).fit(X, y).coef_, atol=0.01
+        chosen.coef_, DistroClassifier(C=chosen.C_, scale=False).fit(X, y).coef_, atol=0.01
     )
     X = sparse.hstack([X, 1e-4 * (1 + y[:, None])], format="csr")
     assert DistroClassifier().fit(X[:70], y[:70]).score(X[70:], y[70:]) > 0.9
@@ -139,7 +144,8 @@ def test_a_given_C_means_what_it_does_to_liblinear(blobs, large, monkeypatch):
     monkeypatch.setattr(squared_hinge, "SMALL", 0 if large else np.inf)
     monkeypatch.setattr(squared_hinge, "TOL", 1e-6)
     X, y = blobs[0] * [1, 1, 1, 1, 1, 1, 0.01, 20], blobs[1]
-    ours, theirs = DistroClassifier(C=0.01).fit(X, y), LinearSVC(C=0.01, tol=1e-8).fit(X, y)
+    ours = DistroClassifier(C=0.01, loss="squared_hinge", scale=False).fit(X, y)
+    theirs = LinearSVC(C=0.01, tol=1e-8).fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=0.01)
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=0.01)
 

@@ -34,7 +34,8 @@ def test_every_form_of_y_gives_one_model(form):
 
 
 def test_each_label_is_a_logistic_regression():
-    model = DistroClassifier(C=1, learner=LikelihoodLearner(None, tol=1e-9), fit_intercept=False)
+    exact = LikelihoodLearner(None, tol=1e-9)
+    model = DistroClassifier(C=1, learner=exact, fit_intercept=False, scale=False, calibrate=False)
     found = model.fit(X, Y).predict_proba(X)
     # A label scores s if on and -s if off, so its weights are half those of the peer.
     peer = LogisticRegression(C=4, fit_intercept=False, tol=1e-8).fit(X, Y[:, 3])
@@ -43,8 +44,7 @@ def test_each_label_is_a_logistic_regression():
 
 def test_labels_name_the_columns_and_batches_add_more():
     model = DistroClassifier(labels=["z", "a"]).fit(X, Y[:, :2])
-    names = [tuple(np.array(["z", "a"])[row == 1]) for row in model.predict(X)]
-    assert model.classes_.tolist() == ["z", "a"] and model.trained_.predict(X) == names
+    assert model.classes_.tolist() == ["z", "a"]
     for _ in range(10):
         model.partial_fit(X, Y[:, :3], classes=["z", "a", "new"])
     assert (model.predict(X) == Y[:, :3]).mean() > 0.9
@@ -54,7 +54,7 @@ def test_labels_name_the_columns_and_batches_add_more():
     ("settings", "y", "message"),
     [
         ({}, Y + (np.arange(120) == 7)[:, None] * 2, "sample 7 has [23] in column 0"),
-        ({}, Y[1:], r"shape \(120, n_labels\)"),
+        ({}, Y[1:], "120 samples but y has 119"),
         ({"labels": ["a", "b"]}, Y, "each of the 5 columns"),
         ({"class_weight": "balanced"}, Y, "class_weight must be None"),
     ],
@@ -88,7 +88,8 @@ def test_labels_with_few_examples_are_still_given(tmp_path):
 
     model = DistroClassifier().fit(*train)
     found = f1(model)
-    assert found > f1(DistroClassifier(C=model.C_).fit(*train)) + 0.15
+    assert found == f1(DistroClassifier(C=model.C_).fit(*train))
+    assert found > f1(DistroClassifier(calibrate=False).fit(*train)) + 0.15
     scores = X @ model.coef_.T + model.intercept_
     np.testing.assert_allclose(model.decision_function(X), scores, atol=1e-4)
     systems = compare(train, (X, Y), seeds=1, time_limit=0).scores["systems"]

@@ -19,6 +19,7 @@ from pystruct_distro import (
     read,
     span_f1_scorer,
 )
+from pystruct_distro.trained.decision import Decision
 from pystruct_distro.training import online
 
 STARTS = [{}, {"label_vectors": "one-hot"}, {"rank": 3, "label_vectors": "random"}]
@@ -171,9 +172,9 @@ def test_more_entities_raise_span_f1(data_dir, loss):
 
 def test_the_bias_that_a_dev_set_chose_is_kept(spans):
     trained = DistroTagger().fit(*spans).trained_
-    trained.weights = trained.weights.replaced(bias=np.float32([0, 0, 0, 0, -1]))
+    trained.decision = Decision(bias=np.float32([0, 0, 0, 0, -1]))
     tagger = DistroTagger.from_trained(trained).partial_fit([["Zed"]], [["B-A"]])
-    assert tagger.trained_.weights["bias"].tolist() == [0, 0, 0, 0, 0, -1]
+    assert tagger.trained_.decision.bias.tolist() == [0, 0, 0, 0, 0, -1]
 
 
 def test_a_first_batch_of_one_label_needs_the_classes(spans):

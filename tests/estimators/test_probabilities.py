@@ -35,7 +35,8 @@ def test_impossible_and_empty_labellings(spans):
 def test_a_classifiers_probabilities_are_logistic_regressions(blobs, tmp_path):
     X, y = blobs
     exact = LikelihoodLearner(None, tol=1e-9)
-    DistroClassifier(C=1, learner=exact, fit_intercept=False).fit(X, y).save(tmp_path / "model")
+    plain = {"fit_intercept": False, "scale": False, "calibrate": False}
+    DistroClassifier(C=1, learner=exact, **plain).fit(X, y).save(tmp_path / "model")
     peer = LogisticRegression(fit_intercept=False, tol=1e-8, max_iter=1000).fit(X, y)
     found = load(tmp_path / "model").predict_proba(X)
     np.testing.assert_allclose(found, peer.predict_proba(X), atol=1e-3)
@@ -53,7 +54,10 @@ def test_the_hinge_has_none(spans, blobs):
     ("settings", "message"),
     [
         ({"loss": "squared_hinge"}, "loss must be one of"),
-        ({"l1": 1}, "l1 needs"),
+        ({"l1": 1, "loss": "hinge"}, "l1 needs"),
+        ({"loss": "hinge", "learner": LikelihoodLearner(None)}, "does not train loss=.hinge"),
+        ({"scale": "yes"}, "scale must be"),
+        ({"calibrate": 1}, "calibrate must be"),
         ({"loss": "log", "l1": -1}, "l1 must be"),
         ({"loss": "log", "learner": OneSlackSSVM(None)}, "OneSlackSSVM does not train"),
         ({"n_jobs": 0}, "n_jobs must be"),

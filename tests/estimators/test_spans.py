@@ -30,7 +30,7 @@ def test_the_trade_leaves_probabilities_alone():
 
 def test_nothing_is_traded_where_nothing_is_gained(spans):
     tagger = DistroTagger(C=1).fit(*spans, X_dev=spans[0], y_dev=spans[1])
-    assert max(tagger.dev_scores_) == 1 and "bias" not in tagger.trained_.weights.blocks
+    assert max(tagger.dev_scores_) == 1 and tagger.trained_.decision.bias is None
 
 
 def test_noisy_entities(data_dir):

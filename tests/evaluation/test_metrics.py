@@ -10,9 +10,8 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, cross_validate
 
-from pystruct_distro.evaluation.scores import (
+from pystruct_distro.evaluation.predictions import (
     sentence_accuracy_scorer,
-    span_f1_of_numbers,
     span_f1_scorer,
 )
 from pystruct_distro.labels.spans import bio_constraints, is_bio
@@ -80,12 +79,6 @@ def test_span_f1_equals_a_regular_expression(rows):
     assert span_f1(gold, predicted) == pytest.approx(f1)
 
 
-def test_a_run_of_unknown_labels_is_one_missed_span():
-    true, guessed = np.array([1, 2, 3, 3, 3]), np.array([1, 2, 0, 0, 0])
-    offsets = np.array([0, 4, 4, 5])
-    assert span_f1_of_numbers(["O", "B-x", "I-x"], true, guessed, offsets) == 2 * 1 / (3 + 1)
-
-
 @pytest.mark.parametrize("label", ["NOUN", 3])
 def test_span_f1_refuses_labels_that_mark_no_spans(label):
     with pytest.raises(ValueError, match=f"needs tags such as.* got {label!r}"):
@@ -97,9 +90,9 @@ def test_span_f1_refuses_labels_that_mark_no_spans(label):
     ("gold", "predicted", "message"),
     [
         ([["O"], ["O"] * 3], [["O"], ["O"] * 2], "sentence 1 has 2 tokens but 3 labels"),
-        ([["O"], ["O"]], [["O"]], "1 samples but y has 2"),
-        (["O", "B"], [["O"], ["B"]], "y must hold a sequence of labels for each sentence"),
-        ([[1]], [1], "the prediction must hold a sequence"),
+        ([["O"], ["O"]], [["O"]], "1 sentences but labels for 2"),
+        (["O", "B"], [["O"], ["B"]], "sentence 0 must have a sequence of labels"),
+        ([[1]], [1], "in the prediction, sentence 0 must have a sequence"),
         (None, [["O"]], "y must be a list"),
         ([[], [None]], [[], ["O"]], "no labels"),
     ],
@@ -156,17 +149,12 @@ def test_a_weight_counts_a_sentence_so_many_times(scorer):
     assert scores["test_unweighted"] == scorer(tagger, X, y)
 
 
-@pytest.mark.parametrize("gap", [None, float("nan"), -100, {"O", "B-x"}, frozenset({"O", "B-x"})])
+@pytest.mark.parametrize("gap", [None, float("nan"), -100, {"O", "B-x"}])
 def test_tokens_without_a_label_are_left_out(gap):
     gold = [["B-x", gap, "I-x", gap], [gap, gap], ["B-x", "O"]]
     predicted = [["B-x", "I-x", "I-x", "B-y"], ["B-x", "O"], ["B-x", "B-x"]]
     assert span_f1(gold, predicted) == 2 * 2 / (2 + 3)
     assert sentence_accuracy(gold, predicted) == 1 / 2
-
-
-def test_a_negative_number_is_a_token_without_a_label():
-    true, guessed = np.array([-1, 1, -1, 1, 2]), np.array([1, 1, 1, 1, 0])
-    assert span_f1_of_numbers(["O", "B-x", "I-x"], true, guessed, np.array([0, 3, 5])) == 1 / 2
 
 
 def test_is_bio():

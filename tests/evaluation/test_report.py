@@ -191,11 +191,11 @@ def test_a_pipelines_mistakes_come_with_their_documents():
     [
         ([["a"], ["a"]], [["a"], ["a", "b"]], "sentence 1 has 2 tokens but 1 labels"),
         (["a"], ["a", "b"], "2 samples but y has 1"),
-        (["ab"], [["a", "b"]], "y must hold a sequence of labels for each sentence"),
-        ([["a"]], ["a"], "y must hold one label for each sample"),
-        ([[0, 2]], np.array([[0, 1]]), "y must hold a matrix of zeros and ones"),
-        (None, ["a"], "y must be a list"),
-        ([[]], [[]], "no labels to score"),
+        (["ab"], [["a", "b"]], "sentence 0 must have a sequence of labels"),
+        ([["a", "b"]], ["a"], "y must hold one label per sample"),
+        (np.array([[0, 2]]), np.array([[0, 1]]), "holds only 0 and 1"),
+        (3, ["a"], "y must be a list"),
+        ([[]], [[]], "all of them are empty"),
     ],
 )
 def test_labels_that_do_not_match_are_refused(gold, predicted, message):

@@ -266,7 +266,7 @@ def test_no_pickle_is_run(path, tmp_path):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"version": 4, "labels": None}, "version 4.*upgrade"),
+        ({"version": 5, "labels": None}, "version 5.*upgrade"),
         ({"version": "1"}, "no format version"),
         ({"order": 1}, "'triples', for which"),
         ({"order": 3}, "inconsistent"),

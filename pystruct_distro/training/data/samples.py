@@ -1,182 +1,247 @@
-"""A classifier's samples and labels: read, and put in a canonical form."""
+"""A classifier's training set: texts or rows, with one label each or a set of labels."""
 
 import copy
 import warnings
-from collections.abc import Callable, Container, Hashable
-from itertools import chain, compress
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
-from ...checks import SampleError, require, sample_weights
+from ...checks import require, sample_weights
+from ...core.corpus import Corpus, chain_corpus
+from ...core.label_sets import LabelSets
 from ...core.rows import Rows
-from ...core.types import Array, Matrix
-from ...features.featuriser import Featuriser
+from ...core.structure import Block, Kind, Layout, Structure
+from ...core.types import Array
+from ...core.weights import Weights
+from ...evaluation.match import Match
 from ...features.pretrained.texts import DocumentEncoder
 from ...features.tfidf import DocumentFeaturiser, are_texts, as_texts, phrase_of
+from ...inference.decoder import Decoder
+from ...inference.graph import InferenceMethod, LabelSetDecoder
 from ...labels.names import Labels
-from ...labels.targets import (
-    as_indicator,
-    as_label_lists,
-    as_labels,
-    column_labels,
-    discrete,
-    is_indicator,
-    labelled_samples,
-    marked,
-)
-from ...trained.model import TrainedClassifier, checked_rows
-from ..limits import check_training_fits
-from ..options import Options
+from ...labels.reading import check_trainable, read_samples
+from ...labels.targets import Targets
+from ...trained.classifier import TrainedClassifier, checked_rows, rows_to_score
+from ...trained.decision import Decision
+from ...trained.history import History
+from ..limits import check_label_sets_fit, check_training_fits
+from ..solvers.problem import Problem
+from .canonical import distinct_samples, single_precision
+from .dataset import Dataset, ScoringSet
+from .known import Known
 from .scaling import Scaling
 
+_NO_EDGES = np.empty((0, 2), dtype=np.int64)
 
-class Targets(NamedTuple):
-    """A classifier's ``y`` as numbers.
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Samples(Dataset):
+    """Rows of features with one label each.
 
     Attributes
     ----------
-    labels : Labels
-    kept : ndarray of bool, shape (n_samples,)
-        The samples that count: those that have a label, and any weight.
-    Y : ndarray of shape (n_kept,), or of zeros and ones, (n_kept, m), for several labels a sample
-    listed : bool
-        Whether several labels came as lists, rather than as a matrix.
+    named : ndarray of int
+        The labels whose names are examples of them. They are the last rows, in this order.
     """
 
-    labels: Labels
-    kept: Array
-    Y: Array
-    listed: bool = False
+    kind: ClassVar[Kind] = "rows"
 
-    @classmethod
-    def to_score(cls, y: Any, n: int, labels: Labels, multilabel: bool) -> "Targets":
-        """Read the labels of n held-out samples. A single label that is unknown gets m."""
-        if not multilabel:
-            given = as_labels(y, n)
-            kept = labelled_samples(given, labels)
-            return cls(labels, kept, labels.encode(given)[kept])
-        if (lists := as_label_lists(y, n)) is None:
-            return cls(labels, np.ones(n, dtype=bool), as_indicator(y, n, len(labels)))
-        kept = np.array([own is not None for own in lists])
-        return cls(labels, kept, marked([own for own in lists if own is not None], labels), True)
+    named: Array = field(default_factory=lambda: np.arange(0))
 
-    @classmethod
-    def to_learn(
-        cls,
-        y: Any,
-        kept: Array,
-        previous: TrainedClassifier | None,
-        declared: Any,
-        labels_with: Callable[[list[Hashable]], Labels],
-    ) -> "Targets":
-        """Read the labels of the ``kept`` training samples, beside some that were ``declared``."""
-        n, old = len(kept), previous.labels.names if previous else []
-        if is_indicator(y):
-            Y = as_indicator(y, n)
-            return cls(column_labels(declared, Y.shape[1], old), kept, Y[kept])
-        lists, known = as_label_lists(y, n), [*old, *([] if declared is None else declared)]
-        # Lists that all hold one label are a column, as scikit-learn takes them.
-        is_column = lists is None or all(
-            isinstance(own, list | np.ndarray) and len(own) == 1 for own in y
+    @property
+    def n_examples(self) -> int:
+        """How many of the rows are not names."""
+        return len(self.targets) - len(self.named)
+
+    @property
+    def only_named(self) -> Array:
+        return np.asarray(self.named[self.counts[self.named] == 0])
+
+    @property
+    def has_dense_rows(self) -> bool:
+        X = self.features
+        return X.dense is not None or 4 * X.nnz > X.shape[0] * X.width
+
+    def _make_corpus(self) -> Corpus:
+        return chain_corpus(self.features, np.arange(len(self.targets) + 1), 0)
+
+    def problem(
+        self, costs: Array | None = None, class_weight: Array | None = None, repeats: bool = False
+    ) -> Problem:
+        m, layout = len(self.labels), Layout(emission=Block(1, self.features.width))
+        costs = 1 - np.eye(m) if costs is None else costs
+        structure = Structure(
+            self.kind, layout, costs, np.ones(m), Decoder, self.kind, class_scales=class_weight
         )
-        if lists is None or (is_column and not (previous and previous.multilabel)):
-            given = as_labels(y, n)
-            if getattr(y, "ndim", 1) == 2:
-                column_or_1d(y, warn=True)  # as scikit-learn's estimators warn
-            kept = kept & labelled_samples(given, known)
-            given = list(compress(given, kept))
-            labels = labels_with(discrete(given))
-            return cls(labels, kept, labels.encode(given))
-        kept = kept & [own is not None for own in lists]
-        held = [own or [] for own in compress(lists, kept)]
-        if not (known or any(held)):
-            raise ValueError("no sample has a label: every list in y is empty")
-        for i in (i for i, own in enumerate(lists) if own and "" in own and "" not in known):
-            raise SampleError(i, ' has the empty label. Leave it out, or list "" in labels')
-        found = labels_with(discrete(list(chain(*held)))).names
-        labels = Labels(dict.fromkeys([*old, *found]))  # columns keep their places
-        return cls(labels, kept, marked(held, labels), True)
+        return Problem.of(structure, self.corpus, self.Y, self.weights)
+
+    def trained(self, weights: Weights, loss: str, history: History) -> TrainedClassifier:
+        of_sets = self.targets.kind == "sets"
+        return TrainedClassifier(
+            labels=self.labels,
+            counts=self.counts,
+            weights=weights,
+            decision=Decision.of_loss(loss, of_sets),
+            loss=loss,
+            history=history,
+            featuriser=self.featuriser,
+            multilabel=of_sets,
+            listed=of_sets and not self.targets.is_matrix,
+        )
+
+    def like(self, X: Any, y: Any) -> ScoringSet:
+        rows = rows_to_score(X, self.featuriser, self.features.width)
+        gold = read_samples(y, rows.shape[0], self.labels.numbers, self.targets.kind == "sets")
+        if not gold.complete.any():
+            raise ValueError("no sample has a label: y holds only None, NaN or -100")
+        return ScoringSet(rows, gold.under(self.labels))
+
+    def match(self, trained: TrainedClassifier, samples: ScoringSet) -> Match:
+        return Match(samples.gold, trained.chosen(samples.features))
+
+    def split(self, trained_on: Array, held_out: Array) -> tuple["Samples", ScoringSet]:
+        """Return some of the examples to train on, with all the names, and others to score."""
+        rows = np.r_[trained_on, self.n_examples : len(self.targets)]
+        kept = replace(
+            self,
+            features=self.features.take(rows),
+            targets=self.targets.take(rows),
+            weights=None if self.weights is None else self.weights[rows],
+            counts=self.targets.take(trained_on).counts(),
+        )
+        return kept, ScoringSet(self.features.take(held_out), self.targets.take(held_out))
 
 
-class TrainingRows(NamedTuple):
-    """What a `Dataset` holds of a classifier's training set."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelSetSamples(Samples):
+    """Rows of features with any number of labels each."""
 
-    rows: Rows
-    targets: Targets
-    weights: Array
-    counts: Array
-    scaling: Scaling
-    featuriser: Featuriser | None
-    named: Array
+    kind = "label sets"
+
+    @property
+    def metric(self) -> str:
+        return "micro F1"
+
+    @cached_property
+    def Y(self) -> Array:
+        """A 0 or 1 for each sample and label, of shape (n_samples * m,)."""
+        check_label_sets_fit(len(self.targets), len(self.labels))
+        return np.asarray(self.targets.matrix().toarray().ravel(), np.int64)
+
+    def _make_corpus(self) -> Corpus:
+        return LabelSets(super()._make_corpus().kinds, n_labels=len(self.labels), edges=_NO_EDGES)
+
+    def problem(
+        self, costs: Array | None = None, class_weight: Array | None = None, repeats: bool = False
+    ) -> Problem:
+        layout = Layout(emission=Block(1, self.features.width))
+        described = self.kind, layout, 1 - np.eye(2), np.ones(2), _decoder_of_sets, self.kind
+        structure = Structure(*described, n_labels=len(self.labels))
+        return Problem.of(structure, self.corpus, self.Y, self.weights)
 
 
-def training_rows(
-    X: Any,
-    y: Any,
-    weights: Any,
-    options: Options,
-    previous: TrainedClassifier | None,
-    classes: Any,
-    labels_with: Callable[[list[Hashable]], Labels],
-    batch: bool,
-) -> TrainingRows:
-    """Read texts or rows and their labels. The arguments are those of `prepare`."""
-    reads_texts = are_texts(X)
-    if previous and reads_texts != (previous.featuriser is not None):
+def _decoder_of_sets(weights: Weights) -> Decoder:
+    return LabelSetDecoder(weights, InferenceMethod("trws", None), _NO_EDGES, None)
+
+
+def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
+    """Read a classifier's training set. The arguments are those of `prepare`."""
+    options, previous = known.options, known.previous
+    assert previous is None or isinstance(previous, TrainedClassifier)
+    has_texts = are_texts(X)
+    if previous and has_texts != (previous.featuriser is not None):
         raise ValueError("a model cannot go on from texts to rows of numbers, or back")
-    require(reads_texts or options.encoder is None, "encoder", options.encoder, "None for rows")
-    X = as_texts(X) if reads_texts else checked_rows(X)
-    weights = sample_weights(weights, len(X) if reads_texts else X.shape[0])
-    declared = options.labels if classes is None else classes
+    require(has_texts or options.encoder is None, "encoder", options.encoder, "None for rows")
+    X = as_texts(X) if has_texts else checked_rows(X)
+    weights = sample_weights(weights, len(X) if has_texts else X.shape[0])
+    targets, kept = _targets(y, weights > 0, has_texts, known)
+    weights, counts = weights[kept], targets.counts()
 
-    def labels_or_names(seen: list[Hashable]) -> Labels:
-        if reads_texts and len(seen) < 2 and declared is not None:  # names are examples too
-            seen = list({*seen, *declared})
-        return labels_with(seen)
-
-    targets = Targets.to_learn(y, weights > 0, previous, declared, labels_or_names)
-    labels = targets.labels.titled(options.label_names, previous.labels if previous else None)
-    kept, Y, weights = targets.kept, targets.Y, weights[targets.kept]
-    multilabel, class_weight = Y.ndim == 2, options.class_weight
-    if previous and previous.multilabel != multilabel:
-        raise ValueError("a model cannot go on from one label a sample to several, or back")
-    if multilabel:
-        require(class_weight is None, "class_weight", class_weight, "None if multi-label")
-    counts = Y.sum(axis=0) if multilabel else np.bincount(Y, minlength=len(labels))
-
-    phrases = _phrases(labels, previous.labels if batch and previous else ()) if reads_texts else {}
-    if not kept.any() and len(phrases) < 2:
+    names = _names_as_texts(targets.labels, known) if has_texts else {}
+    if not kept.any() and len(names) < 2:
         raise ValueError("there is no sample that has a label and a weight above zero")
     featuriser = None
-    if reads_texts:
-        featuriser = _featuriser(options, previous)
-        X = featuriser.fit_transform([*compress(X, kept), *phrases.values()]).tocsr()
-        if not (batch or featuriser.encoder):
-            _require_common_terms(X[: len(Y)], counts)
-    elif not kept.all():
-        X = X[kept]
-    check_training_fits(Rows.of(X), 1, len(labels), 0)  # before an array as wide as X is made
-    X, named = single_precision(X), np.array(list(phrases), dtype=np.int64)
+    if has_texts:
+        featuriser = _featuriser(known, previous)
+        rows = featuriser.fit_transform([*compress(X, kept), *names.values()])
+        if not (known.is_batch or featuriser.encoder):
+            _require_common_terms(rows.cut(0, len(targets)), counts)
+    else:
+        rows = Rows.of(X if kept.all() else X[kept])
+    check_training_fits(rows, 1, len(targets.labels), 0)  # before an array as wide as X is made
+    rows = single_precision(rows)
+
     # A name is one more example of its label, and no heavier than the others.
+    named = np.array(list(names), dtype=np.int64)
     name_weights = np.full(len(named), min(weights.mean(), 1) if len(weights) else 1.0)
-    rows = np.arange(len(Y))
     if options.backend is None or options.backend.takes_weights:
-        rows, weights = canonical(X, Y, weights)
-    X, weights = X[np.r_[rows, len(Y) : X.shape[0]]], np.r_[weights, name_weights]
-    Y = np.r_[Y[rows], named[:, None] == np.arange(len(labels)) if multilabel else named]
+        order, weights = distinct_samples(rows, targets, weights)
+        rows = rows.take(np.r_[order, len(targets) : rows.shape[0]])
+        targets = targets.take(order)
+    weights = np.r_[weights, name_weights]
 
-    scaling = Scaling.none(X.shape[1], options.fit_intercept and not batch)
-    if not batch:
-        rescales = options.C is None and not reads_texts
-        scaling = Scaling.of_samples(X, weights, options.fit_intercept, rescales)
-    targets = targets._replace(labels=labels, Y=Y)
-    return TrainingRows(scaling.samples(X), targets, weights, counts, scaling, featuriser, named)
+    plain, by_column = _scalings(rows, weights, has_texts, known)
+    return (LabelSetSamples if targets.kind == "sets" else Samples)(
+        features=rows,
+        targets=targets.extended(named),
+        weights=None if (weights == 1).all() else weights,
+        counts=counts,
+        featuriser=featuriser,
+        plain_scaling=plain,
+        column_scaling=by_column,
+        named=named,
+    )
 
 
-def _featuriser(options: Options, previous: TrainedClassifier | None) -> DocumentFeaturiser:
+def _targets(y: Any, weighed: Array, has_texts: bool, known: Known) -> tuple[Targets, Array]:
+    """Return the targets of the ``weighed`` samples that have a label, and a mask of those."""
+    previous, class_weight = known.previous, known.options.class_weight
+    had_sets = isinstance(previous, TrainedClassifier) and previous.multilabel
+    targets = read_samples(y, len(weighed), known.declared, several=had_sets or None)
+    if previous and not had_sets and targets.kind == "sets":
+        raise ValueError("a model cannot go on from one label a sample to several, or back")
+    if targets.kind == "sets":
+        require(class_weight is None, "class_weight", class_weight, "None if multi-label")
+    elif getattr(y, "shape", ())[1:] == (1,):
+        column_or_1d(y, warn=True)  # as scikit-learn's estimators warn
+    check_trainable(targets, known.declared)
+
+    kept = weighed & targets.complete
+    targets = targets.take(np.flatnonzero(kept))
+    seen: list[Hashable] = list(compress(targets.labels.names, targets.counts()))
+    earlier = previous.labels.names if previous else []
+    if targets.is_matrix:
+        labels = Labels(dict.fromkeys([*earlier, *targets.labels.names]))
+    elif targets.kind == "sets":
+        if not (seen or known.declared):
+            raise ValueError("no sample has a label: every list in y is empty")
+        labels = Labels(dict.fromkeys([*earlier, *known.sorted_labels(seen, has_texts).names]))
+    else:
+        labels = known.sorted_labels(seen, has_texts)
+    return targets.within(known.titled(labels)), kept
+
+
+def _scalings(X: Rows, weights: Array, has_texts: bool, known: Known) -> tuple[Scaling | None, ...]:
+    """Return the `Dataset.plain_scaling` and the `Dataset.column_scaling`."""
+    options = known.options
+    if known.is_batch:  # a batch takes the scaling of the model that it joins
+        return None, None
+    centred = Scaling.centring(X, weights, options.fit_intercept)
+    if has_texts and options.scale is not True:
+        return centred, centred
+    plain, by_column = centred.measured(X)
+    if options.scale is False:
+        plain = replace(centred, length=plain.length * float(1 / plain.scales.max()))
+    return plain, by_column
+
+
+def _featuriser(known: Known, previous: TrainedClassifier | None) -> DocumentFeaturiser:
+    options = known.options
     if previous and isinstance(previous.featuriser, DocumentFeaturiser):
         featuriser = copy.copy(previous.featuriser)  # so that a failed fit changes nothing
         featuriser.verbose = options.verbose
@@ -185,19 +250,20 @@ def _featuriser(options: Options, previous: TrainedClassifier | None) -> Documen
     return DocumentFeaturiser(encoder=encoder, verbose=options.verbose)
 
 
-def _phrases(labels: Labels, done: Container[Hashable]) -> dict[int, str]:
-    """Return as texts the names that have letters, by label number, but for the ``done`` labels."""
+def _names_as_texts(labels: Labels, known: Known) -> dict[int, str]:
+    """Return the names that have letters, by label number. A batch adds only its new labels'."""
+    learned = known.previous.labels if known.is_batch and known.previous else ()
     phrases = {j: phrase_of(title) for j, title in enumerate(labels.titles)}
     return {
         j: phrase
         for j, phrase in phrases.items()
-        if labels.names[j] not in done and any(map(str.isalpha, phrase))
+        if labels.names[j] not in learned and any(map(str.isalpha, phrase))
     }
 
 
-def _require_common_terms(X: Matrix, counts: Array) -> None:
+def _require_common_terms(X: Rows, counts: Array) -> None:
     """Refuse texts from which nothing can carry over to others."""
-    if not X.shape[0] or X.getnnz(axis=0).max(initial=0) > 1:
+    if not X.shape[0] or np.bincount(X.indices).max(initial=0) > 1:
         return
     if not X.nnz:
         raise ValueError("no text has a letter, a digit or an emoji, so there are no features")
@@ -205,43 +271,3 @@ def _require_common_terms(X: Matrix, counts: Array) -> None:
     if counts.max() > 1:
         raise ValueError(f"{fault}. A model would only guess. Give more texts, or an encoder")
     warnings.warn(f"{fault}. The model knows only the words of these texts", stacklevel=6)
-
-
-def single_precision(X: Matrix) -> Matrix:
-    """Return a float32 CSR copy, with sorted, distinct indices and no stored zeros."""
-    with np.errstate(over="ignore"):
-        X = sparse.csr_matrix(X)  # astype would sort the user's matrix in place
-        arrays = X.data.astype(np.float32), X.indices.copy(), X.indptr.copy()
-        X = sparse.csr_matrix(arrays, shape=X.shape)
-    X.sum_duplicates()
-    X.eliminate_zeros()
-    if not np.isfinite(X.data).all():
-        raise ValueError("a feature is too large for single precision: scale it down")
-    return X
-
-
-def canonical(X: Matrix, y: Array, weights: Array) -> tuple[Array, Array]:
-    """List the distinct (row, label) pairs in the order of a hash of their content; sum weights.
-
-    The learner stops within a tolerance, at a point that depends on the order of the rows. In
-    this form neither shuffling them nor repeating one instead of weighting it changes the model.
-    """
-    entries = X.indices.astype(np.uint64) << np.uint64(32)
-    entries |= X.data.view(np.uint32)
-    running = np.zeros(len(entries) + 1, dtype=np.uint64)
-    np.cumsum(_scrambled(entries), out=running[1:])
-    labels = y.astype(np.uint64)
-    if y.ndim == 2:
-        labels = labels @ _scrambled(np.arange(y.shape[1], dtype=np.uint64))
-    keys = _scrambled(np.diff(running[X.indptr[: len(y) + 1]]) + labels)
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    return first, np.bincount(group, weights)
-
-
-def _scrambled(values: Array) -> Array:
-    """Mix the bits of each 64-bit integer in place, with the constants of SplitMix64."""
-    values += np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        values ^= values >> np.uint64(shift)
-        values *= np.uint64(factor)
-    return values

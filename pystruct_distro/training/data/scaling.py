@@ -1,17 +1,16 @@
 """Putting the user's own columns on one footing for a solver, and taking its weights back.
 
 A penalty on the weights treats all columns alike, so one in small units is ignored and one in
-large units swamps the rest. With a ``C`` of the user's, that is the problem that was asked for.
-Without one, columns that are out of scale with the others are brought near them.
+large units swamps the rest. So columns that are out of scale with the others are brought near them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from ...core.rows import Rows
-from ...core.types import Array, Matrix
+from ...core.types import Array
 from ...core.weights import Weights
 
 #: A column is full, and is centred, if at least this share of it is stored anyway.
@@ -19,8 +18,9 @@ _FULL = 0.9
 #: A column that is rescaled ends within this factor of the median column's size.
 _NEAR = 1.5
 #: One that is mostly zero is left alone within this factor, since tf-idf means its differences.
-#: A few values tell little of a size, so the second number, over their count, is added.
-_TOLERATED, _DOUBT = 8.0, 100.0
+_TOLERATED = 8.0
+#: A few values tell little of a size, so this number over their count is added to that factor.
+_DOUBT = 100.0
 #: The commonest words of tf-idf are up to this many times smaller than its median column.
 _MOST_IDF = 16.0
 #: ``C`` makes up for the rows' length, up to this factor. Beyond, single precision would overflow.
@@ -53,30 +53,35 @@ class Scaling:
     length: float = 1.0
 
     @classmethod
-    def none(cls, width: int, intercept: bool) -> "Scaling":
-        """Leave the columns as they are."""
-        return cls(np.zeros(width, np.float32), np.ones(width, np.float32), float(intercept))
-
-    @classmethod
-    def of_samples(cls, X: Matrix, weights: Array, intercept: bool, rescales: bool) -> "Scaling":
-        """Choose for a classifier's float32 CSR matrix, whose rows have these weights."""
-        means, scales = np.zeros(X.shape[1], np.float32), np.ones(X.shape[1], np.float32)
+    def centring(cls, X: Rows, weights: Array, intercept: bool) -> "Scaling":
+        """Only centre the full columns of a classifier's float32 rows, if there is an intercept."""
+        means, scales = np.zeros(X.width, np.float32), np.ones(X.width, np.float32)
         if intercept:
-            full = np.flatnonzero(
-                np.bincount(X.indices, minlength=X.shape[1]) >= _FULL * X.shape[0]
-            )
-            means[full] = X[:, full].T @ (weights / weights.sum())
-        if not rescales:
-            return cls(means, scales, float(intercept))
-        centred = Rows.of(_less(X, means))
+            shares = weights / weights.sum()
+            counts = np.bincount(X.indices, minlength=X.width)
+            full = np.flatnonzero(counts >= _FULL * X.shape[0])
+            if len(full):
+                means[full] = X._replace(dense=None).tocsr()[:, full].T @ shares
+            if X.dense is not None:
+                is_full = np.count_nonzero(X.dense, axis=0) >= _FULL * X.shape[0]
+                means[: len(is_full)] = is_full * np.einsum("i,ij->j", shares, X.dense)
+        return cls(means, scales, float(intercept))
+
+    def measured(self, X: Rows) -> tuple["Scaling", "Scaling"]:
+        """Suit a `centring` to the rows' length: as the columns are, and put on one footing."""
+        centred = _less(X, self.means)
         sizes, counts = _sizes(centred)
-        sizes[sizes <= 1e-6 * np.abs(means)] = 0  # What is left of a constant column is rounding.
-        sizes[_are_stop_words(means, sizes, counts / X.shape[0])] = 0
+        sizes[sizes <= 1e-6 * np.abs(self.means)] = 0  # what rounding leaves of a constant column
+        sizes[_are_stop_words(self.means, sizes, counts / X.shape[0])] = 0
         scales = _scales(sizes, counts, X.shape[0])
+        plain = self._with_scales(centred, self.scales)
+        return plain, plain if (scales == 1).all() else self._with_scales(centred, scales)
+
+    def _with_scales(self, centred: Rows, scales: Array) -> "Scaling":
         length = _typical_length(_times(centred, scales))
         if not 1 / _EXTREME < length < _EXTREME:
             scales, length = scales / np.float32(length), 1.0
-        return cls(means, scales, intercept * length, length)
+        return replace(self, scales=scales, height=self.height * length, length=length)
 
     @classmethod
     def of_tokens(cls, X: Rows) -> "Scaling | None":
@@ -93,17 +98,10 @@ class Scaling:
         """The number of the user's columns, F."""
         return len(self.scales)
 
-    def tokens(self, X: Rows) -> Rows:
-        """Return a tagger's rows as the solver sees them."""
-        return _times(X, self.scales)
-
-    def samples(self, X: Matrix) -> Rows:
-        """Return a classifier's float32 CSR matrix as the solver sees it."""
-        X = _times(Rows.of(_less(X, self.means)), self.scales).tocsr()
-        if self.height:
-            ones = sparse.csr_matrix(np.full((X.shape[0], 1), self.height, X.dtype))
-            X = sparse.hstack([ones, X], format="csr")
-        return Rows.of(X)
+    def rows(self, X: Rows) -> Rows:
+        """Return float32 rows as the solver sees them."""
+        X = _times(_less(X, self.means), self.scales)
+        return _with_first_column(X, self.height) if self.height else X
 
     def undone(self, weights: Weights) -> Weights:
         """Return a solver's weights as they apply to the user's columns, with any intercept."""
@@ -128,11 +126,25 @@ class Scaling:
         return Weights(weights.A, blocks, weights.one_hot).single()
 
 
-def _less(X: Matrix, means: Array) -> Matrix:
-    """Subtract the means from the rows of a CSR matrix."""
-    if not means.any():
-        return X
-    return X - sparse.csr_matrix(means[None])[np.zeros(X.shape[0], dtype=np.intp)]
+def _less(X: Rows, means: Array) -> Rows:
+    """Subtract the means from every row."""
+    n_dense = 0 if X.dense is None else X.dense.shape[1]
+    dense = None if X.dense is None else X.dense - means[:n_dense]
+    if means[n_dense:].any():
+        row = sparse.csr_matrix(np.r_[np.zeros(n_dense, means.dtype), means[n_dense:]][None])
+        X = Rows.of(X._replace(dense=None).tocsr() - row[np.zeros(X.shape[0], dtype=np.intp)])
+    return X._replace(dense=dense)
+
+
+def _with_first_column(X: Rows, value: float) -> Rows:
+    """Put a constant column before the others."""
+    n, shifted = X.shape[0], X.indices + np.uint32(1)
+    if X.dense is not None:
+        dense = np.hstack([np.full((n, 1), value, X.dense.dtype), X.dense])
+        return Rows(X.indptr, shifted, X.values, dense, X.width + 1)
+    starts = X.indptr[:-1]
+    indices, values = np.insert(shifted, starts, 0), np.insert(X.values, starts, value)
+    return Rows(X.indptr + np.arange(n + 1), indices, values, None, X.width + 1)
 
 
 def _times(X: Rows, scales: Array) -> Rows:

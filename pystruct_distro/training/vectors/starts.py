@@ -1,18 +1,18 @@
 """Where the label vectors start, and how they are learned from there.
 
-A start is a function of the training set and the resolved options. `STARTS` names them all.
+A start is a function of the training set and the `StartSettings`. `STARTS` names them all.
 """
 
 import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from ...checks import is_word
 from ...core.types import Array
-from ...core.weights import is_identity
+from ...core.weights import is_identity, one_hot_vectors
 from ...features.pretrained.vectors import read_label_vectors
 from ...labels.attributes import attribute_table, parts_of
 from ...labels.names import Labels
@@ -23,33 +23,60 @@ from ...labels.vectors import (
     unit_columns,
     vectors_of_parts,
 )
-from ..defaults import MAX_CLASSIFIER_RANK, MAX_RANK
-from ..solvers.rounds import ROUNDS
+from ..data.dataset import Dataset
 from . import likeness
 from .step import LIKENESS_STEP, RANDOM_STEP, has_few_features
 
-if TYPE_CHECKING:
-    from ..data.dataset import Dataset
-    from ..options import Options
-
-PAIRED_ROUNDS, PAIRED_STEP = 3, 0.02
+#: Without a ``rank``, most starts get at most this many dimensions.
+MAX_RANK = 100
+#: How far vectors from pairs of attributes move. They start near their best.
+PAIRED_STEP = 0.02
 #: The length of the random part of a vector, where attributes do not fill the ``rank``.
 PADDING = 0.1
 #: The length of the random part of a label that joins a trained model.
 NOVELTY = 0.3
 #: What single attributes count for in `paired_vectors`, beside 1 for their pairs.
 SINGLES = 0.25
-#: ``"auto"`` pairs attributes if there are this many labels for each of them.
-LABELS_PER_ATTRIBUTE = 2
-#: So few labels gain nothing by sharing. Of m labels, each keeps about this over m of its vector
-#: to itself, within the bounds below.
-FEW_LABELS, LEAST_OWN, MOST_OWN = 10, 0.07, 0.7
+#: So few labels gain nothing by sharing. Of m labels, each keeps the share ``FEW_LABELS / m`` of
+#: its vector's squared length to itself, within the bounds below.
+FEW_LABELS = 10
+LEAST_UNSHARED = 0.07
+MOST_UNSHARED = 0.7
 #: The log loss has no costs to go easy on labels that are close, so they keep more.
-LEAST_OWN_IF_LOG = 0.35
-#: Labels gain nothing either if most have this many examples, unless the features are few.
-PLENTY = 400
-#: Names count for this share of the likeness, once they agree with the examples by the second.
-NAMES_SHARE, TELLING = 0.3, 0.15
+LEAST_UNSHARED_IF_LOG = 0.35
+#: Names whose `likeness.agreement` with the examples is this high are trusted in full.
+TELLING = 0.15
+#: The names' share of the labels' likeness is ``NAMES_SHARE * min(agreement / TELLING, 1)``.
+NAMES_SHARE = 0.3
+
+
+class StartSettings(NamedTuple):
+    """What the options and the plan ask of a start.
+
+    Attributes
+    ----------
+    start : str, array, mapping or path
+        A name in `STARTS`, or the user's ``label_vectors``.
+    rank : int
+        The dimensions if ``is_rank_given``, and else the most that there may be.
+    is_rank_given, is_penalised : bool
+        Whether the user set ``rank``, or a ``nuclear_penalty``.
+    loss, sep, seed
+        As for the estimators.
+    """
+
+    start: Any
+    rank: int
+    is_rank_given: bool
+    is_penalised: bool
+    loss: str
+    sep: str
+    seed: int
+
+    @property
+    def given_rank(self) -> int | None:
+        """The user's ``rank``."""
+        return self.rank if self.is_rank_given else None
 
 
 class Start(NamedTuple):
@@ -57,9 +84,7 @@ class Start(NamedTuple):
 
     Attributes
     ----------
-    vectors : ndarray of shape (d, m), or None for one-hot
-    n_rounds : int
-        The rounds that ``n_rounds="auto"`` means.
+    vectors : ndarray of shape (d, m)
     costs : ndarray of shape (m, m), or None
         The hinge's loss for each true and guessed label, if not every mistake costs 1.
     is_random : bool
@@ -67,79 +92,81 @@ class Start(NamedTuple):
         How far a vector moves in the first round, where that is not the usual distance.
     """
 
-    vectors: Array | None
-    n_rounds: int = ROUNDS
+    vectors: Array
     costs: Array | None = None
     is_random: bool = False
     step: float | None = None
 
 
-def one_hot(data: "Dataset", options: "Options") -> Start:
+def one_hot(data: Dataset, settings: StartSettings) -> Start:
     """Give every label a dimension to itself: the standard model."""
-    if options.rank not in (None, m := len(data.labels)):
-        raise ValueError(f"one-hot vectors of {m} labels cannot have rank={options.rank}")
-    return Start(None, ROUNDS if options.nuclear_penalty else 0)
+    if settings.rank != (m := len(data.labels)):
+        raise ValueError(f"one-hot vectors of {m} labels cannot have rank={settings.rank}")
+    return Start(one_hot_vectors(m))
 
 
-def at_random(data: "Dataset", options: "Options") -> Start:
+def at_random(data: Dataset, settings: StartSettings) -> Start:
     """Draw seeded unit vectors."""
-    m = len(data.labels)
-    vectors = initial_vectors(m, options.rank or min(m, MAX_RANK), None, options.seed)
+    vectors = initial_vectors(len(data.labels), settings.rank, None, settings.seed)
     return Start(vectors, is_random=True)
 
 
-def from_attributes(data: "Dataset", options: "Options") -> Start:
+def from_attributes(data: Dataset, settings: StartSettings) -> Start:
     """Give each attribute in the labels' names a dimension."""
-    attributes = _attributes(data.labels, options.sep)
-    d = options.rank or min(*attributes.shape, MAX_RANK)
-    return Start(_resized(attributes, d, options.seed), costs=overlap_costs(attributes))
+    attributes = _attributes(data.labels, settings.sep)
+    d = settings.given_rank or min(len(attributes), settings.rank)
+    return Start(_resized(attributes, d, settings.seed), overlap_costs(attributes))
 
 
-def from_pairs(data: "Dataset", options: "Options") -> Start:
+def from_pairs(data: Dataset, settings: StartSettings) -> Start:
     """Stand for the attributes in the labels' names, and for pairs of them."""
-    attributes = _attributes(data.labels, options.sep)
+    attributes, d = _attributes(data.labels, settings.sep), settings.rank
     n, m = attributes.shape
-    d = options.rank or min(m, MAX_RANK)
-    vectors = _resized(paired_vectors(attributes, min(max(d, n), m)), d, options.seed)
-    if options.nuclear_penalty:
-        return Start(vectors, costs=overlap_costs(attributes))
-    return Start(vectors, PAIRED_ROUNDS, overlap_costs(attributes), step=PAIRED_STEP)
+    vectors = _resized(paired_vectors(attributes, min(max(d, n), m)), d, settings.seed)
+    step = None if settings.is_penalised else PAIRED_STEP
+    return Start(vectors, overlap_costs(attributes), step=step)
 
 
-def from_likeness(data: "Dataset", options: "Options") -> Start:
+def from_likeness(data: Dataset, settings: StartSettings) -> Start:
     """Make labels as alike as their examples are, and their names as far as those agree."""
-    m, seed = len(data.labels), options.seed
-    K = likeness.trusted(data.likeness, np.count_nonzero(data.Y >= 0) / m)
-    least = LEAST_OWN if options.loss != "log" else LEAST_OWN_IF_LOG
-    own = min(max(FEW_LABELS / m, least), MOST_OWN)
-    table = attribute_table(_parts(data.labels, options.sep))
-    if table.nnz > table.shape[1]:  # some names share an attribute
-        names, share = likeness.of_names(table), NAMES_SHARE
-        if not data.shows_all_labels:  # a label with no example has nothing but its name
-            share, own = max(share, own), least
-        elif options.sep == "auto":
-            share *= min(likeness.agreement(names, data.likeness) / TELLING, 1)
-        K = (1 - share) * K + share * names
-    if options.rank == 1:
-        return at_random(data, options)
-    if options.rank is None:
-        d = min(m, MAX_RANK if data.kind == "chains" else MAX_CLASSIFIER_RANK)
-        against_rest = data.kind == "label sets" or options.loss == "squared_hinge"
-        vectors = likeness.embedded(
-            K, d, data.counts, seed, own, against_rest, not data.has_vectors
-        )
+    if settings.rank == 1:
+        return at_random(data, settings)
+    K, unshared = _estimated_likeness(data, settings)
+    d, seed = settings.rank, settings.seed
+    if settings.is_rank_given:
+        vectors = likeness.spread(K, d, data.counts, seed)
     else:
-        vectors = likeness.spread(K, options.rank, data.counts, seed)
+        against_rest = data.kind == "label sets" or settings.loss == "squared_hinge"
+        is_noisy = not data.has_dense_rows
+        vectors = likeness.embedded(K, d, data.counts, seed, unshared, against_rest, is_noisy)
     if has_few_features(data.corpus):
         return Start(vectors, step=RANDOM_STEP)
-    if options.nuclear_penalty or options.rank:
-        step = None if options.nuclear_penalty else LIKENESS_STEP
-        return Start(vectors, costs=overlap_costs(vectors), step=step)
-    return Start(vectors, 0, likeness.distance_costs(vectors))
+    if settings.is_penalised:
+        return Start(vectors, overlap_costs(vectors))
+    if settings.is_rank_given:
+        return Start(vectors, overlap_costs(vectors), step=LIKENESS_STEP)
+    return Start(vectors, likeness.distance_costs(vectors))
+
+
+def _estimated_likeness(data: Dataset, settings: StartSettings) -> tuple[Array, float]:
+    """Return the labels' (m, m) cosines, and the share of a vector that is to be its label's."""
+    m = len(data.labels)
+    K = likeness.trusted(data.likeness, np.count_nonzero(data.Y >= 0) / m)
+    least = LEAST_UNSHARED_IF_LOG if settings.loss == "log" else LEAST_UNSHARED
+    unshared = min(max(FEW_LABELS / m, least), MOST_UNSHARED)
+    table = attribute_table(attribute_sets(data.labels, settings.sep))
+    if table.nnz <= table.shape[1]:  # no two names share an attribute
+        return K, unshared
+    names, share = likeness.of_names(table), NAMES_SHARE
+    if not data.shows_all_labels:  # a label with no example has nothing but its name
+        share, unshared = max(share, unshared), least
+    elif settings.sep == "auto":
+        share *= min(likeness.agreement(names, data.likeness) / TELLING, 1)
+    return (1 - share) * K + share * names, unshared
 
 
 #: Every start that ``label_vectors`` can name.
-STARTS: dict[str, Callable[["Dataset", "Options"], Start]] = {
+STARTS: dict[str, Callable[[Dataset, StartSettings], Start]] = {
     "likeness": from_likeness,
     "attributes": from_attributes,
     "pairs": from_pairs,
@@ -148,35 +175,13 @@ STARTS: dict[str, Callable[["Dataset", "Options"], Start]] = {
 }
 
 
-def automatic_start(data: "Dataset", options: "Options") -> str:
-    """Return the name of the start that ``label_vectors="auto"`` means."""
-    m, is_free = len(data.labels), options.rank is None and not options.nuclear_penalty
-    table = attribute_table(_parts(data.labels, options.sep))
-    n = table.shape[1]
-    are_few = 0 < n < MAX_RANK and m >= LABELS_PER_ATTRIBUTE * n
-    # Span tags are sure to mean what they say. Other names must agree with the examples.
-    if data.has_spans and table.nnz > n:
-        return "pairs" if is_free and are_few else "attributes"
-    if is_free and options.sep == "auto" and data.kind == "label sets":
-        return "one-hot"  # sharing lowers the recall of each
-    if is_free and options.sep == "auto" and data.shows_all_labels:
-        are_known = np.median(data.counts) >= PLENTY and not has_few_features(data.corpus)
-        if m <= FEW_LABELS or are_known:
-            return "one-hot"
-    if are_few and likeness.agreement(likeness.of_names(table), data.likeness) >= TELLING:
-        return "pairs" if is_free else "attributes"
-    return "likeness"
-
-
-def make_start(data: "Dataset", options: "Options") -> Start:
-    """Return the start that resolved options name or supply, with the rounds that they ask for."""
-    m, rank = len(data.labels), options.rank
-    if rank is not None and rank > m:
+def make_start(data: Dataset, settings: StartSettings) -> Start:
+    """Return the start that the settings name or supply."""
+    m, rank = len(data.labels), settings.rank
+    if rank > m:
         raise ValueError(f"rank must be an integer from 1 to the {m} labels, got {rank!r}")
-    given = _supplied(data.labels, options)
-    start = STARTS[str(options.label_vectors)](data, options) if given is None else Start(given)
-    rounds = options.n_rounds
-    return start if isinstance(rounds, str) else start._replace(n_rounds=rounds)
+    given = _supplied(data.labels, settings)
+    return STARTS[settings.start](data, settings) if given is None else Start(given)
 
 
 def paired_vectors(attributes: Array, d: int) -> Array:
@@ -194,41 +199,41 @@ def paired_vectors(attributes: Array, d: int) -> Array:
     return unit_columns((basis @ axes * np.sqrt(np.abs(values))).T)
 
 
-def resumed(A: Array, old: Labels, labels: Labels, options: "Options") -> Array | None:
-    """Return the trained ``A`` of the ``old`` labels with the new ones added; None if one-hot."""
-    m, rank, kept = len(labels), options.rank, labels.encode(old.names)
+def resumed(A: Array, old: Labels, labels: Labels, settings: StartSettings) -> Array:
+    """Return the trained ``A`` of the ``old`` labels with the new ones added."""
+    m, rank, kept = len(labels), settings.given_rank, labels.encode(old.names)
     if is_identity(A) and rank in (None, m):
-        return None
+        return one_hot_vectors(m)
     if rank not in (None, len(A)):
         raise ValueError(f"warm_start cannot change the model's {len(A)} dimensions to rank={rank}")
     if m == len(old):
         return A[:, old.encode(labels.names)]
-    given = _supplied(labels, options)
+    given = _supplied(labels, settings)
     if given is not None and given[:, kept].shape == A.shape and np.allclose(given[:, kept], A):
         return given
     # A new label is the mixture of the trained vectors that its name or given vector is of theirs.
-    described = vectors_of_parts(_parts(labels, options.sep)) if given is None else given
+    described = vectors_of_parts(attribute_sets(labels, settings.sep)) if given is None else given
     new, known = np.setdiff1d(np.arange(m), kept), described[:, kept]
     products = known @ known.T + 0.1 * np.eye(len(known))
     mixed = A @ known.T @ np.linalg.solve(products, described[:, new])
-    # While there is room it also gets a dimension to itself, and after that a random part.
-    room = 0 if rank else int(np.clip(MAX_RANK - len(A), 0, len(new)))
-    own = np.vstack([random_vectors(len(A), len(new), options.seed), np.eye(room, len(new))])
-    own[: len(A), :room] = 0
-    vectors = np.zeros((len(A) + room, m))
+    # Up to MAX_RANK it also gets a dimension to itself, and after that a random part.
+    n_added = 0 if rank else int(np.clip(MAX_RANK - len(A), 0, len(new)))
+    novel = np.vstack([random_vectors(len(A), len(new), settings.seed), np.eye(n_added, len(new))])
+    novel[: len(A), :n_added] = 0
+    vectors = np.zeros((len(A) + n_added, m))
     vectors[: len(A), kept], vectors[: len(A), new] = A, mixed
-    vectors[:, new] = unit_columns(vectors[:, new] + NOVELTY * own)
+    vectors[:, new] = unit_columns(vectors[:, new] + NOVELTY * novel)
     return vectors
 
 
-def _supplied(labels: Labels, options: "Options") -> Array | None:
+def _supplied(labels: Labels, settings: StartSettings) -> Array | None:
     """Return the vectors that ``label_vectors`` holds, or None if it names a start."""
-    given = options.label_vectors
+    given = settings.start
     if is_word(given, "auto", *STARTS):
         return None
     if isinstance(given, str | os.PathLike):
         given = read_label_vectors(given, labels.names)
-    return initial_vectors(len(labels), options.rank, _columns(given, labels), options.seed)
+    return initial_vectors(len(labels), settings.given_rank, _columns(given, labels), settings.seed)
 
 
 def _columns(given: Any, labels: Labels) -> Any:
@@ -267,12 +272,13 @@ def _resized(vectors: Array, d: int, seed: int) -> Array:
     return unit_columns(kept + lost / 2 * random_vectors(d, m, seed))
 
 
-def _parts(labels: Labels, sep: str) -> list[frozenset[str]]:
+def attribute_sets(labels: Labels, sep: str) -> list[frozenset[str]]:
+    """Return the attributes in each label's name."""
     return [parts_of(title, sep) for title in labels.titles]
 
 
 def _attributes(labels: Labels, sep: str) -> Array:
-    parts = _parts(labels, sep)
+    parts = attribute_sets(labels, sep)
     if not any(parts):
         raise ValueError(
             f"attributes need labels that are strings, or label_names, got {labels.names[0]!r}"

@@ -8,7 +8,9 @@ from scipy import sparse
 
 from pystruct_distro import DistroClassifier, DistroTagger, read
 from pystruct_distro.training.data.prepare import prepare
+from pystruct_distro.training.facts import Facts
 from pystruct_distro.training.options import Options
+from pystruct_distro.training.plan import choose
 from pystruct_distro.training.vectors import likeness
 from pystruct_distro.training.vectors.starts import STARTS, Start
 
@@ -27,7 +29,7 @@ def intents(n, seed):
 
 def start_of(X, y, task="classifier", **settings):
     options = Options(task=task, **settings)
-    return options.resolved(prepare(X, y, options)).label_vectors
+    return choose(Facts.of(prepare(X, y, options), options), options).label_vectors
 
 
 def test_numbered_labels_share_by_their_examples():
@@ -128,8 +130,10 @@ def test_the_likeness_of_examples_equals_its_formula(monkeypatch):
 
 def test_a_new_start_is_one_function_and_one_line(blobs, monkeypatch):
     corners = np.array([[1.0, 0, -1, 0], [0, 1, 0, -1]])
-    monkeypatch.setitem(STARTS, "corners", lambda data, options: Start(corners, n_rounds=0))
-    assert (DistroClassifier(label_vectors="corners").fit(*blobs).label_vectors_ == corners).all()
+    monkeypatch.setitem(STARTS, "corners", lambda data, settings: Start(corners))
+    assert (
+        DistroClassifier(label_vectors="corners", n_rounds=0).fit(*blobs).label_vectors_ == corners
+    ).all()
 
 
 def test_numbered_greek_tags(data_dir):

@@ -1,33 +1,19 @@
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn import metrics
 
-from pystruct_distro.comparison.marks import Marker, Ratio, paired_difference
+from pystruct_distro.comparison.statistics import Quality, paired_difference, rare_labels
+from pystruct_distro.evaluation.match import Ratio
+from pystruct_distro.evaluation.predictions import match_labels
 
 
 def test_rare_labels_are_the_rarer_half_of_those_that_training_has():
-    marker = Marker(np.array([0, 1, 2, 3, 3, 5, -1]), np.array([4, 3, 2, 1, 0]))
-    marks = marker(np.array([0, 1, 2, 3, 0, 0, 0]))
-    assert (marker.rare.tolist(), marker.n_rare) == ([2, 3], 3)
-    assert (marks.accuracy.value, marks.rare) == (4 / 6, 2 / 3)
-    assert marks.headline is marks.accuracy
-    assert Marker(np.arange(2), np.array([2, 2]))(np.arange(2)).rare is None
-
-
-def test_spans_are_marked_by_f1():
-    tags, offsets = ["O", "B-x", "I-x", "B-y"], np.array([0, 4, 4, 6])
-    marker = Marker(np.array([1, 2, 0, 3, 1, -1]), np.ones(4), offsets, tags)
-    marks = marker(np.array([1, 0, 0, 3, 0, 3]))
-    assert np.array(marks.headline).tolist() == [[2, 0, 0], [4, 0, 1]]
-    assert np.array(marks.accuracy).tolist() == [[3, 0, 0], [4, 0, 1]]
-
-
-def test_sets_of_labels_are_marked_by_micro_f1():
-    gold, predicted = np.random.default_rng(0).integers(0, 2, (2, 30, 4))
-    marks = Marker(gold, gold.sum(axis=0))(predicted.ravel())
-    assert marks.headline.value == pytest.approx(metrics.f1_score(gold, predicted, average="micro"))
-    assert marks.accuracy.value == metrics.accuracy_score(gold, predicted)
+    counts = np.array([4, 3, 2, 1, 0])
+    match = match_labels([0, 1, 2, 3, 3, 5, None], [0, 1, 2, 3, 0, 0, 0], "labels")
+    quality = Quality.of(match, "accuracy", counts)
+    assert rare_labels(counts).tolist() == [2, 3]
+    assert (quality.accuracy.value, quality.n_rare, quality.rare_hits) == (4 / 6, 3, 2)
+    assert not len(rare_labels(np.array([2, 2])))
 
 
 def test_with_one_seed_the_interval_is_the_paired_bootstraps():

@@ -1,0 +1,133 @@
+"""A trained classifier."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..core.corpus import chain_corpus
+from ..core.matrices import as_matrix, finite_floats
+from ..core.rows import Rows
+from ..core.types import Array, Matrix
+from ..features.featuriser import Featuriser
+from ..features.tfidf import are_texts, as_texts
+from ..inference.decoder import Decoder
+from ..labels.targets import Targets
+from .model import Trained
+
+
+@dataclass(kw_only=True, eq=False)
+class TrainedClassifier(Trained):
+    """Classifies texts, or rows of features. `DistroClassifier` hands its predictions to it.
+
+    Attributes
+    ----------
+    featuriser : Featuriser or None
+        What makes the rows of texts, if it was trained on texts.
+    columns : list of str, or None
+        The column names of the data frame that it was fitted on.
+    multilabel : bool
+        Whether a row has every label that scores above zero, rather than the one best.
+    listed : bool
+        Whether such labels were given as lists, rather than as a matrix.
+    """
+
+    kind = "classifier"
+
+    featuriser: Featuriser | None = None
+    columns: list[str] | None = None
+    multilabel: bool = False
+    listed: bool = False
+
+    @property
+    def feature_names(self) -> Sequence[str]:
+        return self.featuriser.names if self.featuriser else self.columns or []
+
+    def predict(self, X: Any) -> Any:
+        """Return each sample's best label, or its several labels in the form that ``fit`` got.
+
+        Parameters
+        ----------
+        X : sequence of n_samples texts, or array-like or sparse matrix (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            If multi-label, a list of labels for each sample, or (n_samples, m) zeros and ones.
+        """
+        chosen = self.chosen(self.rows(X))
+        if not self.multilabel:
+            return self.classes_[chosen.numbers]
+        return chosen.samples() if self.listed else chosen.matrix().toarray().astype(np.int64)
+
+    def decision_function(self, X: Any) -> Array:
+        """Score every label for every sample.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, m)
+            For two classes, unless multi-label, (n_samples,): the lead of ``classes_[1]``.
+        """
+        scores = self.scores(self.rows(X))
+        is_binary = scores.shape[1] == 2 and not self.multilabel
+        return scores[:, 1] - scores[:, 0] if is_binary else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each label's probability, of shape (n_samples, m)."""
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of `predict_proba`, which stay finite where that rounds to 0."""
+        return self.decision.log_probabilities(self.scores(self.rows(X)), self.multilabel)
+
+    def rows(self, X: Any) -> Rows:
+        """Check new samples, and return their features."""
+        header = list(getattr(X, "columns", self.columns or ()))
+        if self.columns and header != self.columns:
+            raise ValueError(f"X must have the columns {self.columns!r:.80}, got {header!r:.80}")
+        return rows_to_score(X, self.featuriser, self.n_features)
+
+    def scores(self, rows: Rows) -> Array:
+        """Score every label of every row, with the bias; shape (n, m)."""
+        return np.concatenate(list(self._chunks_of_scores(rows)))
+
+    def chosen(self, rows: Rows) -> Targets:
+        """Return each row's best label, or all that score above zero."""
+        chunks = self._chunks_of_scores(rows)
+        if self.multilabel:
+            flags = sparse.vstack([sparse.csr_matrix(scores > 0) for scores in chunks])
+            return Targets.of_matrix(self.labels, flags)
+        best = np.concatenate([scores.argmax(axis=1) for scores in chunks])
+        return Targets.of_numbers(self.labels, best)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.biased_weights, np.float64)  # in float32 a row depends on its batch
+
+    def _chunks_of_scores(self, rows: Rows) -> Iterator[Array]:
+        corpus = chain_corpus(rows, np.arange(rows.shape[0] + 1), 0)
+        for start, stop in pairwise(self._decoder.chunk_bounds(corpus)):
+            yield self._decoder.unary(corpus, start, stop)
+
+
+def rows_to_score(X: Any, featuriser: Featuriser | None, width: int) -> Rows:
+    """Return new samples' features. A model of texts also takes a matrix of its own columns."""
+    if featuriser and (getattr(X, "shape", ())[1:] != (width,) or are_texts(X)):
+        if not (texts := as_texts(X)):
+            raise ValueError("there are no texts")
+        return featuriser.transform(texts)
+    if are_texts(X) and len(X):
+        raise ValueError("this classifier was trained on rows of numbers, but X holds texts")
+    return Rows.of(checked_rows(X, width))
+
+
+def checked_rows(X: Any, width: int | None = None) -> Matrix:
+    """Return samples as a dense or CSR matrix of finite floats, with ``width`` columns if given."""
+    X = as_matrix(X, "X")
+    if X.ndim != 2 or not X.shape[0] or width not in (None, X.shape[1]):
+        raise ValueError(f"X must have shape (n_samples, {width or 'n_features'}), got {X.shape}")
+    return finite_floats(X, np.arange(X.shape[0] + 1))

@@ -1,0 +1,78 @@
+"""A classifier's samples in one form, whatever their order and their container.
+
+A solver stops within a tolerance, at a point that depends on the order of the rows. In this form
+neither shuffling them nor repeating one instead of weighting it changes the model.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from ...core.rows import Rows
+from ...core.types import Array
+from ...labels.targets import Targets
+
+#: Rows are kept dense if more than this share of their values is not zero: that takes less memory.
+DENSE_SHARE = 0.5
+# Values that are hashed at once, so that no temporary is large.
+_BLOCK = 1 << 18
+
+
+def single_precision(X: Rows) -> Rows:
+    """Return a float32 copy: dense, or with sorted, distinct indices and no stored zeros."""
+    n, width = X.shape
+    if X.is_dense and np.count_nonzero(X.matrix()) <= DENSE_SHARE * n * width:
+        X = Rows.of(X.tocsr())
+    with np.errstate(over="ignore"):
+        arrays = X.values.astype(np.float32), X.indices.astype(np.int32), X.indptr.copy()
+        dense = None if X.dense is None else X.dense.astype(np.float32, order="C")
+    entries = sparse.csr_matrix(arrays, shape=X.shape)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    if not (np.isfinite(entries.data).all() and (dense is None or np.isfinite(dense).all())):
+        raise ValueError("a feature is too large for single precision: scale it down")
+    if dense is None and entries.nnz > DENSE_SHARE * n * width:
+        return Rows.of(entries.toarray())
+    return Rows.of(entries)._replace(dense=dense)
+
+
+def distinct_samples(X: Rows, targets: Targets, weights: Array) -> tuple[Array, Array]:
+    """List the distinct (row, labels) pairs in the order of a hash of them; sum their weights.
+
+    ``X`` comes from `single_precision`, and may have further rows after those of the samples.
+    """
+    n = len(targets)
+    step = max(_BLOCK * X.shape[0] // max(X.nnz, 1), 1)
+    keys = np.zeros(n, np.uint64)
+    for start in range(0, n, step):
+        keys[start : start + step] = _row_hashes(X.cut(start, min(start + step, n)))
+    numbers = targets.numbers.astype(np.uint64)
+    keys += _sums(_scrambled(numbers), targets.offsets) if targets.kind == "sets" else numbers
+    _, first, group = np.unique(_scrambled(keys), return_index=True, return_inverse=True)
+    return first, np.bincount(group, weights)
+
+
+def _row_hashes(X: Rows) -> Array:
+    hashes = _sums(_entry_hashes(X.indices, X.values), X.indptr)
+    if X.dense is not None:
+        entries = _entry_hashes(np.arange(X.dense.shape[1]), X.dense)
+        hashes += entries.sum(axis=1, where=X.dense != 0)
+    return hashes
+
+
+def _entry_hashes(columns: Array, values: Array) -> Array:
+    return _scrambled(columns.astype(np.uint64) << np.uint64(32) | values.view(np.uint32))
+
+
+def _sums(values: Array, offsets: Array) -> Array:
+    running = np.zeros(len(values) + 1, dtype=np.uint64)
+    np.cumsum(values, out=running[1:])
+    return np.diff(running[offsets])
+
+
+def _scrambled(values: Array) -> Array:
+    """Mix the bits of each 64-bit integer in place, with the constants of SplitMix64."""
+    values += np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
+    return values

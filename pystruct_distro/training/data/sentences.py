@@ -1,0 +1,216 @@
+"""A tagger's training set."""
+
+import copy
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...checks import is_word, sample_weights
+from ...core.corpus import Allowed, Corpus, chain_corpus, owner
+from ...core.rows import Rows
+from ...core.structure import Block, Layout, Structure
+from ...core.types import Array
+from ...core.weights import Weights
+from ...evaluation.match import Match
+from ...features.featuriser import Featuriser
+from ...features.pretrained.dense import DenseFeatures
+from ...features.sentences import as_sentences
+from ...features.tokenizer import Tokenizer, holds_spans, listed
+from ...inference.chain import ChainDecoder, check_second_order
+from ...labels.reading import as_sequences, check_trainable, read_sentences
+from ...labels.spans import StrayTagWarning, are_valid, bio_constraints, is_bio, strays
+from ...labels.targets import GAP, Targets
+from ...trained.decision import Decision
+from ...trained.history import History
+from ...trained.tagger import TrainedTagger
+from ..limits import check_training_fits
+from ..partial_labels import guessed
+from ..solvers.problem import Problem
+from .dataset import Dataset, ScoringSet
+from .known import Known
+from .scaling import Scaling
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sentences(Dataset):
+    """Sentences with a label for each token.
+
+    Attributes
+    ----------
+    chain_order : {1, 2}
+    bio : bool
+        Whether only valid spans are to be decoded.
+    """
+
+    kind = "chains"
+
+    featuriser: Featuriser
+    chain_order: int = 1
+    bio: bool = False
+
+    @cached_property
+    def allowed(self) -> Allowed | None:
+        """The labels that each token may have, if some token's is not known."""
+        return self.targets.allowed()
+
+    @cached_property
+    def has_spans(self) -> bool:
+        return self.bio or is_bio(self.labels.titles)
+
+    @property
+    def metric(self) -> str:
+        return "span F1" if self.has_spans else "accuracy"
+
+    @property
+    def shows_all_labels(self) -> bool:
+        """Whether every label has an example, if only as one of a token's choices."""
+        shown = self.counts > 0
+        if self.allowed is not None:
+            shown |= self.allowed.sets[~self.allowed.sets.all(axis=1)].any(axis=0)
+        return bool(shown.all())
+
+    def _make_corpus(self) -> Corpus:
+        return chain_corpus(self.features, self.targets.offsets, self.chain_order)
+
+    def problem(
+        self, costs: Array | None = None, class_weight: Array | None = None, repeats: bool = False
+    ) -> Problem:
+        if repeats and class_weight is not None:
+            return self.problem(costs).repeated(np.append(class_weight, np.nan)[self.Y])
+        m = len(self.labels)
+        costs = 1 - np.eye(m) if costs is None else costs
+        if class_weight is None:
+            class_weight = np.ones(m)
+        else:  # it only widens the label's margin, as in pystruct
+            costs = class_weight[:, None] * costs
+        layout = Layout(emission=Block(1, self.features.width), pairs=Block(2))
+        if self.order == 2:
+            layout["triples"] = Block(3)
+        structure = Structure(
+            self.kind, layout, costs, class_weight, ChainDecoder, self.kind, self.order
+        )
+        Y = self.Y if self.allowed is None else guessed(self.allowed)
+        return replace(Problem.of(structure, self.corpus, Y, self.weights), allowed=self.allowed)
+
+    def trained(self, weights: Weights, loss: str, history: History) -> TrainedTagger:
+        return TrainedTagger(
+            labels=self.labels,
+            counts=self.counts,
+            weights=weights,
+            decision=Decision.of_loss(loss),
+            loss=loss,
+            history=history,
+            featuriser=self.featuriser,
+            bio=self.bio,
+        )
+
+    def like(self, X: Any, y: Any) -> ScoringSet:
+        X, y = listed(X), listed(y)
+        if holds_spans(X, y):
+            X, y = (self.featuriser.tokenizer or Tokenizer()).tagged(X, y)
+        sequences = as_sequences(y)
+        sentences, offsets = as_sentences(X)
+        gold = read_sentences(sequences, offsets, self.labels).under(self.labels)
+        if (gold.numbers == GAP).all():
+            raise ValueError("there are no labels to score: no token has a label of its own")
+        return ScoringSet(self.featuriser.transform(sentences, offsets), gold)
+
+    def match(self, trained: TrainedTagger, samples: ScoringSet) -> Match:
+        corpus = chain_corpus(samples.features, samples.gold.offsets, 0)
+        decoder = ChainDecoder(trained.biased_weights, self.labels.titles if trained.bio else None)
+        return self.match_numbers(np.asarray(decoder.decode(corpus).labellings), samples)
+
+    def match_numbers(self, found: Array, samples: ScoringSet) -> Match:
+        """Set the decoded labels of the samples' tokens against the gold ones."""
+        return Match(samples.gold, Targets("sentences", self.labels, found, samples.gold.offsets))
+
+    def select(self, columns: Array) -> "Sentences":
+        """Return the sentences with only these columns, which rise, of their named features."""
+        features = Rows.of(self.features.tocsr()[:, columns])
+        featuriser = self.featuriser.select(columns)
+        return replace(self, features=features, featuriser=featuriser, column_scaling=None)
+
+
+def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
+    """Read a tagger's training set. The arguments are those of `prepare`."""
+    options = known.options
+    X, y, tokenizer = _tokenized(listed(X), listed(y), known)
+    sequences = as_sequences(y)
+    sentences, offsets = as_sentences(X)
+    targets = read_sentences(sequences, offsets, known.declared)
+    check_trainable(targets, known.declared)
+    labels = known.titled(known.sorted_labels(targets.labels.names))
+    targets, m = targets.under(labels), len(labels)
+    if options.order == 2:
+        check_second_order(m)
+    if has_spans := is_bio(labels.titles):
+        _warn_of_strays(targets)
+
+    # What the featuriser learns of each word's labels: m for a choice of them, -1 for nothing.
+    counted = targets.numbers.copy()
+    counted[list(targets.choices)] = m
+    if weights is not None:
+        weights = sample_weights(weights, len(sentences), "sentence")
+        counted[weights[targets.owners] == 0] = GAP
+    featuriser = _featuriser(sentences, has_spans, known)
+    featuriser.tokenizer = tokenizer
+    features = featuriser.fit_transform(sentences, counted, labels.titles)
+    check_training_fits(features, 1, m, options.order)  # before any table of pairs of labels
+
+    may_scale = options.scale is True or (options.scale == "auto" and featuriser.kind != "words")
+    return Sentences(
+        features=features,
+        targets=targets,
+        weights=weights,
+        counts=np.bincount(counted[counted >= 0], minlength=m)[:m],
+        featuriser=featuriser,
+        column_scaling=Scaling.of_tokens(features) if may_scale and not known.is_batch else None,
+        chain_order=options.order,
+        bio=_decodes_valid_spans(targets, has_spans, known),
+    )
+
+
+def _tokenized(X: Any, y: Any, known: Known) -> tuple[Any, Any, Tokenizer | None]:
+    """Turn texts with spans into words with tags; return those, and the tokenizer to keep."""
+    previous = known.previous if isinstance(known.previous, TrainedTagger) else None
+    has_texts = holds_spans(X, y)
+    if not (has_texts or known.options.tokenizer):
+        return X, y, previous.featuriser.tokenizer if previous else None
+    tokenizer = (previous.tokenizer if previous else Tokenizer()).using(known.options.tokenizer)
+    if has_texts:
+        tokenizer, X, y = tokenizer.fit(X, y)
+    return X, y, tokenizer
+
+
+def _featuriser(sentences: list[Any], has_spans: bool, known: Known) -> Featuriser:
+    options = known.options
+    if isinstance(known.previous, TrainedTagger):  # a copy, so that a failed fit changes nothing
+        earlier = known.previous.featuriser
+        return copy.copy(earlier) if known.is_batch else earlier.recounting()
+    dense = DenseFeatures.of(options.vectors, options.encoder, options.verbose, has_spans)
+    return Featuriser.of(sentences, options.features, dense)
+
+
+def _decodes_valid_spans(targets: Targets, has_spans: bool, known: Known) -> bool:
+    """Say what ``bio`` means for these labels."""
+    tags, previous = targets.labels.titles, known.previous
+    if not is_word(known.options.bio, "auto"):
+        if known.options.bio:
+            bio_constraints(tags)  # refuses labels that are not span tags
+        return bool(known.options.bio)
+    if known.is_batch and isinstance(previous, TrainedTagger) and is_bio(previous.labels.titles):
+        has_spans = has_spans and previous.bio
+    return has_spans and are_valid(tags, targets.numbers, targets.offsets)
+
+
+def _warn_of_strays(targets: Targets) -> None:
+    tags, Y = targets.labels.titles, targets.numbers
+    places = np.flatnonzero(np.isin(Y, np.flatnonzero(strays(tags))))
+    if len(places):
+        shown = (f"{tags[Y[t]]!r} in sentence {owner(targets.offsets, t)}" for t in places[:5])
+        more = f" and {len(places) - 5:,} more" if len(places) > 5 else ""
+        message = f"these are no span tags, and count as outside every span: {', '.join(shown)}"
+        warnings.warn(message + more, StrayTagWarning, stacklevel=5)

@@ -1,0 +1,193 @@
+"""The home of the defaults: from `Facts` about the data and the user's `Options` to a `Plan`.
+
+Each function below makes one choice. Its rules stand in order, and the first that applies gives the
+value and the reason that users see. Every number was chosen on dev data. docs/defaults.md lists the
+rules, and tests/training/test_plan.py has a row for each.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..checks import is_word
+from ..trained.history import Plan
+from .facts import Facts
+from .options import Options
+from .vectors.starts import FEW_LABELS, MAX_RANK, STARTS
+
+#: A value, and why it was chosen.
+Choice = tuple[Any, str]
+
+#: With more labels than this, a classifier starts from the hinge.
+MANY_LABELS = 30
+#: Labels gain nothing by sharing if the median one has this many examples.
+PLENTY = 400
+#: A classifier has far fewer nodes than a tagger, so its vectors from likeness may be longer.
+MAX_CLASSIFIER_RANK = 256
+#: Rounds of learning the label vectors. Dev accuracy is flat after these.
+ROUNDS = 10
+#: Vectors from pairs of attributes start near their best, and more rounds would undo their gain.
+PAIRED_ROUNDS = 3
+#: A classifier's ``C`` under each loss, for rows of length 1.
+UNIT_C = {"squared_hinge": 1.2, "hinge": 1.5, "log": 20.0}
+#: Texts are nearly separable, and do best with this many times the `UNIT_C`.
+TEXTS_C = 2.5
+#: With more samples than this for each label and column there is little to overfit, so C grows.
+SAMPLES_PER_WEIGHT = 4
+#: The most that it grows by. The hinge's epochs grow with it, so that gets less.
+MOST_GROWTH = {"squared_hinge": 50, "hinge": 10, "log": 50}
+
+_GIVEN = "as given"
+
+
+def choose(facts: Facts, options: Options) -> Plan:
+    """Make every choice that the options leave open."""
+    choices = {"loss": _loss(facts, options), "label_vectors": _start(facts, options)}
+    loss, start = choices["loss"][0], choices["label_vectors"][0]
+    choices["rank"] = _rank(facts, options, start)
+    choices["n_rounds"] = _n_rounds(facts, options, start)
+    choices["scale"] = _scale(facts, options)
+    choices["C"] = _C(facts, options, loss, start, choices["scale"][0])
+    choices["calibrate"] = _calibrate(facts, options)
+    values = {name: value for name, (value, _) in choices.items()}
+    return Plan(**values, reasons={name: reason for name, (_, reason) in choices.items()})
+
+
+def _loss(facts: Facts, options: Options) -> Choice:
+    if options.loss != "auto":
+        return options.loss, "the learner's own" if options.backend else _GIVEN
+    if options.l1:
+        return "log" if facts.kind == "chains" else "squared_hinge", "the hinge takes no l1"
+    if facts.kind == "chains":
+        return "hinge", "as accurate as the log loss on sentences, and faster"
+    if options.limits_rank or not is_word(options.label_vectors, "auto", "one-hot", "likeness"):
+        return "hinge", "these label vectors cannot set each label against the rest"
+    if facts.n_labels <= MANY_LABELS:
+        return "squared_hinge", f"at most {MANY_LABELS} labels, each set against the rest"
+    if facts.n_labels <= MAX_CLASSIFIER_RANK:
+        if facts.has_dense_rows and facts.inputs == "matrices":
+            return "squared_hinge", "dense rows do best with each label against the rest"
+        if facts.has_only_named_labels:
+            return "squared_hinge", "it is the best at finding labels that have only a name"
+    return "hinge", "many labels, of which it does not force related ones far apart"
+
+
+def _start(facts: Facts, options: Options) -> Choice:
+    if is_word(options.label_vectors, *STARTS):
+        return options.label_vectors, _GIVEN
+    if not is_word(options.label_vectors, "auto"):
+        return "given", "your own vectors"
+    if facts.has_spans and facts.shares_attributes:
+        is_paired = facts.has_few_attributes and not options.limits_rank
+        return "pairs" if is_paired else "attributes", "span tags share their roles and types"
+    if not options.limits_rank and options.sep == "auto":
+        if facts.kind == "label sets":
+            return "one-hot", "with several labels a sample, sharing lowers the recall of each"
+        if not facts.has_unseen_labels and facts.n_labels <= FEW_LABELS:
+            return "one-hot", f"at most {FEW_LABELS} labels gain nothing by sharing"
+        are_learned = facts.median_count >= PLENTY and not facts.has_few_features
+        if not facts.has_unseen_labels and are_learned:
+            return "one-hot", f"most labels have {PLENTY} examples, and gain nothing by sharing"
+    if facts.has_few_attributes and facts.names_agree:
+        start = "attributes" if options.limits_rank else "pairs"
+        return start, "the names are made of few parts, which agree with the examples"
+    if facts.is_batch and options.rank is None:
+        return "one-hot", "one batch shows too little of how alike the labels are"
+    return "likeness", "labels with like examples share weights"
+
+
+def _rank(facts: Facts, options: Options, start: str) -> Choice:
+    """Choose the most dimensions. A start that needs fewer takes fewer."""
+    if options.rank is not None:
+        return options.rank, _GIVEN
+    if start == "given":
+        return facts.n_labels, "that of your vectors"
+    if start == "one-hot":
+        return facts.n_labels, "a dimension for each label"
+    most = MAX_CLASSIFIER_RANK if start == "likeness" and facts.kind != "chains" else MAX_RANK
+    unit = "attribute" if start == "attributes" else "label"
+    return min(facts.n_labels, most), f"a dimension for each {unit}, but at most {most}"
+
+
+def _n_rounds(facts: Facts, options: Options, start: str) -> Choice:
+    if not isinstance(options.n_rounds, str):
+        return options.n_rounds, _GIVEN
+    if options.nuclear_penalty:
+        return ROUNDS, "the nuclear penalty lowers the rank round by round"
+    if start == "one-hot":
+        return 0, "one-hot vectors stay as they are"
+    if start == "pairs":
+        return PAIRED_ROUNDS, "these vectors start near their best"
+    if start == "likeness" and options.rank is None and not facts.has_few_features:
+        return 0, "moving these vectors would overfit"
+    return ROUNDS, "these vectors gain by being learned"
+
+
+def _scale(facts: Facts, options: Options) -> Choice:
+    if options.scale != "auto":
+        return bool(options.scale), _GIVEN
+    if facts.inputs in ("words", "documents"):
+        return False, "the built-in features are on one footing already"
+    if facts.is_batch:
+        return False, "one batch shows too little of the columns' sizes"
+    return True, "columns may be in very different units"
+
+
+def _calibrate(facts: Facts, options: Options) -> Choice:
+    if not options.calibrate:
+        return False, _GIVEN
+    if facts.kind == "chains" or facts.is_batch:
+        return False, "only a classifier's fit holds samples out"
+    if options.backend is not None and not options.backend.takes_weights:
+        return False, "this learner is too slow to run on folds"
+    return True, "held-out samples set the probabilities and thresholds"
+
+
+def _C(facts: Facts, options: Options, loss: str, start: str, scale: bool) -> Choice:
+    if options.C is not None:
+        return float(options.C), _GIVEN
+    if facts.kind == "chains":
+        C, reason = _tagger_C(facts, loss, start, options.encoder is not None)
+    else:
+        C, reason = _classifier_C(facts, loss, scale)
+    if facts.weight_unit < 1:  # such weights are shares, as boosting gives
+        return float(C / facts.weight_unit), f"{reason}, over the mean sample weight"
+    return float(C), reason
+
+
+def _classifier_C(facts: Facts, loss: str, scale: bool) -> Choice:
+    """What ``C`` does depends on its product with a row's squared length."""
+    if facts.inputs == "documents":
+        return TEXTS_C * UNIT_C[loss], "it suits texts"
+    samples_per_weight = facts.n_nodes / facts.n_labels / facts.n_features
+    growth = np.clip((samples_per_weight / SAMPLES_PER_WEIGHT) ** 2, 1, MOST_GROWTH[loss])
+    length = facts.scaled_row_length if scale else facts.row_length
+    C = float(f"{UNIT_C[loss] * growth / length**2:.2g}")
+    return C, "it suits the rows' length, and the samples for each label and column"
+
+
+def _tagger_C(facts: Facts, loss: str, start: str, has_encoder: bool) -> Choice:
+    overlaps = start in ("likeness", "attributes", "pairs")
+    if loss == "log":
+        C = _calibrated_C(facts, overlaps)
+        if has_encoder:
+            return min(C, 0.03 if facts.has_spans else 1.0), "an encoder's features overfit soon"
+        return C, "it keeps the probabilities true, for this many tokens and features"
+    if has_encoder:
+        return 0.01 if facts.has_spans else 0.04, "an encoder's features overfit soon"
+    if facts.reads_tags:
+        return 0.07, "it suits the default features"
+    if overlaps:
+        return 0.2, "vectors that overlap need larger weights for the same margin"
+    return 0.1, "it suits a few features a token"
+
+
+def _calibrated_C(facts: Facts, overlaps: bool) -> float:
+    """Return a tagger's ``C`` for the log loss. Accuracy is flat in it, so calibration decides.
+
+    Few tokens make a model too unsure, unless its labels share weights. More features a token than
+    the basic 16 make it too sure.
+    """
+    scarcity = np.clip(2e5 / max(facts.n_nodes, 1), 1, 200)
+    C = 4.0 if overlaps else 1.4 * np.cbrt(scarcity)
+    return round(float(C * 16 / np.clip(facts.features_per_node, 16, 32)), 1)
