@@ -1,0 +1,1 @@
+"""Training for thousands of labels: sparse weights, sparse label vectors, and their factors."""

@@ -1,0 +1,173 @@
+"""Learning from held-out samples what each kind of evidence counts for, and what labels share.
+
+The weights stay as they are. A softmax over each sample's likeliest labels has a coefficient for
+each kind of evidence, and normal priors keep those sane when samples are few.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from ...core.corpus import runs
+from ...core.rows import Rows
+from ...core.types import Array, Matrix
+from ...inference.sparse import EVIDENCE, Evidence, Factors, SparseWeights, log_sum_exp
+from .relatives import Relatives
+
+#: How many of a held-out sample's best labels it is judged on.
+SHORTLIST = 64
+
+
+class _Belief(NamedTuple):
+    """What a coefficient is before any sample is held out, how far off that may be, its floor."""
+
+    mean: float
+    spread: float
+    least: float = -np.inf
+
+
+_EVIDENCE = {
+    "weights": _Belief(0.8, 0.5, 0.05),
+    "name": _Belief(0.5, 2.0),
+    "whole_name": _Belief(0.5, 2.0),
+    "prototype": _Belief(8.0, 8.0, 0.0),
+}
+_COUNT = _Belief(0.2, 1.0)
+_UNSEEN = _Belief(-0.5, 1.5, -3.0)  # the floor lets a text that spells out a name find its label
+#: In the order of `Factors.flat`, but for the rivalry.
+_FACTORS = [*(_EVIDENCE[kind] for kind in 2 * EVIDENCE), _COUNT, _UNSEEN]
+_RIVALRY = _Belief(1.0, 0.5, 0.0)
+#: In the order of `Relatives`. Like labels always share a little, so that each has nearest labels.
+_SHARES = [_Belief(0.1, 0.3, 0.02), _Belief(0.05, 0.3, 0.0), _Belief(0.05, 0.3, 0.0)]
+#: The most that one kind of relatives counts for, beside a label's own dimension.
+MOST_SHARE = 0.6
+
+
+class Shortlists(NamedTuple):
+    """The k best labels of n held-out samples.
+
+    Attributes
+    ----------
+    terms : ndarray of float32, shape (n, k, p)
+        What each of the `Factors` but the rivalry multiplies, and then each of any shares.
+    truth : ndarray of bool, shape (n, k)
+    weights : ndarray of shape (n,)
+    """
+
+    terms: Array
+    truth: Array
+    weights: Array
+
+
+def first_factors(of_sets: bool) -> Factors:
+    """Return the factors before any sample is held out."""
+    return Factors.of(np.array([*(belief.mean for belief in _FACTORS), _RIVALRY.mean * of_sets]))
+
+
+def first_shares() -> Array:
+    """Return the shares of the `Relatives` before any sample is held out."""
+    return np.array([belief.mean for belief in _SHARES])
+
+
+def shortlists(
+    model: SparseWeights, rows: Rows, Y: Matrix, weights: Array, relatives: Relatives | None = None
+) -> Shortlists:
+    """Gather what a model that was not trained on some rows says of their likeliest labels."""
+    k = min(SHORTLIST, Y.shape[1])
+    labels, terms = [], []
+    for chunk in model.chunks(rows):
+        evidence = model.evidence(chunk)
+        best = np.argpartition(model.combined(evidence), -k, axis=1)[:, -k:]
+        shared = [_over_relatives(evidence["weights"], each, best) for each in relatives or ()]
+        terms.append(np.stack([*_terms(model, evidence, best), *shared], -1, dtype=np.float32))
+        labels.append(best.copy())
+    listed = np.concatenate(labels)
+    truth = Y[np.arange(len(listed))[:, None], listed].toarray() != 0
+    return Shortlists(np.concatenate(terms), truth, weights)
+
+
+def learned_factors(folds: Sequence[Shortlists], of_sets: bool) -> Factors:
+    """Return the likeliest factors."""
+    held = Shortlists(*map(np.concatenate, zip(*folds, strict=True)))
+    flat = _softmax_coefficients(held, _FACTORS)
+    return Factors.of(np.r_[flat, _rivalry(held, flat) if of_sets else 0.0])
+
+
+def learned_shares(folds: Sequence[Shortlists]) -> Array:
+    """Return the likeliest shares of the `Relatives`, from shortlists under one-hot vectors."""
+    held = Shortlists(*map(np.concatenate, zip(*folds, strict=True)))
+    kind, n = EVIDENCE.index("weights"), len(EVIDENCE)
+    terms = held.terms.copy()
+    terms[..., kind] += terms[..., kind + n]  # one factor for all labels, to measure shares by
+    terms[..., kind + n] = 0
+    flat = _softmax_coefficients(held._replace(terms=terms), _FACTORS + _SHARES)
+    return np.asarray(np.minimum(flat[len(_FACTORS) :] / flat[kind], MOST_SHARE))
+
+
+def _terms(model: SparseWeights, evidence: Evidence, best: Array) -> list[Array]:
+    """List what each factor multiplies for the labels ``best``; all of shape (n, k)."""
+    listed = {kind: np.take_along_axis(values, best, axis=1) for kind, values in evidence.items()}
+    kinds, rarity = [listed.get(kind, 0) for kind in EVIDENCE], model.rarity[best]
+    frequent, rare = [each * (1 - rarity) for each in kinds], [each * rarity for each in kinds]
+    return [*frequent, *rare, *(term[best] for term in model.bias_terms)]
+
+
+def _over_relatives(z: Array, relatives: Matrix, best: Array) -> Array:
+    """Return ``z @ relatives.T`` for only the labels ``best`` (n, k)."""
+    starts = relatives.indptr[best.ravel()]
+    lengths = relatives.indptr[best.ravel() + 1] - starts
+    entries, places = runs(starts, lengths), np.arange(best.size).repeat(lengths)
+    values = relatives.data[entries] * z[places // best.shape[1], relatives.indices[entries]]
+    return np.bincount(places, values, best.size).reshape(best.shape)
+
+
+def _softmax_coefficients(held: Shortlists, beliefs: Sequence[_Belief]) -> Array:
+    targets = held.truth * held.weights[:, None].astype(np.float32)
+    totals = targets.sum(axis=1, keepdims=True)
+
+    def loss(scores: Array) -> tuple[float, Array]:
+        logs = scores - log_sum_exp(scores)
+        return -np.sum(targets * logs, dtype=float), totals * np.exp(logs) - targets
+
+    centred = held.terms - held.terms.mean(axis=1, keepdims=True)  # a softmax is blind to this
+    return _most_likely(centred, loss, beliefs)
+
+
+def _rivalry(held: Shortlists, factors: Array) -> float:
+    """Return the `Factors.rivalry` with which one threshold best tells the true labels."""
+    scores = held.terms @ factors.astype(np.float32)
+
+    def loss(odds: Array) -> tuple[float, Array]:
+        losses = np.logaddexp(0, odds) - held.truth * odds
+        return held.weights @ losses.sum(axis=1), held.weights[:, None] * (expit(odds) - held.truth)
+
+    terms = np.stack(np.broadcast_arrays(scores, -log_sum_exp(scores), np.float32(1)), axis=-1)
+    beliefs = [_Belief(1.0, 0.5, 0.05), _RIVALRY, _Belief(0.0, 10.0)]
+    slope, rivalry, _ = _most_likely(terms, loss, beliefs)
+    return float(min(rivalry / slope, 1.0))
+
+
+def _most_likely(
+    terms: Array, loss: Callable[[Array], tuple[float, Array]], beliefs: Sequence[_Belief]
+) -> Array:
+    """Minimise ``loss(terms @ factors)``, which also gives its gradient, under normal priors."""
+    mean, spread, least = map(np.array, zip(*beliefs, strict=True))
+    flat = terms.reshape(-1, len(mean))
+    # In these units the objective curves about alike in every factor.
+    squares = np.einsum("ij,ij->j", flat, flat) / terms.shape[1]
+    units = 1 / np.sqrt(1 + squares * spread**2)
+
+    def objective(moves: Array) -> tuple[float, Array]:
+        deviations = moves * units
+        factors = (mean + spread * deviations).astype(np.float32)
+        value, slopes = loss((flat @ factors).reshape(terms.shape[:2]))
+        gradient = spread * (slopes.astype(np.float32).ravel() @ flat) + deviations
+        return value + deviations @ deviations / 2, gradient * units
+
+    floors = (least - mean) / (spread * units)
+    bounds = [(floor, None) for floor in floors]
+    found = minimize(objective, 0 * mean, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
+    return np.asarray(mean + spread * units * found.x)
