@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.input import error_at, warn_about
-from ..formats.base import Expected
+from ..formats.base import ColumnRoles, Expected
 from ..formats.labels import label_text
 
 # Our key in a model's `info`; the rest is the user's.
@@ -93,7 +93,7 @@ class Model:
     def _classifier(self) -> Expected:
         trained = self.trained
         paths = [label for label in trained.labels.names if isinstance(label, tuple)]
-        return Expected(
+        expected = Expected(
             "documents" if trained.featuriser else "rows",
             set(self.names),
             n_features=trained.n_features,
@@ -101,6 +101,11 @@ class Model:
             paths={label_text(x): tuple(map(label_text, x)) for x in paths},
             n_extra=0,
         )
+        if not (trained.featuriser and trained.featuriser.kind == "frames"):
+            return expected
+        fields = {name: x.kind == "numbers" for name, x in trained.featuriser.columns.items()}
+        roles = ColumnRoles(list(fields), list(range(len(fields))), [], named_by_user=True)
+        return replace(expected, fields=fields, roles=roles, n_extra=None)
 
     def _tagger(self) -> Expected:
         from ..features.tokenizer import characters

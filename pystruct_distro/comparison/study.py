@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from ..checks import check_count, check_number, is_sequence, is_word, require
 from ..estimators.classifier import DistroClassifier
 from ..estimators.tagger import DistroTagger
+from ..features.frames.records import is_frame
 from ..features.tokenizer import holds_spans, listed
 from ..kernels.jit import when_compiling
 from ..labels.vectors import numerical_rank
@@ -271,7 +272,7 @@ def _prepared(
     options = estimator.checked_options(**settings)
     with _in_set("train"):
         data = prepare(*pairs.pop("train"), options)
-    columns, sets = list(getattr(X, "columns", ())), {}
+    columns, sets = [] if data.featuriser else list(getattr(X, "columns", ())), {}
     for name, (samples, labels) in pairs.items():
         with _in_set(name):
             if columns and list(getattr(samples, "columns", columns)) != columns:
@@ -282,7 +283,7 @@ def _prepared(
 
 def _has_sentences(X: Any, y: Any) -> bool:
     """Tell a tagger's data from a classifier's."""
-    if sparse.issparse(X) or not is_sequence(X):
+    if sparse.issparse(X) or is_frame(X) or not is_sequence(X):
         return False
     samples = np.asarray(X) if getattr(X, "ndim", 1) == 2 else X  # A data frame lists its columns.
     if isinstance(next(iter(samples), None), str):

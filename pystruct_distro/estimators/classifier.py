@@ -10,6 +10,8 @@ from sklearn.utils.validation import validate_data
 from ..checks import in_dev_set
 from ..core.types import Array, Matrix
 from ..evaluation.match import Match
+from ..features.frames.featuriser import FrameFeaturiser
+from ..features.frames.records import is_frame
 from ..features.tfidf import are_texts
 from ..labels.reading import read_samples
 from ..trained.classifier import TrainedClassifier, checked_rows
@@ -162,7 +164,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
 
         Parameters
         ----------
-        X : sequence of n_samples texts, or array-like or sparse matrix (n_samples, n_features)
+        X : n_samples texts or dicts, a data frame, or a matrix of shape (n_samples, n_features)
+            The columns of a frame, and the keys of dicts, may hold texts, categories and numbers.
         y : sequence of n_samples hashable labels
             A sample whose label is None, NaN or -100 is left out. For several labels a sample,
             a list or set for each, or a dense or sparse 0/1 matrix of shape (n_samples, m).
@@ -202,7 +205,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         """
         with self._fitting() as options:
             previous = self._previous(True)
-            wider = previous and not are_texts(X) and np.shape(X)[1:] > (previous.n_features,)
+            of_numbers = previous and not (previous.featuriser or are_texts(X))
+            wider = previous and of_numbers and np.shape(X)[1:] > (previous.n_features,)
             known = list(previous.feature_names) if previous and wider else []
             X = self._rows(X, reset=bool(wider or not previous))
             if known != list(self.__dict__.get("feature_names_in_", ()))[: len(known)]:
@@ -251,10 +255,9 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         return tags
 
     def _rows(self, X: Any, reset: bool = False) -> Matrix | list[str]:
-        """Check the columns of rows against the model's. Texts are left to the featuriser."""
-        if are_texts(X) or (
-            not reset and self.__sklearn_is_fitted__() and self.trained_.featuriser
-        ):
+        """Check the columns of numbers against the model's. The rest is left to the featuriser."""
+        has_featuriser = not reset and self.__sklearn_is_fitted__() and self.trained_.featuriser
+        if has_featuriser or is_frame(X) or are_texts(X):
             if reset:
                 self.__dict__.pop("feature_names_in_", None)
             return X
@@ -264,7 +267,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
 
     def _adopt_with_columns(self, trained: Trained) -> None:
         assert isinstance(trained, TrainedClassifier)
-        trained.columns = list(self.__dict__.get("feature_names_in_", ())) or None
+        if not trained.featuriser:
+            trained.columns = list(self.__dict__.get("feature_names_in_", ())) or None
         self._adopt(trained)
 
     def _adopt(self, trained: Trained) -> None:
@@ -273,6 +277,9 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         self.n_features_in_ = trained.n_features
         if trained.columns is not None:
             self.feature_names_in_ = np.array(trained.columns, dtype=object)
+        if isinstance(trained.featuriser, FrameFeaturiser):
+            self.feature_names_in_ = np.array(list(trained.featuriser.columns), dtype=object)
+            self.n_features_in_ = len(self.feature_names_in_)
         weights, bias = trained.weights, trained.decision.bias
         intercept = weights.by_label(weights.blocks.get("intercept", np.zeros(len(weights.A))))
         self.intercept_ = self._as_decided(intercept if bias is None else intercept + bias)

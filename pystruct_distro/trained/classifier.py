@@ -14,6 +14,8 @@ from ..core.matrices import as_matrix, finite_floats
 from ..core.rows import Rows
 from ..core.types import Array, Matrix
 from ..features.featuriser import Featuriser
+from ..features.frames.featuriser import FrameFeaturiser
+from ..features.frames.records import as_records
 from ..features.tfidf import are_texts, as_texts
 from ..inference.decoder import Decoder
 from ..labels.targets import Targets
@@ -22,14 +24,14 @@ from .model import Trained
 
 @dataclass(kw_only=True, eq=False)
 class TrainedClassifier(Trained):
-    """Classifies texts, or rows of features. `DistroClassifier` hands its predictions to it.
+    """Classifies texts, frames, or rows of features. `DistroClassifier` predicts through it.
 
     Attributes
     ----------
     featuriser : Featuriser or None
-        What makes the rows of texts, if it was trained on texts.
+        What makes the features of texts or of a frame, if it was trained on those.
     columns : list of str, or None
-        The column names of the data frame that it was fitted on.
+        The column names of the frame of numbers that it was fitted on.
     multilabel : bool
         Whether a row has every label that scores above zero, rather than the one best.
     listed : bool
@@ -52,7 +54,7 @@ class TrainedClassifier(Trained):
 
         Parameters
         ----------
-        X : sequence of n_samples texts, or array-like or sparse matrix (n_samples, n_features)
+        X : n_samples texts or dicts, a data frame, or a matrix of shape (n_samples, n_features)
 
         Returns
         -------
@@ -116,6 +118,10 @@ class TrainedClassifier(Trained):
 
 def rows_to_score(X: Any, featuriser: Featuriser | None, width: int) -> Rows:
     """Return new samples' features. A model of texts also takes a matrix of its own columns."""
+    if isinstance(featuriser, FrameFeaturiser):
+        if not (records := as_records(X, list(featuriser.columns))):
+            raise ValueError("X has no rows")
+        return featuriser.transform(records)
     if featuriser and (getattr(X, "shape", ())[1:] != (width,) or are_texts(X)):
         if not (texts := as_texts(X)):
             raise ValueError("there are no texts")

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from ..features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
+from ..features.frames.featuriser import FrameFeaturiser
 from ..features.tfidf import DocumentFeaturiser
 from ..inference.chain import MAX_SECOND_ORDER_STATES
 from ..labels.names import MAX_STATES, plain
@@ -54,6 +55,7 @@ FEATURISERS: dict[str, type[Featuriser]] = {
     "words": WordFeaturiser,
     "features": DictFeaturiser,
     "documents": DocumentFeaturiser,
+    "frames": FrameFeaturiser,
 }
 
 #: The dtype and shape of each member. A shape of None stands for JSON text.
@@ -111,8 +113,8 @@ def checked_header(header: Any) -> dict[str, Any]:
     for name in ("objective_curve", "dev_scores"):
         check(set(map(type, header[name])) <= {int, float}, f"{name} must hold numbers")
     if header["estimator"] == "classifier":
-        kind = "matrices" if header["featuriser"] is None else "documents"
-        consistent = order == 0 and inputs == kind and not (header["bio"] or header["compact"])
+        possible = ("matrices",) if header["featuriser"] is None else ("documents", "frames")
+        consistent = order == 0 and inputs in possible and not (header["bio"] or header["compact"])
     else:
         described = header["named_features"] or header["featuriser"] is not None
         consistent = (

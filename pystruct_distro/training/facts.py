@@ -23,7 +23,7 @@ class Facts:
     Attributes
     ----------
     kind : {"chains", "rows", "label sets"}
-    inputs : {"words", "features", "matrices", "documents"}
+    inputs : {"words", "features", "matrices", "documents", "frames"}
         The `Featuriser.kind`, or ``"matrices"`` if a classifier has none.
     n_labels, n_nodes, n_features : int
         A node is a token, or a classifier's sample. A sample counts as often as its weight says.

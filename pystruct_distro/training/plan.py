@@ -126,7 +126,7 @@ def _n_rounds(facts: Facts, options: Options, start: str) -> Choice:
 def _scale(facts: Facts, options: Options) -> Choice:
     if options.scale != "auto":
         return bool(options.scale), _GIVEN
-    if facts.inputs in ("words", "documents"):
+    if facts.inputs in ("words", "documents", "frames"):
         return False, "the built-in features are on one footing already"
     if facts.is_batch:
         return False, "one batch shows too little of the columns' sizes"

@@ -6,7 +6,7 @@ import pytest
 
 import cli_samples
 from format_samples import FAULTS, TABLES, save
-from pystruct_distro import load, read
+from pystruct_distro import DistroClassifier, load, read
 
 
 @pytest.fixture
@@ -183,3 +183,25 @@ def test_labels_without_examples_are_counted_and_inner_nodes_are_no_labels(run, 
     said = run("train", TABLES / "intent-and-tags.csv", *options, "-o", model).err
     assert "left out: category and tags): 32 documents, 5 labels (1 with no example: bell)" in said
     assert load(model).label_names_["brakes"] == "stopping"
+
+
+def test_extra_columns_are_inputs_of_documents(run, refused, model, tmp_path):
+    cases = [(i % 2, i // 2 % 2, i // 4 % 2) for i in range(80)]
+    parts, plans = ["brake", "tyre"], ["free", "gold"]
+    rows = (
+        f"my {parts[a]} is broken again,{plans[b]},{c * 90 + i / 8},k{a}{b}{c}\n"
+        for i, (a, b, c) in enumerate(cases)
+    )
+    path = save(tmp_path, "text,plan,sum,label\n" + "".join(rows), "tickets.csv")
+    said = run("train", path, "--extra-columns", "plan,sum", "--dev", path, "-o", model).err
+    assert "extra inputs: plan and sum" in said
+    in_python = DistroClassifier().fit(*read(path, extra_columns=["plan", "sum"]))
+    in_python.save(tmp_path / "python")
+    new = save(tmp_path, '{"SUM": 95, "text": "a tyre", "plan": "Gold"}\n{"text": "brake"}')
+    for trained in (model, tmp_path / "python"):
+        assert scores(run, trained, path)["accuracy"] == 1
+        found = [json.loads(x)["prediction"] for x in run("predict", trained, new).out.splitlines()]
+        assert found[0] == "k111" and found[1].startswith("k0")
+        assert "'sum'" in refused("predict", trained, save(tmp_path, "text,plan\na b,x\n", "a.csv"))
+        assert "plan=gold" in run("inspect", trained, "--about", "k111").out
+    run("compare", path, path, "--extra-columns", "plan,sum", "--seeds", 1, "--time-limit", 0)

@@ -157,7 +157,9 @@ def test_annotators_who_disagree_do_not_make_several_labels(tmp_path):
 def test_lists_of_rare_labels_are_read(data_dir, tmp_path):
     with gzip.open(data_dir / "codiesp-train.jsonl.gz", "rt") as file:
         lines = [next(file) for _ in range(60)]
-    assert read(save(tmp_path, "".join(lines)))[1] == [json.loads(x)["labels"] for x in lines]
+    y = [json.loads(line)["labels"] for line in lines]
+    assert read(save(tmp_path, "".join(lines)))[1] == y
+    assert read(table(tmp_path, "codes", *map(";".join, y)), label_sep=";")[1] == y
 
 
 def test_a_later_file_is_split_as_the_first_was(tmp_path):

@@ -280,7 +280,7 @@ class JsonLines(Table):
         items: list[Any] = [x if type(x) is tuple else self._text(number, key, x) for x in value]
         if self.lists and not self.raw:
             return tuple(items)
-        return " ".join(items) if column in self.columns.inputs else items
+        return " ".join(items) if column in self.columns.inputs and not self._fields else items
 
     def _text(self, number: int, key: str, value: Any) -> str:
         if isinstance(value, (list, dict)):

@@ -253,7 +253,7 @@ def doubt_tags(grid: Grid, column: int, word: int) -> str:
     if rivals and grid.counts_up(column, 0.7):
         return "counts up"
     if rivals and grid.mostly(column, _MEASURE.fullmatch, 0.8):
-        return "holds only marks or fractions"
+        return "holds only signs or fractions"
     return ""
 
 
@@ -268,6 +268,9 @@ def doubt_classes(grid: Grid, column: int, text: int) -> str:
         return "copies the texts"
     if most(map(_NESTED.match, values)):
         return "holds nested objects, which must be flattened"
+    parts = [part for value in values for part in re.split(r"[;|#+]", value)]
+    if len(parts) > 2 * len(values) and len(set(parts)) < 0.8 * len(parts):
+        return ""  # The cells list classes, which come again.
     n_texts = min(len(grid.values(text)), sum(map(bool, grid.columns[column])))
     # A cell may hold several classes.
     n_classes = min(len(values), len(set(re.split(r"[ ,;|#+]+", " ".join(values)))))

@@ -228,9 +228,10 @@ class Chooser:
             raise self.refusal("several columns could be the labels", label=found)
         else:
             chosen = (found or free)[-1]
-        if not known and (doubt := self._doubt(chosen, word)):
+        if not known and self._request.label_sep is None and (doubt := self._doubt(chosen, word)):
             cause = f"column {grid.title(chosen)} {doubt}, so it may not be the labels"
-            raise self.refusal(cause, label=[c for c in found if c != chosen])
+            by_name = usual("label", [grid.names[chosen]])
+            raise self.refusal(cause, label=[c for c in found if c != chosen or by_name])
         return [chosen]
 
     def _could_be_labels(self, word: int, free: list[int]) -> list[int]:

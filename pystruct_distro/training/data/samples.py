@@ -19,6 +19,8 @@ from ...core.structure import Block, Kind, Layout, Structure
 from ...core.types import Array
 from ...core.weights import Weights
 from ...evaluation.match import Match
+from ...features.frames.featuriser import FrameFeaturiser
+from ...features.frames.records import as_records, is_frame
 from ...features.pretrained.texts import DocumentEncoder
 from ...features.tfidf import DocumentFeaturiser, are_texts, as_texts, phrase_of
 from ...inference.decoder import Decoder
@@ -153,23 +155,27 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
     """Read a classifier's training set. The arguments are those of `prepare`."""
     options, previous = known.options, known.previous
     assert previous is None or isinstance(previous, TrainedClassifier)
-    has_texts = are_texts(X)
-    if previous and has_texts != (previous.featuriser is not None):
-        raise ValueError("a model cannot go on from texts to rows of numbers, or back")
+    featuriser, X = _featuriser_and_samples(X, known, previous)
+    has_texts = (
+        featuriser.reads_texts if isinstance(featuriser, FrameFeaturiser) else bool(featuriser)
+    )
     require(has_texts or options.encoder is None, "encoder", options.encoder, "None for rows")
-    X = as_texts(X) if has_texts else checked_rows(X)
-    weights = sample_weights(weights, len(X) if has_texts else X.shape[0])
+    weights = sample_weights(weights, len(X) if featuriser else X.shape[0])
     targets, kept = _targets(y, weights > 0, has_texts, known)
     weights, counts = weights[kept], targets.counts()
 
     names = _names_as_texts(targets.labels, known) if has_texts else {}
     if not kept.any() and len(names) < 2:
         raise ValueError("there is no sample that has a label and a weight above zero")
-    featuriser = None
-    if has_texts:
-        featuriser = _featuriser(known, previous)
+    if featuriser:
         rows = featuriser.fit_transform([*compress(X, kept), *names.values()])
-        if not (known.is_batch or featuriser.encoder):
+        if (
+            isinstance(featuriser, FrameFeaturiser)
+            and kept.any()
+            and not (previous or known.is_batch)
+        ):
+            rows = featuriser.weighed(rows, targets.matrix())
+        if has_texts and not (known.is_batch or featuriser.encoder):
             _require_common_terms(rows.cut(0, len(targets)), counts)
     else:
         rows = Rows.of(X if kept.all() else X[kept])
@@ -185,7 +191,7 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
         targets = targets.take(order)
     weights = np.r_[weights, name_weights]
 
-    plain, by_column = _scalings(rows, weights, has_texts, known)
+    plain, by_column = _scalings(rows, weights, featuriser is not None, known)
     return (LabelSetSamples if targets.kind == "sets" else Samples)(
         features=rows,
         targets=targets.extended(named),
@@ -226,13 +232,15 @@ def _targets(y: Any, weighed: Array, has_texts: bool, known: Known) -> tuple[Tar
     return targets.within(known.titled(labels)), kept
 
 
-def _scalings(X: Rows, weights: Array, has_texts: bool, known: Known) -> tuple[Scaling | None, ...]:
+def _scalings(
+    X: Rows, weights: Array, featurised: bool, known: Known
+) -> tuple[Scaling | None, ...]:
     """Return the `Dataset.plain_scaling` and the `Dataset.column_scaling`."""
     options = known.options
     if known.is_batch:  # a batch takes the scaling of the model that it joins
         return None, None
     centred = Scaling.centring(X, weights, options.fit_intercept)
-    if has_texts and options.scale is not True:
+    if featurised and options.scale is not True:
         return centred, centred
     plain, by_column = centred.measured(X)
     if options.scale is False:
@@ -240,14 +248,28 @@ def _scalings(X: Rows, weights: Array, has_texts: bool, known: Known) -> tuple[S
     return plain, by_column
 
 
-def _featuriser(known: Known, previous: TrainedClassifier | None) -> DocumentFeaturiser:
+def _featuriser_and_samples(
+    X: Any, known: Known, previous: TrainedClassifier | None
+) -> tuple[DocumentFeaturiser | FrameFeaturiser | None, Any]:
+    """Return what makes the features, unless they are given, and the samples as it takes them."""
     options = known.options
-    if previous and isinstance(previous.featuriser, DocumentFeaturiser):
-        featuriser = copy.copy(previous.featuriser)  # so that a failed fit changes nothing
+    featuriser: Any = copy.copy(previous and previous.featuriser)  # a failed fit changes nothing
+    if isinstance(featuriser, FrameFeaturiser):
+        return featuriser, as_records(X, list(featuriser.columns))
+    has_frame = is_frame(X)
+    has_texts = not has_frame and are_texts(X)
+    if previous and (has_frame or has_texts != (featuriser is not None)):
+        raise ValueError("a model cannot go on from texts to rows of numbers or a frame, or back")
+    if not (has_frame or has_texts):
+        return None, checked_rows(X)
+    if featuriser:
         featuriser.verbose = options.verbose
-        return featuriser
+        return featuriser, as_texts(X)
     encoder = None if options.encoder is None else DocumentEncoder.pinned(options.encoder)
-    return DocumentFeaturiser(encoder=encoder, verbose=options.verbose)
+    if has_texts:
+        return DocumentFeaturiser(encoder=encoder, verbose=options.verbose), as_texts(X)
+    records = as_records(X)
+    return FrameFeaturiser.for_records(records, encoder, options.verbose), records
 
 
 def _names_as_texts(labels: Labels, known: Known) -> dict[int, str]:

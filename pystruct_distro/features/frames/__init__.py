@@ -1,0 +1,1 @@
+"""The features of data frames, whose columns are texts, categories and numbers."""
