@@ -80,6 +80,13 @@ def _given(folder: str | None, name: str) -> Path | None:
     return Path(folder, name) if folder else None
 
 
+def given_file(folder: str | None, name: str) -> Path:
+    """Return a file that has no public home in this form, and so must be in the folder."""
+    if (path := _given(folder, name)) is None:
+        raise SystemExit(f"name the folder that holds {name} with --data")
+    return path
+
+
 def _offline(what: str, error: Exception) -> SystemExit:
     return SystemExit(
         f"Could not download {what} ({error}). If you are offline, put the corpora in a folder "
