@@ -17,7 +17,7 @@ from .console import note, report
 from .model import Model
 
 if TYPE_CHECKING:
-    from ..core.types import Array
+    from ..core.types import Array, Matrix
     from ..labels.attributes import Attributes
 
 SUMMARY = "Describe a model, its labels and their vectors."
@@ -73,9 +73,10 @@ def run(arguments: argparse.Namespace) -> None:
     if plot:
         curves = history.objective_curve, history.dev_scores
         known = {"counts": trained.counts, "initial": history.first_vectors}
-        options.save_picture(plot_overview(trained.weights.A, model.names, *curves, **known), plot)
+        A = trained.dense_label_vectors()
+        options.save_picture(plot_overview(A, model.names, *curves, **known), plot)
     if vectors:
-        write_vectors(vectors, trained.labels.names, trained.weights.A)
+        write_vectors(vectors, trained.labels.names, trained.dense_label_vectors())
     if sections:
         report([line for section in sections for line in ("", *section)][1:])
     else:
@@ -83,9 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _summary(model: Model) -> list[str]:
-    from ..labels.vectors import numerical_rank
-
-    trained, history, A = model.trained, model.trained.history, model.trained.weights.A
+    trained, history = model.trained, model.trained.history
     facts = ["DistroTagger" if model.sequences else "DistroClassifier"]
     facts += [] if history.C is None else [f"C={history.C:g}"]
     facts += [f"order={trained.order}"] if model.sequences else []
@@ -98,7 +97,7 @@ def _summary(model: Model) -> list[str]:
         ["Model", ", ".join(facts)],
         ["Takes", takes],
         ["Labels", f"{len(model.names):,}"],
-        ["Label vectors", f"length {len(A):,}, rank {numerical_rank(A):,}"],
+        ["Label vectors", f"length {trained.weights.A.shape[0]:,}, rank {trained.rank:,}"],
         ["Features", f"{trained.n_features:,}"],
         ["Weights", f"{trained.weights.size:,}"],
     ]
@@ -181,7 +180,7 @@ def _label(model: Model, i: int, top: int) -> list[Section]:
 
     trained, m = model.trained, len(model.names)
     title = f"{model.names[i]} (count in training: {trained.counts[i]:,})"
-    vectors = trained.weights.A, trained.history.first_vectors
+    vectors = trained.label_vectors, trained.history.first_vectors
     contrast = (np.arange(m) == i) - 1 / m
     sections = [[title], *_neighbours("labels", model.names, i, *vectors, top)]
     sections.append(_features(model, "Strongest features", contrast, top))
@@ -205,7 +204,7 @@ def _attribute(model: Model, attributes: Attributes, j: int, top: int) -> list[S
     rows = [[f"{trained.counts[i]:7,}", model.names[i]] for i in commonest]
     sections = [[title], ["Commonest labels with it", *table(rows, "><")]]
     first = trained.history.first_vectors
-    vectors = trained.weights.A @ shares, None if first is None else first @ shares
+    vectors = trained.label_vectors @ shares, None if first is None else first @ shares
     sections += _neighbours("attributes", names, j, *vectors, top)
 
     rivals = [names[k] for k in attributes.rivals(j)]
@@ -221,7 +220,7 @@ def _attribute(model: Model, attributes: Attributes, j: int, top: int) -> list[S
 
 
 def _neighbours(
-    noun: str, names: Sequence[str], i: int, vectors: Array, first: Array | None, top: int
+    noun: str, names: Sequence[str], i: int, vectors: Matrix, first: Array | None, top: int
 ) -> list[Section]:
     """List the nearest of the `vectors` to column `i`, and those whose cosine changed most."""
     import numpy as np
@@ -239,11 +238,13 @@ def _neighbours(
     return sections
 
 
-def _cosines(vectors: Array, i: int) -> Array:
+def _cosines(vectors: Matrix, i: int) -> Array:
     import numpy as np
+    from scipy import sparse
 
-    lengths = np.maximum(np.linalg.norm(vectors, axis=0), 1e-12)
-    return np.asarray(vectors[:, i] @ vectors / (lengths * lengths[i]))
+    vectors = sparse.csc_array(vectors)
+    lengths = np.maximum(np.sqrt(vectors.power(2).sum(axis=0)), 1e-12)
+    return np.asarray(vectors.T @ vectors[:, [i]].toarray().ravel() / (lengths * lengths[i]))
 
 
 def _features(model: Model, title: str, contrast: Array, top: int) -> Section:

@@ -109,7 +109,6 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.compact and file.task != "tagger":
         raise error_at(file.name, None, f"--compact is for taggers, but this holds {file.kind}")
 
-    from ..labels.vectors import numerical_rank
     from ..trained.compact import compacted
     from ..trained.model_file import write_model
     from ..trained.tagger import TrainedTagger
@@ -147,7 +146,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.output, replace(trained, settings=kept, info={INFO_KEY: expected.saved()})
     )
     note(
-        f"Saved {arguments.output}: rank {numerical_rank(weights.A)}, "
+        f"Saved {arguments.output}: rank {trained.rank}, "
         f"{counted(weights.size, 'weight')}{score}, trained in {seconds:.1f} s."
     )
 

@@ -21,7 +21,6 @@ from ..estimators.tagger import DistroTagger
 from ..features.frames.records import is_frame
 from ..features.tokenizer import holds_spans, listed
 from ..kernels.jit import when_compiling
-from ..labels.vectors import numerical_rank
 from ..trained.history import History
 from ..trained.model import Trained
 from ..trained.tagger import TrainedTagger
@@ -116,10 +115,13 @@ def compare(
     }
 
     # pystruct's model has one-hot's objective under the hinge, so it takes that C.
-    hinge = replace(systems["one-hot"], loss="hinge", l1=0.0, C=None)
-    is_same = systems["one-hot"].loss == "hinge"
-    C = chosen["one-hot"] if is_same else choose(facts, hinge).C
-    runs |= study.stock_runs(C, choose(facts, hinge).scale, time_limit)
+    if choose(facts, options).weights == "sparse":
+        study.left_out[stock.NAMES[data.kind]] = "it has dense weights, and these labels are many"
+    else:
+        hinge = replace(systems["one-hot"], loss="hinge", l1=0.0, C=None)
+        is_same = systems["one-hot"].loss == "hinge"
+        C = chosen["one-hot"] if is_same else choose(facts, hinge).C
+        runs |= study.stock_runs(C, choose(facts, hinge).scale, time_limit)
     return Comparison.of(
         runs,
         data.metric,
@@ -144,7 +146,7 @@ def _systems(facts: Facts, options: Options) -> tuple[dict[str, Options], str]:
         if is_word(options.label_vectors, "auto"):
             learned = replace(learned, label_vectors="likeness")
         else:
-            learned = replace(learned, n_rounds=ROUNDS)
+            learned = replace(learned, n_rounds=ROUNDS if plan.weights == "dense" else 1)
     frozen = replace(learned, n_rounds=0, nuclear_penalty=0.0)
     one_hot = replace(frozen, label_vectors="one-hot", rank=None)
     if is_word(learned.label_vectors, "one-hot") or not choose(facts, learned).n_rounds:
@@ -227,7 +229,7 @@ class _Study:
             return
         quality, weights = self._quality(trained, "test"), trained.weights
         dev = self._quality(trained, "dev").headline.value if "dev" in self.sets else None
-        self.runs[job] = Run(C, quality, dev, seconds, weights.size, numerical_rank(weights.A))
+        self.runs[job] = Run(C, quality, dev, seconds, weights.size, trained.rank)
         score = f"test {quality.headline.value:.2%}" if dev is None else f"dev {dev:.2%}"
         self._log(f"{name}, C={C:g}, seed {seed}: {score} ({seconds:.1f} s)")
 

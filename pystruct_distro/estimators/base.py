@@ -11,10 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ..checks import is_flag, require
-from ..core.types import Array
+from ..core.types import Matrix
 from ..features.pretrained.vectors import write_vectors
 from ..labels.names import plain
-from ..labels.vectors import numerical_rank
 from ..learners.ours import DualCoordinateSSVM, LikelihoodLearner
 from ..learners.solvers import LearnerBackend, loss_of
 from ..trained.header import SCALARS
@@ -95,11 +94,9 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         return self.trained_.history.plan
 
     @property
-    def label_vectors_(self) -> Array:
+    def label_vectors_(self) -> Matrix:
         """The label vectors, as read-only unit columns of shape (d, m)."""
-        A: Array = self.trained_.weights.A.view()
-        A.flags.writeable = False
-        return A
+        return self.trained_.label_vectors
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to exactly ``path``, as an ``.npz`` file that `load` reads.
@@ -154,7 +151,7 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         The format has no quoting, so white space in a name becomes ``_``. Names that would then
         clash get ``#2``, ``#3`` and so on.
         """
-        write_vectors(path, self.trained_.labels.names, self.trained_.weights.A)
+        write_vectors(path, self.trained_.labels.names, self.trained_.dense_label_vectors())
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_trained" in self.__dict__
@@ -202,13 +199,13 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
 
     def _adopt(self, trained: Trained) -> None:
         """Become fitted, after training or loading."""
-        A, history = trained.weights.A, trained.history
+        history = trained.history
         self._trained, self.info_ = cast(_Model, trained), trained.info
         settings = self.get_params(deep=False)
         self._feature_settings = {n: settings[n] for n in _FEATURE_SETTINGS if n in settings}
         self.classes_, self.label_counts_ = trained.classes_, trained.counts
         self.label_names_ = dict(zip(trained.labels.names, trained.labels.titles, strict=True))
-        self.rank_ = numerical_rank(A)
+        self.rank_ = trained.rank
         self.n_weights_ = trained.weights.size
         self.objective_curve_, self.dev_scores_ = history.objective_curve, history.dev_scores
         self.interrupted_ = history.interrupted

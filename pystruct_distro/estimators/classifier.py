@@ -86,7 +86,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
     label_counts_ : ndarray of shape (m,)
         How often each stood in the training set.
     label_vectors_ : ndarray of shape (d, m)
-        Unit columns.
+        Unit columns. If ``plan_.weights`` is ``"sparse"``, a sparse matrix.
     initial_label_vectors_ : ndarray of shape (d, m), or None
         Where they started, if they moved.
     plan_ : Plan
@@ -94,7 +94,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
     C_ : float
         The ``C`` that was used.
     coef_ : ndarray of shape (m, n_features_in_), or (1, n_features_in_) for two classes
-        The weights that `decision_function` applies, worked out on each use.
+        The weights that `decision_function` applies, worked out on each use. Sparse weights have
+        none.
     intercept_ : ndarray of shape (m,), or (1,) for two classes
     rank_ : int
         The number of directions that the label vectors really use.
@@ -236,7 +237,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
     @property
     def coef_(self) -> Array:
         """Each label's weight for each feature."""
-        return self._as_decided(self.trained_.weights.by_label(self.trained_.weights["emission"])).T
+        return self._as_decided(self.trained_.coefficients()).T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of samples that are wholly right. An unknown label counts as wrong."""
@@ -280,9 +281,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         if isinstance(trained.featuriser, FrameFeaturiser):
             self.feature_names_in_ = np.array(list(trained.featuriser.columns), dtype=object)
             self.n_features_in_ = len(self.feature_names_in_)
-        weights, bias = trained.weights, trained.decision.bias
-        intercept = weights.by_label(weights.blocks.get("intercept", np.zeros(len(weights.A))))
-        self.intercept_ = self._as_decided(intercept if bias is None else intercept + bias)
+        self.intercept_ = self._as_decided(trained.intercepts())
 
     def _as_decided(self, values: Array) -> Array:
         """Turn a last axis of two classes into the second's lead, as `decision_function` does."""

@@ -77,6 +77,8 @@ class SparseWeights:
     prototypes : ndarray of shape (m, k)
         Each label's direction among the first k features, which are dense, from their ``centre``.
     centre : ndarray of shape (k,)
+    scales : ndarray of shape (F,), or empty
+        What the features are multiplied by before anything else.
     examples : ndarray of shape (m,)
         How many examples each label has had, by weight.
     factors : Factors
@@ -87,6 +89,7 @@ class SparseWeights:
     names: Matrix
     prototypes: Array
     centre: Array
+    scales: Array
     examples: Array
     factors: Factors
 
@@ -136,7 +139,7 @@ class SparseWeights:
 
     def evidence(self, rows: Rows) -> Evidence:
         """Return what some rows show of each label."""
-        dense, terms = split_dense(rows, len(self.centre))
+        dense, terms = split_dense(rows, len(self.centre), self.scales)
         emission, vectors, names = self._kernel_rows
         dimensions = _product(unit_rows(terms), emission)
         found = {"weights": np.zeros_like(dimensions)}
@@ -177,16 +180,21 @@ def kernel_rows(matrix: Matrix) -> Rows:
     return Rows.of(matrix).astype(np.float32)
 
 
-def split_dense(rows: Rows, k: int) -> tuple[Array, Rows]:
-    """Return the first k columns as an array (n, k), and the rows with nothing in those."""
+def split_dense(rows: Rows, k: int, scales: Array) -> tuple[Array, Rows]:
+    """Return the first k columns as an array (n, k) and the others, after any ``scales`` (F,)."""
     if k == (0 if rows.dense is None else rows.dense.shape[1]):
         dense = np.empty((rows.shape[0], 0)) if rows.dense is None else rows.dense
-        return dense.astype(np.float32), rows._replace(dense=None).astype(np.float32)
-    matrix = rows.tocsr().astype(np.float32)
-    dense = matrix[:, :k].toarray()
-    matrix.data[matrix.indices < k] = 0
-    matrix.eliminate_zeros()
-    return dense, kernel_rows(matrix)
+        terms = rows._replace(dense=None)
+    else:
+        matrix = rows.tocsr().copy()
+        dense = matrix[:, :k].toarray()
+        matrix.data[matrix.indices < k] = 0
+        matrix.eliminate_zeros()
+        terms = Rows.of(matrix)
+    if len(scales):
+        dense = dense * scales[:k]
+        terms = terms._replace(values=terms.values * scales[terms.indices])
+    return dense.astype(np.float32, copy=False), terms.astype(np.float32)
 
 
 def unit_rows(rows: Rows) -> Rows:

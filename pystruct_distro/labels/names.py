@@ -11,8 +11,10 @@ from ..checks import SampleError, check_weights, is_flag, is_sequence
 from ..core.corpus import owner
 from ..core.types import Array
 
-#: Several tables have one entry per pair of labels.
+#: The most labels of a model with dense weights, which has tables of pairs of labels.
 MAX_STATES = 10_000
+#: The most labels of a classifier with sparse weights.
+MAX_LABELS = 1_000_000
 
 _NATIVE_DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
 
@@ -27,10 +29,17 @@ class Labels:
     titles : list of m hashable
         What says something of each label: its entry in ``label_names``, or else the label itself.
         Attributes and span tags are read from these.
+    parents : dict
+        What ``label_parents`` gives as the parents of labels and of their ancestors.
     """
 
-    def __init__(self, names: Iterable[Hashable], titles: Iterable[Hashable] | None = None) -> None:
-        self.names = list(names)
+    def __init__(
+        self,
+        names: Iterable[Hashable],
+        titles: Iterable[Hashable] | None = None,
+        parents: Mapping[Hashable, Hashable] | None = None,
+    ) -> None:
+        self.names, self.parents = list(names), dict(parents or {})
         self.titles = self.names if titles is None else list(titles)
         self.numbers = dict(zip(self.names, count()))
         self.objects = np.fromiter(self.names, dtype=object, count=len(self.names))
@@ -42,8 +51,6 @@ class Labels:
     def of(cls, seen: Sequence[Hashable], declared: Iterable[Hashable]) -> "Labels":
         """Sort the distinct labels of a training set together with some that it may lack."""
         names = list(dict.fromkeys([*seen, *declared]))
-        if len(names) > MAX_STATES:
-            raise ValueError(f"at most {MAX_STATES:,} labels are supported, got {len(names):,}")
         with suppress(TypeError):
             ranked: list[Any] = sorted(names)  # type: ignore[type-var]
             if all(a < b for a, b in pairwise(ranked)):  # not so for sets, where < means subset

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..checks import require
+from ..core import sparse
 from ..core.types import Array, Matrix
 from .names import Labels, plain
 
@@ -36,14 +36,15 @@ class Tree:
     n_labels: int
 
     @classmethod
-    def of(cls, labels: Labels, parents: Mapping[Hashable, Hashable]) -> "Tree | None":
+    def of(cls, labels: Labels) -> "Tree | None":
         """Return the tree above some labels, or None if none has a parent.
 
-        A tuple that ``parents`` lacks is a path: its parent is the tuple without its last item.
+        A tuple that `Labels.parents` lacks is a path: its parent is itself less its last item.
         """
         nodes, numbers, found = list(labels.names), dict(labels.numbers), []
         for node in nodes:  # the list grows as ancestors turn up
-            parent = parents.get(node, node[:-1] or None if isinstance(node, tuple) else None)
+            shorter_path = node[:-1] if isinstance(node, tuple) and len(node) > 1 else None
+            parent = labels.parents.get(node, shorter_path)
             if parent is not None and parent not in numbers:
                 numbers[parent] = len(nodes)
                 nodes.append(parent)
@@ -121,7 +122,7 @@ def checked_parents(
                 "If it is a label without examples, list it in labels"
             )
     if parents:
-        Tree.of(Labels(parents), parents)  # finds a cycle, also one that is above no label
+        Tree.of(Labels(parents, parents=parents))  # finds a cycle, also one that is above no label
     return parents
 
 

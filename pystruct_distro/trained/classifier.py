@@ -86,6 +86,16 @@ class TrainedClassifier(Trained):
         """Return the logarithms of `predict_proba`, which stay finite where that rounds to 0."""
         return self.decision.log_probabilities(self.scores(self.rows(X)), self.multilabel)
 
+    def coefficients(self) -> Array:
+        """Return each feature's weight for each label; shape (F, m)."""
+        return self.weights.by_label(self.weights["emission"])
+
+    def intercepts(self) -> Array:
+        """Return what each label scores beside its weights; shape (m,)."""
+        weights, bias = self.weights, self.decision.bias
+        intercept = weights.by_label(weights.blocks.get("intercept", np.zeros(len(weights.A))))
+        return intercept if bias is None else intercept + bias
+
     def rows(self, X: Any) -> Rows:
         """Check new samples, and return their features."""
         header = list(getattr(X, "columns", self.columns or ()))

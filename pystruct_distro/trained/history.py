@@ -13,6 +13,8 @@ class Plan:
 
     Attributes
     ----------
+    weights : {"dense", "sparse"}
+        Whether each feature has a weight in every dimension, or for only some labels.
     loss : {"hinge", "squared_hinge", "log"}
     C : float
     label_vectors : str
@@ -29,6 +31,7 @@ class Plan:
         By the name of each choice. A choice with no reason does not apply to the data.
     """
 
+    weights: str = "dense"
     loss: str
     C: float
     label_vectors: str

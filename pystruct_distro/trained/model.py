@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..checks import check_count, is_sequence
-from ..core.types import Array
+from ..core.types import Array, Matrix
 from ..core.weights import Weights
 from ..labels.names import Labels, plain
+from ..labels.vectors import numerical_rank
 from .decision import Decision
 from .history import History
 
@@ -73,10 +74,35 @@ class Trained:
         bias = self.decision.bias
         return self.weights if bias is None else self.weights.replaced(bias=bias)
 
+    @property
+    def label_vectors(self) -> Matrix:
+        """The label vectors, as read-only unit columns of shape (d, m)."""
+        A = self.weights.A.view()
+        A.flags.writeable = False
+        return A
+
+    @property
+    def rank(self) -> int:
+        """The number of directions that the label vectors really use."""
+        return numerical_rank(self.weights.A)
+
+    def dense_label_vectors(self) -> Array:
+        """Return the `label_vectors` as an array, to draw or to export."""
+        return self.weights.A
+
+    def cosines(self, number: int) -> Array:
+        """Return the cosine of one label's vector with each label's; shape (m,)."""
+        return self.weights.by_label(self.weights.A[:, number])
+
+    def feature_weights(self, contrast: Array) -> Array:
+        """Return each feature's weight for a mixture of labels; from shape (m,) to (F,)."""
+        direction = contrast if self.weights.one_hot else self.weights.A @ contrast
+        return np.asarray(np.dot(self.weights["emission"], direction.astype(np.float32)))
+
     def nearest_labels(self, label: Hashable, k: int) -> list[tuple[Any, float]]:
         """List the ``k`` other labels with the closest vectors, and their cosines."""
         number = self.labels.number(label)
-        cosines = np.clip(self.weights.by_label(self.weights.A[:, number]), -1, 1)
+        cosines = np.clip(self.cosines(number), -1, 1)
         ranking = np.argsort(-cosines, kind="stable")
         nearest = ranking[ranking != number][: check_count(k, "k")]
         return [(self.labels.names[j], float(cosines[j])) for j in nearest]
@@ -91,8 +117,7 @@ class Trained:
         self, contrast: Array, k: int, names: Any = None
     ) -> list[tuple[Any, float]]:
         """List the ``k`` features with the most weight for a mixture of labels, of shape (m,)."""
-        direction = contrast if self.weights.one_hot else self.weights.A @ contrast
-        weights = np.dot(self.weights["emission"], direction.astype(np.float32))
+        weights = self.feature_weights(contrast)
         if names is None:
             names = self.feature_names
         elif len(names := list(names) if is_sequence(names) else []) != len(weights):

@@ -14,6 +14,8 @@ from .vectors.step import has_few_features
 
 #: Attributes are few if there are at least this many labels for each of them.
 LABELS_PER_ATTRIBUTE = 2
+#: A classifier's attributes are measured for at most this many labels. It takes an m x m table.
+MOST_LABELS_WITH_ATTRIBUTES = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +107,8 @@ class Facts:
 
 def _attributes(data: Dataset, options: Options) -> tuple[bool, bool, bool]:
     """Return ``shares_attributes``, ``has_few_attributes`` and ``names_agree``."""
-    if not is_word(options.label_vectors, "auto"):
+    are_too_many = data.kind != "chains" and len(data.labels) > MOST_LABELS_WITH_ATTRIBUTES
+    if are_too_many or not is_word(options.label_vectors, "auto"):
         return False, False, False
     table = attribute_table(attribute_sets(data.labels, options.sep))
     m, n = table.shape

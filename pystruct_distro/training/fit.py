@@ -6,6 +6,7 @@ from functools import partial
 from ..trained.classifier import TrainedClassifier
 from ..trained.history import Plan
 from ..trained.model import Trained
+from ..trained.sparse import SparseClassifier
 from .calibration import decide
 from .data.dataset import Dataset, ScoringSet
 from .data.samples import Samples
@@ -17,6 +18,7 @@ from .options import Options
 from .plan import choose
 from .recall import fit_for_span_f1
 from .solve import solve
+from .sparse.fit import fit_sparse
 from .unseen_labels import matching_names
 
 
@@ -42,6 +44,10 @@ def fit(
     """
     options = options.seeded()
     plan = choose(Facts.of(data, options), options)
+    if isinstance(data, Samples) and plan.weights == "sparse":
+        return _fit_sparse(data, options, plan, dev)
+    if isinstance(previous, SparseClassifier):
+        previous = None  # dense vectors cannot go on from its sparse ones
     if isinstance(data, Samples):
         trained = _fit_classifier(data, options, plan, dev, previous)
     elif isinstance(data, Sentences) and data.has_spans and dev is not None:
@@ -54,6 +60,13 @@ def fit(
 def dev_score(data: Dataset, dev: ScoringSet, trained: Trained) -> float:
     """Score a model of ``data`` on a dev set."""
     return data.match(trained, dev).score(data.metric).value
+
+
+def _fit_sparse(data: Samples, options: Options, plan: Plan, dev: ScoringSet | None) -> Trained:
+    trained = fit_sparse(data, options, plan)
+    if dev is not None:
+        trained.history.dev_scores = [dev_score(data, dev, trained)]
+    return trained
 
 
 def _fit_classifier(

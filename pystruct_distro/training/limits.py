@@ -14,6 +14,27 @@ _BYTES_PER_ENTRY = 16
 _BYTES_PER_NODE = 200
 # For sets of labels: the flags, the scores, and the dual variables with their copies.
 _BYTES_PER_SAMPLE_AND_LABEL = 64
+# With sparse weights: an entry's copies in a fold and by column, and the weights that it brings.
+_BYTES_PER_SPARSE_ENTRY = 64
+# A weight in the model so far, and while a batch's are merged in.
+_BYTES_PER_SPARSE_WEIGHT = 48
+# A label's relatives of each kind, and their copies in its vector.
+_BYTES_PER_LABEL = 1500
+# A dense column's float32 copies, for each sample and each label.
+_BYTES_PER_DENSE_VALUE = 24
+
+
+def check_sparse_training_fits(X: Rows, m: int, n_dense: int, n_weights: int = 0) -> None:
+    """Raise if adding the rows ``X`` to ``n_weights`` sparse weights would not fit in memory."""
+    n = X.shape[0]
+    needed = (
+        _BYTES_PER_SPARSE_ENTRY * len(X.values)
+        + _BYTES_PER_SPARSE_WEIGHT * n_weights
+        + _BYTES_PER_LABEL * m
+        + _BYTES_PER_DENSE_VALUE * (n + m) * n_dense
+    )
+    what = f"training on {n:,} samples and names, with {m:,} labels,"
+    require_memory(needed, what, "Give the samples to partial_fit in batches")
 
 
 def check_label_sets_fit(n: int, m: int) -> None:

@@ -5,11 +5,13 @@ value and the reason that users see. Every number was chosen on dev data. docs/d
 rules, and tests/training/test_plan.py has a row for each.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..checks import is_word
+from ..labels.names import MAX_STATES
 from ..trained.history import Plan
 from .facts import Facts
 from .options import Options
@@ -18,6 +20,12 @@ from .vectors.starts import FEW_LABELS, MAX_RANK, STARTS
 #: A value, and why it was chosen.
 Choice = tuple[Any, str]
 
+#: From this many labels, sparse weights are the more accurate for sets of labels,
+SPARSE_FOR_SETS = 50
+#: and from this many for one label a sample, or beside an encoder.
+SPARSE_FOR_ANY = 500
+#: The dense solvers take minutes for dense rows with more pairs of a sample and a label than this.
+MOST_DENSE_PAIRS = 10**8
 #: With more labels than this, a classifier starts from the hinge.
 MANY_LABELS = 30
 #: Labels gain nothing by sharing if the median one has this many examples.
@@ -42,6 +50,14 @@ _GIVEN = "as given"
 
 def choose(facts: Facts, options: Options) -> Plan:
     """Make every choice that the options leave open."""
+    choices = {} if facts.kind == "chains" else {"weights": _weights(facts, options)}
+    is_sparse = facts.kind != "chains" and choices["weights"][0] == "sparse"
+    choices |= _sparse_choices(facts, options) if is_sparse else _dense_choices(facts, options)
+    values = {name: value for name, (value, _) in choices.items()}
+    return Plan(**values, reasons={name: reason for name, (_, reason) in choices.items()})
+
+
+def _dense_choices(facts: Facts, options: Options) -> dict[str, Choice]:
     choices = {"loss": _loss(facts, options), "label_vectors": _start(facts, options)}
     loss, start = choices["loss"][0], choices["label_vectors"][0]
     choices["rank"] = _rank(facts, options, start)
@@ -49,8 +65,65 @@ def choose(facts: Facts, options: Options) -> Plan:
     choices["scale"] = _scale(facts, options)
     choices["C"] = _C(facts, options, loss, start, choices["scale"][0])
     choices["calibrate"] = _calibrate(facts, options)
-    values = {name: value for name, (value, _) in choices.items()}
-    return Plan(**values, reasons={name: reason for name, (_, reason) in choices.items()})
+    return choices
+
+
+def _sparse_choices(facts: Facts, options: Options) -> dict[str, Choice]:
+    choices: dict[str, Choice] = {
+        "loss": ("log", "a softmax, whose cost does not grow with the labels"),
+        "C": (1.0, "it multiplies the steps, which suit rows of any length"),
+        "label_vectors": ("likeness", "related labels share as much as held-out samples bear"),
+        "rank": (facts.n_labels, "a dimension for each label"),
+        "n_rounds": (1, "held-out samples set the shares in one round"),
+        "scale": _scale(facts, options),
+        "calibrate": _calibrate(replace(facts, is_batch=False), options),
+    }
+    if options.C is not None:
+        choices["C"] = float(options.C), _GIVEN
+    if is_word(options.label_vectors, "one-hot"):
+        choices["label_vectors"] = "one-hot", _GIVEN
+        choices["n_rounds"] = 0, "one-hot vectors stay as they are"
+    elif options.n_rounds == 0:
+        choices["n_rounds"] = 0, _GIVEN
+    return choices
+
+
+def _weights(facts: Facts, options: Options) -> Choice:
+    m, setting = facts.n_labels, setting_for_dense_weights(options)
+    if setting and m > MAX_STATES:
+        raise ValueError(
+            f"this {setting} needs dense weights, which take at most {MAX_STATES:,} labels, but "
+            f"there are {m:,}. Leave {setting} at its default"
+        )
+    if setting:
+        return "dense", f"this {setting} needs them"
+    if m > MAX_STATES or m * facts.n_nodes > MOST_DENSE_PAIRS:
+        return "sparse", "dense ones would be too large for so many labels"
+    if facts.has_dense_rows and facts.inputs == "matrices":
+        return "dense", "the rows are dense"
+    if facts.kind == "rows" and facts.has_few_attributes and facts.names_agree:
+        return "dense", "the names are made of few parts, which few dimensions can stand for"
+    is_for_sets = facts.kind == "label sets" and not facts.has_dense_rows
+    least = SPARSE_FOR_SETS if is_for_sets else SPARSE_FOR_ANY
+    if m >= least:
+        return "sparse", f"from {least} labels, a feature does best with weights for only some"
+    return "dense", f"fewer than {least} labels"
+
+
+def setting_for_dense_weights(options: Options) -> str | None:
+    """Name a setting that sparse weights cannot honour, if there is one."""
+    needs_dense = {
+        "learner": options.backend is not None,
+        "loss": options.loss not in ("auto", "log"),
+        "rank": options.rank is not None,
+        "l1": options.l1,
+        "nuclear_penalty": options.nuclear_penalty,
+        "label_vectors": not is_word(options.label_vectors, "auto", "one-hot", "likeness"),
+        "sep": options.sep != "auto",
+        "n_rounds": options.n_rounds not in ("auto", 0, 1),
+        "fit_intercept": not options.fit_intercept,
+    }
+    return next((name for name, is_set in needs_dense.items() if is_set), None)
 
 
 def _loss(facts: Facts, options: Options) -> Choice:

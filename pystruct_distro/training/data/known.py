@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...labels.names import Labels, distinct
+from ...labels.names import MAX_LABELS, MAX_STATES, Labels, distinct
 from ...trained.model import Trained
 from ..options import Options
 
@@ -32,6 +32,7 @@ class Known:
         ``learns_declared`` says that those can be learned without examples, from their names.
         """
         declared = self.declared
+        self.check_number_of_labels(len(declared) + sum(label not in declared for label in seen))
         learned = list({*seen, *declared}) if self.is_batch or learns_declared else seen
         if len(learned) == 1:
             cure = "; name the others in classes" if self.is_batch else ""
@@ -45,6 +46,12 @@ class Known:
                 "give the strings as label_names"
             )
         return Labels.of(seen, declared)
+
+    def check_number_of_labels(self, m: int) -> None:
+        """Refuse more labels than the task takes."""
+        most = MAX_STATES if self.options.task == "tagger" else MAX_LABELS
+        if m > most:
+            raise ValueError(f"at most {most:,} labels are supported, got {m:,}")
 
     def titled(self, labels: Labels) -> Labels:
         """Return the labels with the names that the options, or else the earlier model, gave."""

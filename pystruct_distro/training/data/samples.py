@@ -22,7 +22,7 @@ from ...evaluation.match import Match
 from ...features.frames.featuriser import FrameFeaturiser
 from ...features.frames.records import as_records, is_frame
 from ...features.pretrained.texts import DocumentEncoder
-from ...features.tfidf import DocumentFeaturiser, are_texts, as_texts, phrase_of
+from ...features.tfidf import MANY, DocumentFeaturiser, are_texts, as_texts, phrase_of
 from ...inference.decoder import Decoder
 from ...inference.graph import InferenceMethod, LabelSetDecoder
 from ...labels.names import Labels
@@ -39,6 +39,8 @@ from .known import Known
 from .scaling import Scaling
 
 _NO_EDGES = np.empty((0, 2), dtype=np.int64)
+# With this many labels, a large corpus does as well without the parts of words, in half the time.
+_LABELS_FOR_WORDS = 5000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,6 +71,11 @@ class Samples(Dataset):
         X = self.features
         return X.dense is not None or 4 * X.nnz > X.shape[0] * X.width
 
+    @property
+    def n_dense(self) -> int:
+        """How many of the first columns are dense."""
+        return 0 if self.features.dense is None else self.features.dense.shape[1]
+
     def _make_corpus(self) -> Corpus:
         return chain_corpus(self.features, np.arange(len(self.targets) + 1), 0)
 
@@ -83,18 +90,21 @@ class Samples(Dataset):
         return Problem.of(structure, self.corpus, self.Y, self.weights)
 
     def trained(self, weights: Weights, loss: str, history: History) -> TrainedClassifier:
-        of_sets = self.targets.kind == "sets"
+        decision = Decision.of_loss(loss, self.targets.kind == "sets")
         return TrainedClassifier(
-            labels=self.labels,
-            counts=self.counts,
-            weights=weights,
-            decision=Decision.of_loss(loss, of_sets),
-            loss=loss,
-            history=history,
-            featuriser=self.featuriser,
-            multilabel=of_sets,
-            listed=of_sets and not self.targets.is_matrix,
+            **self.model_fields(), weights=weights, decision=decision, loss=loss, history=history
         )
+
+    def model_fields(self) -> dict[str, Any]:
+        """Return the fields of a `TrainedClassifier` that this set decides."""
+        of_sets = self.targets.kind == "sets"
+        return {
+            "labels": self.labels,
+            "counts": self.counts,
+            "featuriser": self.featuriser,
+            "multilabel": of_sets,
+            "listed": of_sets and not self.targets.is_matrix,
+        }
 
     def like(self, X: Any, y: Any) -> ScoringSet:
         rows = rows_to_score(X, self.featuriser, self.features.width)
@@ -167,6 +177,8 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
     names = _names_as_texts(targets.labels, known) if has_texts else {}
     if not kept.any() and len(names) < 2:
         raise ValueError("there is no sample that has a label and a weight above zero")
+    if isinstance(featuriser, DocumentFeaturiser) and _has_too_many_parts(X, targets.labels):
+        featuriser.reading = featuriser.reading or "words"
     if featuriser:
         rows = featuriser.fit_transform([*compress(X, kept), *names.values()])
         if (
@@ -179,7 +191,7 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
             _require_common_terms(rows.cut(0, len(targets)), counts)
     else:
         rows = Rows.of(X if kept.all() else X[kept])
-    check_training_fits(rows, 1, len(targets.labels), 0)  # before an array as wide as X is made
+    check_training_fits(rows, 1, 1, 0)  # before an array as wide as X is made
     rows = single_precision(rows)
 
     # A name is one more example of its label, and no heavier than the others.
@@ -223,6 +235,7 @@ def _targets(y: Any, weighed: Array, has_texts: bool, known: Known) -> tuple[Tar
     earlier = previous.labels.names if previous else []
     if targets.is_matrix:
         labels = Labels(dict.fromkeys([*earlier, *targets.labels.names]))
+        known.check_number_of_labels(len(labels))
     elif targets.kind == "sets":
         if not (seen or known.declared):
             raise ValueError("no sample has a label: every list in y is empty")
@@ -270,6 +283,11 @@ def _featuriser_and_samples(
         return DocumentFeaturiser(encoder=encoder, verbose=options.verbose), as_texts(X)
     records = as_records(X)
     return FrameFeaturiser.for_records(records, encoder, options.verbose), records
+
+
+def _has_too_many_parts(texts: list[str], labels: Labels) -> bool:
+    """Tell whether there are so many words and labels that weights are better spent on words."""
+    return len(labels) >= _LABELS_FOR_WORDS and sum(text.count(" ") + 1 for text in texts) > MANY
 
 
 def _names_as_texts(labels: Labels, known: Known) -> dict[int, str]:

@@ -45,11 +45,12 @@ class Learned(NamedTuple):
     lengths: Array
 
     @classmethod
-    def nothing(cls, centre: Array, factors: Factors) -> "Learned":
-        """Return a model of no features and no labels."""
+    def nothing(cls, rows: Rows, n_dense: int, scales: Array, factors: Factors) -> "Learned":
+        """Return a model of no features and no labels, whose centre is that of some rows."""
+        centre = split_dense(rows, n_dense, scales)[0].mean(axis=0)
         empty, none = sparse.csr_matrix((0, 0), dtype=np.float32), np.zeros(0, np.float32)
         prototypes = np.zeros((0, len(centre)), np.float32)
-        weights = SparseWeights(empty, empty, empty, prototypes, centre, none, factors)
+        weights = SparseWeights(empty, empty, empty, prototypes, centre, scales, none, factors)
         return cls(weights, Progress(none, none), none)
 
     def grown(self, n_features: int, places: Array, m: int) -> "Learned":
@@ -65,16 +66,17 @@ class Learned(NamedTuple):
             return sparse.csr_matrix((matrix.data, places[matrix.indices], indptr), (n_rows, m))
 
         old, (features, labels) = self.weights, self.progress
-        A = old.A.tocoo()
+        A, n_added = old.A.tocoo(), n_features - len(features)
         weights = replace(
             old,
             emission=renumbered(old.emission, n_features),
             A=sparse.csr_matrix((A.data, (places[A.row], places[A.col])), (m, m)),
             names=renumbered(old.names, n_features),
             prototypes=by_label(old.prototypes),
+            scales=np.r_[old.scales, np.ones(n_added if len(old.scales) else 0, np.float32)],
             examples=by_label(old.examples),
         )
-        progress = Progress(np.pad(features, (0, n_features - len(features))), by_label(labels))
+        progress = Progress(np.pad(features, (0, n_added)), by_label(labels))
         return Learned(weights, progress, by_label(self.lengths))
 
 
@@ -141,7 +143,8 @@ class Batch:
 
     @cached_property
     def _split(self) -> tuple[Array, Rows]:
-        dense, terms = split_dense(self.rows, len(self.earlier.weights.centre))
+        weights = self.earlier.weights
+        dense, terms = split_dense(self.rows, len(weights.centre), weights.scales)
         return dense, unit_rows(terms)
 
     @cached_property

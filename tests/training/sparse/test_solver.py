@@ -89,7 +89,7 @@ def batch():
     terms = sparse.hstack([sparse.csr_matrix((n, 3)), abs(random_matrix(rng, (n, F), 0.15))], "csr")
     rows = Rows.of(terms)._replace(dense=rng.normal(size=(n, 3)))
     Y = sparse.csr_matrix(np.r_[rng.random((N, M)) < 0.03, np.eye(M - 1, M)], dtype=np.float32)
-    nothing = Learned.nothing(np.full(3, 0.1, np.float32), factors.first_factors(False))
+    nothing = Learned.nothing(rows, 3, np.zeros(0), factors.first_factors(False))
     return Batch(nothing.grown(3 + F, np.arange(0), M), rows, Y, np.ones(n), N, None)
 
 
@@ -97,7 +97,7 @@ def test_scores_follow_their_formula(batch):
     given = Factors.of(np.random.default_rng(1).uniform(0.2, 1, 11))
     model = batch.learned(np.array([0.3, 0.2, 0]), Schedule(1, 0)).weights
     model, whole = replace(model, factors=given), batch.rows.tocsr().toarray()
-    dense, terms = whole[:, :3] - 0.1, np.c_[np.zeros((len(whole), 3)), whole[:, 3:]]
+    dense, terms = whole[:, :3] - whole[:, :3].mean(axis=0), np.c_[np.zeros((len(whole), 3)), whole[:, 3:]]
     unit = terms / np.linalg.norm(terms, axis=1, keepdims=True).clip(1e-9)
     name = (terms != 0) @ np.r_[unit[N:] ** 2, np.zeros((1, 3 + F))].T
     cosines = dense @ model.prototypes.T / np.linalg.norm(dense, axis=1, keepdims=True)

@@ -1,0 +1,244 @@
+"""A plan with sparse weights, carried out for ``fit`` or for ``partial_fit``.
+
+``fit`` alternates between the weights and the label vectors, as DISTRO does:
+
+1. Each fold's weights get one epoch under one-hot vectors, and its held-out samples show how much
+   labels should share with their relatives.
+2. Each fold is trained under those vectors, and its held-out samples give the `Factors` and the
+   `Decision`.
+3. All the samples are trained on.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core import progress
+from ...core.rows import Rows
+from ...core.types import Array
+from ...inference.sparse import Factors, SparseWeights
+from ...labels.tree import Tree
+from ...trained.decision import Decision
+from ...trained.history import History, Plan
+from ...trained.sparse import SparseClassifier
+from ..data.samples import Samples
+from ..held_out import FOLDS, Scores
+from ..limits import check_sparse_training_fits
+from ..options import Options
+from .factors import first_factors, first_shares, learned_factors, learned_shares, shortlists
+from .learning import Batch, Learned
+from .solver import Progress, Schedule
+
+#: Folds are held out until so many samples have been scored. There are few factors to learn.
+ENOUGH = 1000
+#: No more samples of one fold are held out than this.
+MOST_HELD_OUT = 2500
+#: The `Decision` sees this many labels of a held-out sample: its true ones, and its likeliest.
+LABELS_JUDGED = 128
+#: With no held-out samples, a label joins a set if the softmax gives it this probability.
+FIRST_THRESHOLD = 0.25
+#: ``fit`` rounds weights to multiples of this, and drops zeros. A score moves by about 0.04.
+PRECISION = 1 / 8
+
+
+class _Fold(NamedTuple):
+    """Samples to train on, and the held-out ones with their labels (n, m) and weights."""
+
+    batch: Batch
+    rows: Rows
+    Y: Array
+    weights: Array
+
+
+def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
+    """Train on all the samples there are, or on a first batch."""
+    check_sparse_training_fits(data.features, len(data.labels), data.n_dense)
+    of_sets, schedule = data.targets.kind == "sets", Schedule(plan.C, options.seed)
+    weights = data.weights[: data.n_examples] if data.weights is not None else []
+    trainer = _Trainer(data, options, float(np.median(weights)) if len(weights) else 1.0)
+    nothing = trainer.nothing(plan.scale)
+    shares = np.zeros(3) if plan.label_vectors == "one-hot" else first_shares()
+    factors, decision = nothing.weights.factors, _first_decision(data)
+
+    held_rows = _folds(data)
+    folds = [trainer.fold(nothing, rows) for rows in held_rows]
+    with progress.Progress("Stages", 3, options.verbose) as bar:
+        if folds and plan.n_rounds:
+            shares = _shares(folds, schedule)
+        bar.show(n=1)
+        if folds:
+            factors, held = _factors(folds, shares, schedule, of_sets)
+            if plan.calibrate:
+                decision = _decision(held, data)
+        del folds  # before the largest arrays are made
+        bar.show(n=2)
+        learned = trainer.batch(nothing).learned(shares, schedule)
+        bar.show(n=3)
+    rounded = _rounded(replace(learned.weights, factors=factors))
+    return trainer.classifier(learned._replace(weights=rounded), shares, plan, decision)
+
+
+def fit_sparse_batch(
+    data: Samples, options: Options, previous: SparseClassifier
+) -> SparseClassifier:
+    """Go on from a model with a batch. Its factors, shares and decision stay as they are."""
+    plan, m = previous.history.plan, len(data.labels)
+    earlier, shares, unit = _remembered(previous)
+    check_sparse_training_fits(data.features, m, len(earlier.weights.centre), earlier.weights.size)
+    assert plan is not None
+    if options.C not in (None, plan.C):
+        plan = plan.changed("as given", C=options.C)
+    places = data.labels.encode(previous.labels.names)
+    counts = data.counts.copy()
+    counts[places] += previous.counts
+    trainer = _Trainer(data, options, unit, counts - data.counts)
+    batch = trainer.batch(earlier.grown(data.features.width, places, m))
+    learned = batch.learned(shares, Schedule(plan.C, options.seed + int(counts.sum())))
+    decision = previous.decision.with_labels(places, m)
+    return replace(trainer.classifier(learned, shares, plan, decision), counts=counts)
+
+
+class _Trainer:
+    """Turns a training set into batches, and what was learned into a classifier.
+
+    ``unit`` is the weight of an ordinary sample, and ``earlier`` counts earlier batches' labels.
+    """
+
+    def __init__(
+        self, data: Samples, options: Options, unit: float, earlier: Array | int = 0
+    ) -> None:
+        self.data, self.unit, self.tree = data, unit, Tree.of(data.labels)
+        self.Y, n = data.targets.matrix().astype(np.float32), data.n_examples
+        self.weights, self.class_weights = np.ones((2, len(data.targets)))
+        if data.weights is not None:
+            self.weights[:n] = data.weights[:n] / unit
+        if (by_label := data.class_weights(options.class_weight, earlier)) is not None:
+            self.class_weights[:n] = self.Y[:n] @ by_label
+
+    def nothing(self, scale: bool) -> Learned:
+        """Return a model that has learned nothing, but for the centre and scales of the columns."""
+        data, scales = self.data, np.zeros(0, np.float32)
+        if scale and data.column_scaling and (data.column_scaling.scales != 1).any():
+            scales = data.column_scaling.scales
+        dense = data.features.cut(0, data.n_examples or len(data.targets))
+        nothing = Learned.nothing(dense, data.n_dense, scales, first_factors(self._of_sets))
+        return nothing.grown(data.features.width, np.arange(0), len(data.labels))
+
+    def batch(self, earlier: Learned) -> Batch:
+        """Return all the samples, to be added to a model."""
+        weights = self.weights * self.class_weights
+        return Batch(earlier, self.data.features, self.Y, weights, self.data.n_examples, self.tree)
+
+    def fold(self, earlier: Learned, held: Array) -> _Fold:
+        """Return the samples but for some of the ``held`` ones, and those."""
+        held = held[:: -(-len(held) // MOST_HELD_OUT)]
+        kept, features = np.delete(np.arange(len(self.weights)), held), self.data.features
+        weights, n = (self.weights * self.class_weights)[kept], self.data.n_examples - len(held)
+        batch = Batch(earlier, features.take(kept), self.Y[kept], weights, n, self.tree)
+        # Copies of a sample are held out together, and show no more of new samples than one does.
+        held_weights = np.minimum(self.weights[held], 1) * self.class_weights[held]
+        return _Fold(batch, features.take(held), self.Y[held], held_weights)
+
+    def classifier(
+        self, learned: Learned, shares: Array, plan: Plan, decision: Decision
+    ) -> SparseClassifier:
+        """Return the model with this set's labels and features."""
+        data = self.data
+        state = {
+            "feature_squares": learned.progress.features,
+            "label_squares": learned.progress.labels,
+            "prototype_lengths": learned.lengths,
+            "shares": shares,
+            "unit": np.array([self.unit]),
+        }
+        return SparseClassifier(
+            **data.model_fields(),
+            weights=learned.weights,
+            decision=decision,
+            loss=plan.loss,
+            history=History(C=plan.C, dev_metric=data.metric, plan=plan),
+            batch_state=state,
+        )
+
+    @property
+    def _of_sets(self) -> bool:
+        return self.data.targets.kind == "sets"
+
+
+def _shares(folds: list[_Fold], schedule: Schedule) -> Array:
+    """Return how much labels are to share with each kind of relatives."""
+    found = []
+    for batch, *held in folds:
+        one_hot = batch.learned(np.zeros(3), schedule._replace(epochs=1))
+        found.append(shortlists(one_hot.weights, *held, batch.relatives))
+    return learned_shares(found)
+
+
+def _factors(
+    folds: list[_Fold], shares: Array, schedule: Schedule, of_sets: bool
+) -> tuple[Factors, Scores]:
+    """Return the factors that suit the held-out samples, and their scores with those."""
+    models = [fold.batch.learned(shares, schedule).weights for fold in folds]
+    pairs = list(zip(models, folds, strict=True))
+    factors = learned_factors([shortlists(model, *fold[1:]) for model, fold in pairs], of_sets)
+    found = [_scores(replace(model, factors=factors), fold) for model, fold in pairs]
+    return factors, Scores(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _scores(model: SparseWeights, fold: _Fold) -> Scores:
+    """Score the `LABELS_JUDGED` of each held-out sample."""
+    k, start, scores, truth = min(LABELS_JUDGED, fold.Y.shape[1]), 0, [], []
+    for chunk in model.chunks(fold.rows):
+        every = model.scores(chunk)
+        flags = fold.Y[start : start + len(every)].toarray() != 0
+        judged = np.argpartition(np.where(flags, np.inf, every), -k, axis=1)[:, -k:]
+        scores.append(np.take_along_axis(every, judged, axis=1))
+        truth.append(np.take_along_axis(flags, judged, axis=1))
+        start += len(every)
+    return Scores(np.concatenate(scores, dtype=float), np.concatenate(truth), fold.weights)
+
+
+def _folds(data: Samples) -> list[Array]:
+    n = data.n_examples
+    dealt = np.argsort(data.Y[:n], kind="stable") if data.kind == "rows" else np.arange(n)
+    folds = [dealt[k::FOLDS] for k in range(FOLDS)] if n >= 2 * FOLDS else []
+    return folds[: 1 + ENOUGH * FOLDS // max(n, 1)]
+
+
+def _decision(held: Scores, data: Samples) -> Decision:
+    if data.targets.kind != "sets":
+        return Decision(temperature=1.0)
+    order = np.argsort(-held.scores, axis=None)
+    f1 = held.truth.ravel()[order].cumsum() / (held.truth.sum() + 1 + np.arange(len(order)))
+    bias = -held.scores.ravel()[order[f1.argmax()]]
+    return Decision(np.full(len(data.labels), bias, np.float32), 1.0, -1.0)
+
+
+def _first_decision(data: Samples) -> Decision:
+    """Return the decision that needs no held-out samples: scores are log probabilities."""
+    if data.targets.kind != "sets":
+        return Decision(temperature=1.0)
+    bias = np.full(len(data.labels), -np.log(FIRST_THRESHOLD), np.float32)
+    return Decision(bias, 1.0, float(np.log(FIRST_THRESHOLD / (1 - FIRST_THRESHOLD))))
+
+
+def _rounded(weights: SparseWeights) -> SparseWeights:
+    """Return weights that make a small file, and score faster."""
+    emission = weights.emission.copy()
+    emission.data = np.rint(emission.data / PRECISION) * np.float32(PRECISION)
+    emission.eliminate_zeros()
+    return replace(weights, emission=emission)
+
+
+def _remembered(model: SparseClassifier) -> tuple[Learned, Array, float]:
+    """Return what a model learned, its shares and its unit of weight, unless a file is damaged."""
+    F, m, state = model.n_features, len(model.labels), model.batch_state
+    lengths = {"feature_squares": F, "label_squares": m, "prototype_lengths": m}
+    found = {name: len(part) for name, part in state.items() if (part >= 0).all()}
+    is_sound = found == lengths | {"shares": 3, "unit": 1} and state["unit"][0] > 0
+    if not (is_sound and model.history.plan):
+        raise ValueError("what the model remembers of its training is damaged; call fit")
+    features, labels, prototypes = (state[name].astype(np.float32) for name in lengths)
+    learned = Learned(model.weights, Progress(features, labels), prototypes)
+    return learned, state["shares"], float(state["unit"][0])
