@@ -39,7 +39,8 @@ def _columns(file: DataFile, roles: ColumnRoles) -> list[str]:
 
 
 def _listing(shown: list[str], total: int) -> str:
-    return " and ".join(shown + [f"{total - len(shown):,} more"] * (total > len(shown)))
+    *items, last = shown + [f"{total - len(shown):,} more"] * (total > len(shown))
+    return f"{', '.join(items)} and {last}" if items else last
 
 
 def _sizes(file: DataFile) -> list[str]:

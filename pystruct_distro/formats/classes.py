@@ -154,6 +154,8 @@ def _joined_cells(
     joined = [cell for cell in cells if len(set(parts[cell])) > 1]
     shown = [cell for cell in joined if len(movable.intersection(parts[cell])) > 1]
     sure = [cell for cell in shown if separator != " " or alone.issuperset(parts[cell])]
+    if all(map(NUMBER.fullmatch, sure)) and len({parts[cell][-1] for cell in sure}) < _MANY:
+        sure = []  # They may be 3,5 and 4,5 stars.
     return joined, shown, sure
 
 

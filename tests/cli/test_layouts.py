@@ -151,7 +151,7 @@ def test_paths_survive_training_saving_predicting_and_scoring(run, model):
 def test_flags_in_several_files(run, model):
     paths = TABLES / "flag-columns.csv", TABLES / "row-for-each-label.csv"
     said = run("train", paths[0], paths[0], "-o", model).err
-    assert "brakes and tyres and gears and lights, left out: id): 56 documents, 4 labels" in said
+    assert "brakes, tyres, gears and lights, left out: id): 56 documents, 4 labels" in said
     assert scores(run, model, paths[0]) == scores(run, model, paths[1])
 
 

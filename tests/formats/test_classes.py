@@ -67,7 +67,7 @@ def test_a_subject_and_its_body_are_one_text(columns):
         ("rasa.yml", "Rasa's YAML"),
         ("argilla.json", "Argilla's records"),
         ("dataturks.jsonl", "Dataturks"),
-        ("annif.jsonl", "subjects holds nested objects"),
+        ("annif.jsonl", "subjects holds .*nested objects"),
         ("mulan.arff", "ARFF"),
         ("ls-spaced-label.conll", "line 8: .*a label has a space in it"),
         ("doccano-shifted.jsonl", r"line 1: 24 of 24 .*cut a word.*one\[ brass bel\]l.*CR LF"),
@@ -91,9 +91,10 @@ def test_a_true_cause(name, cause):
         ("kind,source", [f"{i // 2500},{'ab'[i % 2]}" for i in range(2600)], "could be the labels"),
         ("label", ['"Paris, Texas"', "Paris", "Texas", "Rome"], "--label-sep none, or .* ','"),
         ("label", ["Paris Texas", "Paris", "Texas"], "--label-sep none, or --label-sep space"),
+        ("label", [*"1234512345", '"1,5"', '"2,5"', '"3,5"'], "'1,5' may be one label"),
         ("label", ["", ""], "empty|no row has a label"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_ambiguous_is_refused(tmp_path, header, rows, cause):
     with pytest.raises(DataError, match=cause):
@@ -109,7 +110,8 @@ def test_what_is_ambiguous_is_refused(tmp_path, header, rows, cause):
             {},
             list("aba"),
         ),
-        ("label,label_text,lang", ["0,no,en", "1,yes,en", "0,no,en"], {}, ["0", "1", "0"]),
+        ("label,lang", ["0,en", "1,en", "0,en"], {}, ["0", "1", "0"]),
+        ("3D,Fine art", ["True,True", "False,True"], {}, [["3D", "Fine art"], ["Fine art"]]),
         ("label,prediction", ["a,b", "b,b", "a,a"], {}, list("aba")),
         ("label", ["very good", "good", "very bad", "bad"], {}, None),
         ("label", ["Paris;Texas", "Paris", "Texas"], {"label_sep": "none"}, None),
@@ -125,7 +127,7 @@ def test_what_is_ambiguous_is_refused(tmp_path, header, rows, cause):
         ("a,b", ["up,up", "up,down"], {"label_column": "a,b"}, [("up", "up"), ("up", "down")]),
         ('"a,b",c', ["p,q", "r,s"], {"label_column": "a,b"}, ["p", "r"]),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_what_is_not_ambiguous_is_read(tmp_path, header, rows, options, y):
     assert read(table(tmp_path, header, *rows), **options)[1] == (y or rows)

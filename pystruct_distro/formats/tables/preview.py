@@ -12,18 +12,15 @@ from itertools import chain, pairwise, permutations, repeat, takewhile, zip_long
 
 from ..base import FIRST_LINES, Expected, Request, is_blank, most
 from ..source import PADDING
-from .cells import SPAN_TAGS, flag_in, items_of, labels_in
+from .cells import SPAN_TAGS, flag_in, is_share, items_of, labels_in, number_in
 
 # As in DT, B-NP and NOUN|Case=Abs.
 TAG = re.compile(r"[A-Z][A-Z0-9$_]*(?:[-|+].+)?")
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})")
-_NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9](?:e[-+]?[0-9]+)?")
-_MEASURE = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e[-+]?[0-9]+)?|[\W_]*")
-_DATE = re.compile(
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[T ][\d :.,+APMTZUC-]*)?"
-)
-_NESTED = re.compile(r'\[?\{"')
+_FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e[-+]?[0-9]+)?|[\W_]*")
+_DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[T ][\d :.,+APMTZUC-]*)?"
+_DATE_OR_OBJECT = re.compile(_DATE + r'|\[?\{".*', re.DOTALL)
 _ANSWER = re.compile("accept|reject|ignore|", re.IGNORECASE)  # Prodigy's
 # Columns that we, Prodigy or pandas add; and those of Label Studio.
 _ADDED = re.compile(r"(?:prediction|probability)(?:_[0-9]+)?|_.*(?:_id|_hash|stamp|__)")
@@ -49,16 +46,9 @@ _USUAL = {
 class Grid:
     """Cells by column. Columns are numbered from 0 here, and from 1 in messages.
 
-    Parameters
-    ----------
-    names : list of str
-        The header, with ``""`` for a column without a name.
-    groups : list of lists of rows
-        The runs of rows between blank ones.
-    sentences : bool
-        Whether the groups are known to be sentences.
-    lists : collection of int
-        The columns of JSON's lists, whose cells here have the items between spaces.
+    `names` is the header, with ``""`` for a column without a name. `groups` are the runs of rows
+    between blank ones, which may be known to be `sentences`. The columns of JSON's `lists` have
+    their items between spaces.
     """
 
     def __init__(
@@ -88,7 +78,8 @@ class Grid:
     @cached_property
     def texts(self) -> list[int]:
         """The columns of running text, longest first."""
-        return sorted(filter(self._holds_texts, self.filled), key=self._length, reverse=True)
+        found = filter(self._holds_texts, self.filled)
+        return sorted(found, key=lambda column: -sum(map(len, self.columns[column])))
 
     @cached_property
     def answers(self) -> list[int]:
@@ -105,16 +96,6 @@ class Grid:
         """Say whether two columns are the same but for letter case."""
         pairs = zip(self.columns[column], self.columns[other], strict=True)
         return all(a.casefold() == b.casefold() for a, b in pairs)
-
-    def respells(self, column: int, other: int) -> bool:
-        """Say whether a column gives the values of another in other words, as label_text does."""
-        pairs = set(zip(self.columns[column], self.columns[other], strict=True))
-        one_to_one = len(pairs) == len(self.values(column)) == len(self.values(other))
-        return one_to_one and self.names[column].startswith(f"{self.names[other]}_")
-
-    def all(self, column: int, test: Callable[[str], object]) -> bool:
-        """Say whether all of a column's cells pass `test`."""
-        return all(map(test, self.values(column)))
 
     def title(self, column: int) -> str:
         """Give what a user would type for a column."""
@@ -157,9 +138,10 @@ class Grid:
         telling = is_bio(tags) and ("O" in tags or any(len(tag) > 2 for tag in tags))
         return telling and self.mostly(column, tags.__contains__, 0.8)
 
-    def holds_flags(self, column: int) -> bool:
-        """Say whether the cells are 0 and 1, or the like, but for a stray that will be named."""
-        return most((flag_in(cell) is not None for cell in self.columns[column] if cell), 0.95)
+    def holds_flags(self, column: int, shares: bool = False) -> bool:
+        """Say whether the cells are 0 and 1, or `shares` between, but for a stray to be named."""
+        cells = filter(None, self.columns[column])
+        return most((flag_in(x) is not None or (shares and is_share(x)) for x in cells), 0.95)
 
     def holds_labels(self, column: int, expected: Expected) -> bool:
         """Say whether the cells are a model's labels. Punctuation may be words as well as tags."""
@@ -169,14 +151,10 @@ class Grid:
     def _holds_texts(self, column: int) -> bool:
         # In sentences a word may have a space or two, and a column may repeat the whole sentence.
         texts = self.mostly(column, lambda cell: is_text(cell, 5 if self.grouped else 2))
-        if not texts or self.mostly(column, _is_coded):
-            return False
-        if any(map(self.holds_spans, self.others(column))):
+        coded = (self.mostly(column, x.fullmatch) for x in (SPAN_TAGS, _DATE_OR_OBJECT))
+        if not texts or any(coded) or any(map(self.holds_spans, self.others(column))):
             return False
         return len(self.filled) < 3 or not self.repeats(column)
-
-    def _length(self, column: int) -> int:
-        return sum(map(len, self.columns[column]))
 
 
 def usual(role: str, names: Sequence[str], ranks: int = 3) -> list[int]:
@@ -219,7 +197,7 @@ def doubt_words(grid: Grid, column: int, label: int | None) -> str:
             return "counts up"
     if grid.mostly(column, is_blank):
         return "is mostly empty"
-    numeric = [c for c in grid.others(label) if grid.mostly(c, _NUMBER.fullmatch, 0.9)]
+    numeric = [c for c in grid.others(label) if grid.mostly(c, number_in)]
     if column in numeric and numeric[1:] and not grid.grouped:
         return "holds measurements (which svmlight rows can hold)"
     if (varied and grid.repeats(column)) or (numbered and grid.names_sentences(column)):
@@ -252,7 +230,7 @@ def doubt_tags(grid: Grid, column: int, word: int) -> str:
         return f"has no span tags, but column {grid.title(found[0])} has"
     if rivals and grid.counts_up(column, 0.7):
         return "counts up"
-    if rivals and grid.mostly(column, _MEASURE.fullmatch, 0.8):
+    if rivals and grid.mostly(column, _FRACTION.fullmatch, 0.8):
         return "holds only signs or fractions"
     return ""
 
@@ -266,21 +244,19 @@ def doubt_classes(grid: Grid, column: int, text: int) -> str:
         return ""
     if values and grid.copies(column, text):
         return "copies the texts"
-    if most(map(_NESTED.match, values)):
-        return "holds nested objects, which must be flattened"
+    if most(map(_DATE_OR_OBJECT.fullmatch, values)):
+        return "holds dates, or nested objects"
     parts = [part for value in values for part in re.split(r"[;|#+]", value)]
     if len(parts) > 2 * len(values) and len(set(parts)) < 0.8 * len(parts):
         return ""  # The cells list classes, which come again.
     n_texts = min(len(grid.values(text)), sum(map(bool, grid.columns[column])))
-    # A cell may hold several classes.
     n_classes = min(len(values), len(set(re.split(r"[ ,;|#+]+", " ".join(values)))))
     is_id = re.fullmatch("(?i)(.*[_ ])?id", grid.names[column])
     numbers_rows = len(values) >= n_texts and (is_id or (n_texts > 3 and grid.counts_up(column)))
     if numbers_rows or n_classes > max(20, 0.8 * n_texts):
         return "is different in nearly every row"
-    if most(map(_DATE.fullmatch, values)):
-        return "holds dates"
-    return "holds fractions" if len(values) > 20 and most(map(_MEASURE.fullmatch, values)) else ""
+    fractions = most(map(_FRACTION.fullmatch, filter(None, grid.columns[column])))
+    return "holds fractions" if fractions and n_classes > 20 else ""
 
 
 def doubt_for_model(grid: Grid, column: int, expected: Expected) -> str:
@@ -288,9 +264,8 @@ def doubt_for_model(grid: Grid, column: int, expected: Expected) -> str:
     if not (rivals := grid.others(column)):
         return ""
     known = {c: known_words(grid, c, expected) for c in grid.filled}
-    if grid.holds_labels(column, expected) and not all(
-        grid.holds_labels(c, expected) for c in rivals
-    ):
+    gold = [c for c in grid.filled if grid.holds_labels(c, expected)]
+    if column in gold and len(gold) < len(grid.filled):
         return "holds the model's labels"
     best = max(rivals, key=known.__getitem__)
     if known[best] > 2 * known.get(column, 0) + 2:
@@ -303,10 +278,6 @@ def known_words(grid: Grid, column: int, expected: Expected) -> int:
     values = grid.values(column).difference(expected.labels)
     words = filter(_is_word, values)
     return sum(map(expected.is_known, words)) if expected.is_known else 0
-
-
-def _is_coded(cell: str) -> bool:
-    return bool(SPAN_TAGS.fullmatch(cell) or _NESTED.match(cell) or _DATE.fullmatch(cell))
 
 
 def _is_word(cell: str) -> bool:
@@ -354,11 +325,13 @@ def find_header(rows: list[list[str]], width: int, request: Request, likely: boo
         c in words or not cell or [r[c] for r in body].count(cell) == 1
         for c, cell in enumerate(row)
     )
+    if fresh and likely and usual("text", row):
+        return i
     if not fresh or not all(map(_NAME.fullmatch, row)) or set(row) & set(request.expected.labels):
         return None
     if trained and any(named(trained.names[c], row) for c in trained.inputs):
         return i if likely or len(set(row)) > 1 else None
-    if likely and (words or usual("text", row) or usual("label", row, 1)):
+    if likely and (words or usual("label", row, 1)):
         return i
     return i if width > 1 and _is_odd(row, [r for r in rows[i + 1 :] if len(r) == width]) else None
 

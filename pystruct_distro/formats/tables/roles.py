@@ -13,7 +13,6 @@ from ...core.display import counted
 from ...core.input import quote
 from ..base import ColumnRoles, Request
 from ..source import Source
-from .cells import is_share
 from .preview import (
     TAG,
     Grid,
@@ -38,16 +37,11 @@ def holds_documents(grid: Grid, request: Request) -> bool:
 
 
 class Chooser:
-    """Chooses the columns of one table, and words the refusal if it cannot.
+    """Chooses the columns of one table, and words the refusal if it cannot."""
 
-    In a `conll` file the tags come last, also under a header that names other tags too.
-    """
-
-    def __init__(
-        self, source: Source, request: Request, grid: Grid, documents: bool, conll: bool = False
-    ) -> None:
+    def __init__(self, source: Source, request: Request, grid: Grid, documents: bool) -> None:
         self._source, self._request, self._grid = source, request, grid
-        self._documents, self._conll = documents, conll
+        self._documents = documents
         self._role = "text" if documents else "word"
         self._trained = None if request.expected.tool else request.expected.roles
 
@@ -155,9 +149,7 @@ class Chooser:
             if not (by_place or (by_name and usual(self._role, [name]))):
                 cause = f"the model reads column {name or trained.inputs[0] + 1}"
                 raise self._input_refusal(f"{cause} of {len(trained.names)}, but this file differs")
-        found = (
-            (self._could_be_texts(free) or by_name) if self._documents else (by_name or free[:1])
-        )
+        found = self._could_be_texts(free) if self._documents else by_name or free[:1]
         if not found:
             raise self.refusal(f"no column holds the {self._role}s")
         titles, bodies = (set(usual(role, grid.names)) & set(free) for role in ("title", "body"))
@@ -175,7 +167,8 @@ class Chooser:
         texts = [c for c in texts if c not in usual("label", grid.names)] or texts
         n_most = max((len(grid.values(c)) for c in texts), default=0)
         varied = [c for c in texts if c == texts[0] or 2 * len(grid.values(c)) > n_most]
-        found = [c for c in free if c in varied or c in usual("text", grid.names, 1)]
+        by_name = usual("text", grid.names, 1 if texts else 2)
+        found = [c for c in free if c in varied or c in by_name]
         return [c for i, c in enumerate(found) if not any(grid.copies(c, x) for x in found[:i])]
 
     def _refuse_empty(self, role: str) -> None:
@@ -239,7 +232,7 @@ class Chooser:
         by_name = usual("label", [name if c in free else "" for c, name in enumerate(grid.names)])
         found = [c for c in free if c in by_name or not self._doubt(c, word)]
         if all(map(grid.holds_flags, found)):  # Shares of votes may stand among flags.
-            return [c for c in free if c in found or grid.all(c, is_share)]
+            return [c for c in free if c in found or grid.holds_flags(c, shares=True)]
         return found
 
     def _are_flags(self, columns: list[int]) -> bool:
@@ -249,20 +242,16 @@ class Chooser:
         return bool(headed) and all(map(self._grid.holds_flags, columns))
 
     def _without_idle(self, found: list[int]) -> list[int]:
-        """Drop columns that never change, and those that spell another, as label_text does."""
-        grid = self._grid
-        by_name = [c for c in found if usual("label", [grid.names[c]])]
-        varied = [c for c in found if len(grid.values(c)) > 1 or c in by_name]
-        # A file that is sorted by its labels may have only one in its first rows.
-        if varied and (by_name or self._source.head_is_whole or not self._documents):
-            found = varied
-        return [c for c in found if not any(grid.respells(c, other) for other in found)]
+        """Drop columns that never change, unless the file may be sorted by one of them."""
+        by_name = [c for c in found if usual("label", [self._grid.names[c]])]
+        varied = [c for c in found if len(self._grid.values(c)) > 1 or c in by_name]
+        sure = by_name or self._source.head_is_whole or not self._documents
+        return varied if varied and sure else found
 
     def _tags_come_last(self, word: int, last: int) -> bool:
         """Say whether the table follows CoNLL, whose order of columns is itself their naming."""
         grid = self._grid
-        headed = any(grid.names) and not (self._conll and usual("label", [grid.names[last]]))
-        if self._documents or headed or word != grid.filled[0]:
+        if self._documents or any(grid.names) or word != grid.filled[0]:
             return False
         tags = grid.mostly(last, TAG.fullmatch) or grid.holds_spans(last)
         return bool(tags or self._request.expected.n_extra or self._doubt(last, word))
@@ -290,16 +279,13 @@ class Chooser:
         return self.refusal(cause, word=[word], sentence=keys, label=labels)
 
     def _option(self, role: str, columns: list[int]) -> str:
+        """Word the option that names the likeliest of some columns, and the other choices."""
         grid, option = self._grid, f"--{role}-column"
-        flags = [c for c in columns if grid.holds_flags(c) or grid.all(c, is_share)]
-        titles = [
-            grid.title(c) for c in columns if not (self._documents and flags[1:] and c in flags)
-        ]
-        together = shlex.quote(",".join(titles))
-        few = self._documents and 1 < len(titles) == len(columns) < 4
-        titles.sort(key=lambda title: not (role in title.lower() or usual(role, [title])))
-        if len(titles) < len(columns):
-            titles.insert(0, ",".join(map(grid.title, flags)))
-        first, *others = map(shlex.quote, titles[:4])
+        flags = [c for c in columns if self._documents and grid.holds_flags(c, shares=True)]
+        choices = [grid.title(c) for c in columns if not flags[1:] or c not in flags]
+        together = shlex.quote(",".join(map(grid.title, flags if flags[1:] else columns)))
+        choices.sort(key=lambda title: not (role in title.lower() or usual(role, [title])))
+        first, *others = [together] * bool(flags[1:]) + list(map(shlex.quote, choices[:4]))
         one = f"{option} {first}" + f" (or {', '.join(others)})" * bool(others)
+        few = self._documents and 1 < len(choices) == len(columns) < 4
         return f"{one}, or for all {option} {together}" if few else one

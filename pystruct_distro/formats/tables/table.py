@@ -85,7 +85,7 @@ class Table(Format):
             self.raw = not (trained and trained.lists and _has_words_of(grid, trained))
             request = replace(request, expected=Expected(n_extra=request.expected.n_extra))
         documents = texts or self.kind == "documents"
-        roles = Chooser(self.source, request, grid, documents, not self.headed).choose()
+        roles = Chooser(self.source, request, grid, documents).choose()
         self.columns = self.roles = roles._replace(lists=self.lists)
         if texts and roles.inputs[1:]:
             raise self.source.error(None, "a tagger reads one column of texts")
