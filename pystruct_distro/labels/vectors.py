@@ -64,9 +64,9 @@ def vectors_of_parts(sets: Sequence[frozenset[str]]) -> Array:
     """Return the `attribute_vectors` of labels whose names have been split already."""
     table, sharing = attribute_table(sets), Counter(sets)
     alone = [j for j, attributes in enumerate(sets) if not attributes or sharing[attributes] > 1]
-    own = np.zeros((len(alone), len(sets)))
-    own[np.arange(len(alone)), alone] = 1.0
-    return unit_columns(np.ascontiguousarray(np.vstack([table.T.toarray(), own])))
+    extra_rows = np.zeros((len(alone), len(sets)))
+    extra_rows[np.arange(len(alone)), alone] = 1.0
+    return unit_columns(np.ascontiguousarray(np.vstack([table.T.toarray(), extra_rows])))
 
 
 def attribute_loss(A: Array) -> Array:

@@ -16,9 +16,9 @@ from ..labels.vectors import numerical_rank
 from ..models.base import DistroModel
 from ..models.inputs import check_aligned
 from ..models.latent import LatentModel
-from ..trained.model import History
+from ..trained.history import History
 from ..training.solvers.rounds import Rounds, train
-from ..training.vectors.step import LIKENESS_STEP, has_few_features
+from ..training.vectors.step import INFORMED, RANDOM, rule_for_rank
 from .ours import Learner, check_model, with_vectors
 from .solvers import check_kind, check_learner, has_dual, is_latent, loss_of, make_solver
 from .stock import with_model
@@ -50,8 +50,8 @@ class DistroSSVM(Learner):
         descent at fixed ``w``. ``"auto"`` takes ``"dual"`` where it can.
     step_size : float, optional
         How far each unit column moves in the first round; round t moves it 1/sqrt(t) as far.
-        By default 0.07 from the model's ``label_vectors``. From a ``rank`` alone it is 0.2, or 0.35
-        if there are over 20 nodes for each feature. A strong penalty raises it to 0.5.
+        By default 0.07 from the model's ``label_vectors``. From a ``rank`` alone it is 0.25, or
+        0.35 if there are over 20 nodes for each feature. A strong penalty raises it to 0.5.
     verbose : int, default=0
         Show progress on standard error.
     logger : callable, optional
@@ -154,7 +154,7 @@ class DistroSSVM(Learner):
         rounds = Rounds(
             check_count(self.n_rounds, "n_rounds", 0),
             check_number(self.nuclear_penalty, "nuclear_penalty", zero=True),
-            model.rank is not None and model.label_vectors is None,
+            INFORMED,
             self.label_step == "fixed_w",
             None if self.step_size is None else check_number(self.step_size, "step_size"),
         )
@@ -163,10 +163,10 @@ class DistroSSVM(Learner):
             model.initialize(X, Y)
             Y = model.init_latent(X, Y)
         problem = model.describe_structure(X, Y, sample_weight)
-        if rounds.is_random and not (is_latent(learner) or has_few_features(problem.corpus)):
-            # The start is from the data, and long steps would overfit.
-            usual = None if rounds.nuclear_penalty else LIKENESS_STEP
-            rounds = replace(rounds, is_random=False, step_size=rounds.step_size or usual)
+        if model.rank is not None and model.label_vectors is None:
+            # Hidden states have no examples, so their vectors start at random.
+            rule = RANDOM if is_latent(learner) else rule_for_rank(problem.corpus)
+            rounds = replace(rounds, rule=rule)
         layout, judge = problem.structure.layout, None
         if X_dev is not None or Y_dev is not None:
             judge = _judge(model, layout, X_dev, Y_dev)

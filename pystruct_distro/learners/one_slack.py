@@ -16,7 +16,7 @@ from pystruct.models import StructuredModel
 
 from ..core.corpus import stack_labellings
 from ..core.structure import Structure
-from ..core.types import Array, Labellings
+from ..core.types import Array, Labellings, Matrix
 from ..core.weights import is_identity
 from ..training.solvers.base import Solution
 from ..training.solvers.problem import Problem, tally_gradient
@@ -139,16 +139,27 @@ class OneSlackSolver(StockSolver):
     def __init__(self, learner: Any, problem: Problem, seed: int) -> None:
         super().__init__(learner, problem, seed)
         # By the id of the plane, which is held here so that the id cannot be reused.
-        self.labellings: dict[int, tuple[Array, Labellings]] = {}
+        self.labellings: dict[int, tuple[Array, Labellings, Matrix]] = {}
 
     def gradient(self, last: Solution) -> Array:
+        return tally_gradient(last.weights, self.problem.combine(*self._active_planes()))
+
+    def node_duals(self) -> Matrix | None:
+        problem = self.problem
+        labellings, alphas = self._active_planes()
+        if problem.structure.n_labels or any(isinstance(y, list) for y in labellings):
+            return None
+        guesses = np.array(labellings)
+        planes, nodes = np.nonzero(guesses != problem.labels)
+        amounts = np.take(alphas, planes) * problem.node_weights[nodes]
+        return problem.node_duals(nodes, guesses[planes, nodes], amounts)
+
+    def _active_planes(self) -> tuple[list[Labellings], list[float]]:
+        """Return the labellings of the planes that have weight, and their weights a sample."""
         alphas = np.array([history[-1] for history in self.fitted.alphas])
         active = np.flatnonzero(alphas > 1e-7 * alphas.sum())
         labellings = [self._labelling(self.fitted.constraints_[k][0]) for k in active]
-        combination = self.problem.combine(
-            labellings, list(alphas[active] / len(self.problem.corpus))
-        )
-        return tally_gradient(last.weights, combination)
+        return labellings, list(alphas[active] / len(self.problem.corpus))
 
     def _fit(self, model: Any, watch: Watch) -> None:
         warm = self.fitted is not None

@@ -13,12 +13,14 @@ from sklearn.exceptions import NotFittedError
 
 from ..checks import SampleError, as_list, check_count
 from ..core.corpus import Corpus, owner
+from ..core.label_sets import LabelSets
 from ..core.structure import Block, Layout
 from ..core.types import Array
 from ..core.weights import is_identity
 from ..labels.names import MAX_STATES
 from ..labels.vectors import check_vectors, initial_vectors, warn_of_equal_vectors
 from ..training.vectors import likeness
+from ..training.vectors.step import has_few_features
 from .inputs import (
     NodeLosses,
     check_aligned,
@@ -237,12 +239,15 @@ class Definition(BaseEstimator):
 
     def _start_vectors(self, corpus: Corpus, labels: Array) -> None:
         """Replace the random vectors of a ``rank`` by those of the labels' likeness, once."""
-        (d, m), is_drawn = self.A.shape, self.rank is not None and self.label_vectors is None
+        d, m = self.A.shape
+        is_drawn = self.rank is not None and self.label_vectors is None
         if not is_drawn or d == 1 or self._started is self.A:
             return
         members = likeness.memberships(corpus, labels, m)
-        counts, seed = members.getnnz(axis=1), int(abs(self.A[0, 0]) * (2**31 - 1))
-        A = likeness.spread(likeness.of_examples(corpus, members), d, counts, seed)
+        K = likeness.of_examples(corpus, members)
+        seed = int(abs(self.A[0, 0]) * (2**31 - 1))
+        mixed, are_sets = not has_few_features(corpus), isinstance(corpus, LabelSets)
+        A = likeness.spread(K, d, members.getnnz(axis=1), seed, mixed, common=are_sets)
         A.flags.writeable = False
         self._started = self.__dict__["A"] = A
 

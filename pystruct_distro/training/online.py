@@ -30,7 +30,7 @@ from .solve import start_settings
 from .solvers.primal.adagrad import AdaGrad, Past
 from .solvers.primal.objective import Objective
 from .vectors.starts import make_start, overlap_costs, resumed
-from .vectors.step import INFORMED_STEP, RANDOM_STEP, LabelStep
+from .vectors.step import INFORMED, LabelStep
 
 #: The pace of the steps. They cannot slow down towards an end, so they are slower throughout.
 PACE = 0.6
@@ -189,9 +189,9 @@ def _first(data: Dataset, options: Options) -> tuple[Plan, Array, State]:
     """Return the plan, label vectors and state with which a first batch starts."""
     plan = choose(_batch_facts(data, options), options)
     start = make_start(data, start_settings(options, plan))
-    step = start.step or (RANDOM_STEP if start.is_random else INFORMED_STEP)
+    step = start.rule.length
     if plan.loss == "hinge":  # whose subgradients, from one pass, are too rough for long steps
-        step = min(step, INFORMED_STEP)
+        step = min(step, INFORMED.length)
     state = {"step": step * bool(plan.n_rounds), "costs": start.costs is not None}
     return plan, start.vectors, {name: np.array([state[name]], float) for name in state}
 

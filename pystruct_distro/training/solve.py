@@ -23,6 +23,7 @@ from .solvers.primal.solver import PrimalSolver
 from .solvers.problem import Problem
 from .solvers.rounds import Rounds, train
 from .vectors.starts import Start, StartSettings, make_start, resumed
+from .vectors.step import INFORMED, StepRule
 
 
 def solve(
@@ -51,7 +52,7 @@ def solve(
     data = data.scaled(plan.scale)
     start = first_vectors(data, options, plan, previous)
     A, problem = start.vectors, _problem(data, start.costs, options, plan)
-    rounds = Rounds(plan.n_rounds, options.nuclear_penalty, start.is_random, False, start.step)
+    rounds = Rounds(plan.n_rounds, options.nuclear_penalty, start.rule)
     run = partial(train, A=A, rounds=rounds, verbose=options.verbose, stop=stop)
 
     def model(weights: Weights, history: History) -> Trained:
@@ -93,7 +94,9 @@ def first_vectors(data: Dataset, options: Options, plan: Plan, previous: Trained
     start = make_start(data, settings)
     if previous:
         vectors = resumed(previous.weights.A, previous.labels, data.labels, settings)
-        start = start._replace(vectors=vectors, is_random=False)
+        # Trained vectors have no long way to go.
+        rule = StepRule(min(start.rule.length, INFORMED.length))
+        start = start._replace(vectors=vectors, rule=rule)
     check_training_fits(data.features, len(start.vectors), len(data.labels), data.order)
     if is_identity(start.vectors):
         return start

@@ -49,6 +49,12 @@ def planted(n, seed):
     return X, (X[:, :2] @ A).argmax(axis=1), A
 
 
+def drawn(case):
+    """A model with random vectors. Those of a rank can start at their best on so few labels."""
+    m = case.initialized().A.shape[1]
+    return case.model(label_vectors=np.random.default_rng(0).standard_normal((2, m)))
+
+
 def check_fit(case, driver, X, Y):
     curve = driver.objective_curve_
     assert len(curve) > 1 and (np.diff(curve) < 0).all()
@@ -64,14 +70,14 @@ def check_fit(case, driver, X, Y):
     [("dual-coordinate", "dual"), ("one-slack", "dual"), ("dual-coordinate", "fixed_w")],
 )
 def test_learns_every_structure_and_records_the_true_objective(case, learner, label_step):
-    driver = DistroSSVM(LEARNERS[learner](case.model(rank=2)), 3, 0.1, label_step)
+    driver = DistroSSVM(LEARNERS[learner](drawn(case)), 3, 0.1, label_step)
     check_fit(case, driver.fit(*case.data(10, sparse=True)), *case.data(10))
 
 
 @each(["multiclass", "chain"])
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_wraps_every_learner_repeatably_and_changes_nothing_else(case, learner):
-    base = LEARNERS[learner](case.model(rank=2))
+    base = LEARNERS[learner](drawn(case))
     cvxopt.solvers.options.clear()
     before = pickle.dumps(base), pickle.dumps(np.random.get_state())  # noqa: NPY002
     driver = DistroSSVM(base, n_rounds=2).fit(*case.data(10, sparse=True))
@@ -117,7 +123,7 @@ def test_unsorted_sparse_rows_are_left_alone_and_give_the_same_model(learner):
 def test_a_larger_penalty_lowers_the_rank():
     X, Y, _ = planted(400, 0)
     base = DualCoordinateSSVM(DistroMultiClass(rank=12), C=0.5)
-    ranks = [DistroSSVM(base, 20, penalty).fit(X, Y).rank_ for penalty in (0, 10, 3000)]
+    ranks = [DistroSSVM(base, 20, penalty).fit(X, Y).rank_ for penalty in (0, 1, 3000)]
     assert ranks[0] > ranks[1] > ranks[2] >= 1
 
 

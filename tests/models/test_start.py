@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 from pystruct.datasets import load_letters
 
-from pystruct_distro import DistroChainCRF, DistroMultiClass, DualCoordinateSSVM
+from pystruct_distro import DistroChainCRF, DistroMultiClass, DistroMultiLabel, DualCoordinateSSVM
 
 
 def test_the_first_training_set_makes_the_vectors_and_no_later_one(blobs):
@@ -21,6 +21,25 @@ def test_the_first_training_set_makes_the_vectors_and_no_later_one(blobs):
     given = DistroMultiClass(label_vectors=drawn, rank=2)
     given.initialize(X, y)
     np.testing.assert_array_equal(given.A, drawn)
+
+
+def test_similar_labels_do_not_merge_and_no_dimension_goes_to_what_all_share():
+    rng = np.random.default_rng(0)
+    y = np.arange(120) % 12
+    topics, details = rng.random((6, 300)) < 0.2, rng.random((12, 300)) < 0.02
+    X = (topics[y // 2] | details[y]) * (rng.random((120, 300)) < 0.7)
+    model = DistroMultiClass(rank=8)
+    model.initialize(X * 1.0, y)
+    twins = (model.A[:, ::2] * model.A[:, 1::2]).sum(axis=0)
+    assert 0.2 < twins.mean() < twins.max() < 0.95
+    assert np.linalg.norm(model.A.mean(axis=1)) < 0.02
+
+
+def test_labels_in_sets_can_all_be_off():
+    rng = np.random.default_rng(0)
+    model = DistroMultiLabel(rank=4)
+    model.initialize(rng.standard_normal((40, 30)), (rng.random((40, 9)) < 0.3).astype(int))
+    assert (model.A.mean(axis=1) @ model.A > 0).all()
 
 
 def test_they_beat_random_ones_on_the_letters():

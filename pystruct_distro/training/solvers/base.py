@@ -12,7 +12,7 @@ from numpy.random import RandomState
 from sklearn.exceptions import ConvergenceWarning
 
 from ...checks import check_count, check_number
-from ...core.types import Array
+from ...core.types import Array, Matrix
 from ...core.weights import Weights
 from ...inference.threads import check_jobs
 from .problem import Problem
@@ -118,9 +118,16 @@ class Solver(abc.ABC):
         """Return the gradient in ``A`` of the minimum over ``w``, at the last solution; (d, m)."""
         raise NotImplementedError
 
+    def node_duals(self) -> Matrix | None:
+        """Return the last solution's sparse (n_nodes, m) ``c``, if it has any to hand.
+
+        The nodes' weights are ``X.T @ c @ A.T``.
+        """
+        return None
+
     @abc.abstractmethod
     def partial(self, A: Array) -> Weights:
-        """Return the weights at which an interrupted first `solve` stood."""
+        """Return the weights as they stand, even in the middle of the first `solve`."""
 
 
 class Backend(Protocol):

@@ -9,12 +9,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...checks import sample_weights
 from ...core.contraction import Tally, join, label_gradient, merge
 from ...core.corpus import Allowed, Corpus, chain_corpus, offsets_of, runs
+from ...core.rows import plain_array
 from ...core.structure import Structure
-from ...core.types import Array, Labellings
+from ...core.types import Array, Labellings, Matrix
 from ...core.weights import Weights
 from ...inference.decoder import Decoded, Truth
 from ...kernels.products import sum_of_squares
@@ -139,7 +141,7 @@ class Problem:
 
     def most_violated(self, weights: Weights) -> Decoded:
         """Do loss-augmented inference."""
-        costs = self.truth.costs.astype(weights["emission"].dtype, copy=False)
+        costs = plain_array(self.truth.costs, weights["emission"].dtype)
         decoder, truth = self.structure.decoder(weights), self.truth._replace(costs=costs)
         decoded: Decoded = decoder.decode(self.corpus, truth, relaxed=True)
         return decoded
@@ -169,6 +171,12 @@ class Problem:
             for true, y in zip(self.corpus.split(rows), labellings, strict=True)
         ]
         return float(self.weights @ losses)
+
+    def node_duals(self, nodes: Array, guesses: Array, amounts: Array) -> Matrix:
+        """Sum these amounts into shape (n_nodes, m), at the nodes' labels less at the guesses."""
+        entries = np.r_[nodes, nodes], np.r_[self.labels[nodes], guesses]
+        shape = len(self.labels), self.structure.n_states
+        return sparse.csr_matrix((np.r_[amounts, -amounts], entries), shape)
 
     def combine(self, labellings: Sequence[Labellings], alphas: Sequence[float]) -> list[Tally]:
         """Return ``sum_k alphas[k] * (true parts - parts of labellings[k])``, kind by kind."""

@@ -18,12 +18,10 @@ import numpy as np
 from ...core.progress import Progress
 from ...core.types import Array
 from ...core.weights import Weights
-from ...trained.model import History
-from ..vectors.step import LabelStep
+from ...trained.history import History
+from ..vectors.step import INFORMED, LabelStep, StepRule
 from .base import Solution, Solver
 
-#: Rounds of learning the label vectors, for the estimators. Dev accuracy is flat after these.
-ROUNDS = 10
 #: Rounds without a better score on the dev set before stopping.
 PATIENCE = 3
 #: Steps tried in one round, each half as long as the last, before the vectors count as converged.
@@ -32,11 +30,11 @@ ATTEMPTS = 5
 
 @dataclass(frozen=True)
 class Rounds:
-    """How the label vectors are learned; see `DistroSSVM`. ``is_random`` is about their start."""
+    """How the label vectors are learned; see `DistroSSVM`."""
 
     n_rounds: int
     nuclear_penalty: float = 0.0
-    is_random: bool = False
+    rule: StepRule = INFORMED
     at_fixed_weights: bool = False
     step_size: float | None = None
 
@@ -55,7 +53,9 @@ def train(
     Ctrl-C ends it with the best weights so far. Another thread that sets ``stop`` makes it raise.
     """
     step = LabelStep(solver.problem, solver.C, rounds.nuclear_penalty)
-    history, kept, started = History(), None, time.perf_counter()
+    history = History()
+    kept = None
+    started = time.perf_counter()
     curve, scores = history.objective_curve, history.dev_scores
 
     def out_of_patience() -> bool:
@@ -101,6 +101,17 @@ def _note_objective(curve: list[float], t: int, value: float) -> None:
         curve[:] = [*(max(earlier, value) for earlier in curve[:t]), value]
 
 
+def _slope(solver: Solver, step: LabelStep, best: Solution, rounds: Rounds) -> Array | None:
+    """Return the direction to move ``A`` against; None to find it at fixed weights."""
+    if rounds.at_fixed_weights or not solver.has_gradient:
+        return None
+    slope = solver.gradient(best)
+    duals = solver.node_duals() if rounds.rule.discount else None
+    if duals is None:
+        return slope
+    return step.discounted(slope, solver.partial(best.weights.A), duals, rounds.rule.discount)
+
+
 def _descend(
     solver: Solver,
     step: LabelStep,
@@ -120,10 +131,9 @@ def _descend(
     best, t = solver.solve(A), 0
     start = step.total(best)
     yield t, best
-    length = rounds.step_size or step.first_length(best, rounds.is_random)
+    length = rounds.step_size or step.first_length(best, rounds.rule)
     while t < rounds.n_rounds and not stop():
-        follows_gradient = solver.has_gradient and not rounds.at_fixed_weights
-        slope = solver.gradient(best) if follows_gradient else None
+        slope = _slope(solver, step, best, rounds)
         for _ in range(ATTEMPTS):
             distance = length / math.sqrt(t + 1)
             if slope is None:

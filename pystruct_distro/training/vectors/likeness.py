@@ -17,14 +17,25 @@ from ...core.corpus import Corpus
 from ...core.types import Array, Matrix
 from ...labels.vectors import random_vectors, unit_columns
 
-#: What a label's rare features, its mean features and the labels next to it each count for.
-RARE, MEAN, NEIGHBOURS = 0.45, 0.3, 0.25
+#: The share of the likeness that comes from rare features: the same stems, endings or rare words.
+RARE = 0.45
+#: The share from mean features: the same common words, or pixels.
+MEAN = 0.3
+#: The share from the labels before and after: the same place in a sentence.
+NEIGHBOURS = 0.25
 #: Few examples make a label seem unlike all others. This much of each eigenvalue is taken for that.
 NOISE = 0.6
 #: Where each label is set against the rest, a direction that all share gets this eigenvalue.
 COMMON = 4.0
 #: Vectors that are cut short get a random part of this length, so that no two labels merge.
-OWN_LENGTH = 0.2
+RANDOM_LENGTH = 0.2
+#: The random share of a vector's squared length in `spread`. With less, similar labels start
+#: too close, which costs 0.3 points on 20 Newsgroups; with more, they share too little.
+MIXED_SHARE = 0.5
+#: In fewer dimensions than this, labels are crowded and can hardly undo a random order.
+LOW_RANK = 10
+# Singular values and unit columns are imposed in turn this often, by when both nearly hold.
+_RESHAPINGS = 10
 # A cut keeps more of a common label's vector: its weight is its count to this power.
 _COUNT_POWER = 0.15
 # Mean counts of words are weighted by their idf to this power.
@@ -43,7 +54,11 @@ def memberships(corpus: Corpus, Y: Array, m: int, weights: Array | None = None) 
     ``Y`` has a label for each row, or -1 for none; or for sets, a 0 or 1 for each row and label.
     """
     n = corpus.features.shape[0]
-    rows, labels = (np.flatnonzero(Y >= 0), Y[Y >= 0]) if len(Y) == n else Y.reshape(n, m).nonzero()
+    if len(Y) == n:
+        rows = np.flatnonzero(Y >= 0)
+        labels = Y[rows]
+    else:
+        rows, labels = Y.reshape(n, m).nonzero()
     each = np.ones(n) if weights is None else weights.repeat(np.diff(corpus.kinds[0].offsets))
     members = sparse.csr_matrix((each[rows], (labels, rows)), (m, n), dtype=np.float32)
     members.eliminate_zeros()
@@ -111,7 +126,7 @@ def trusted(K: Array, n_examples: float) -> Array:
 
 
 def embedded(
-    K: Array, d: int, counts: Array, seed: int, own: float, common: bool, noisy: bool = True
+    K: Array, d: int, counts: Array, seed: int, unshared: float, common: bool, noisy: bool = True
 ) -> Array:
     """Return (d, m) unit vectors whose cosines come near an estimate.
 
@@ -122,7 +137,7 @@ def embedded(
     counts : ndarray of shape (m,)
         How often each label occurs.
     seed : int
-    own : float
+    unshared : float
         The share of a vector's squared length that no other label's has, if d is m.
     common : bool
         Whether scores are compared with zero, so that all labels need a direction in common.
@@ -136,22 +151,44 @@ def embedded(
     shared = _unit((axes * np.sqrt((values - noise).clip(0))).T)
     together = COMMON / m * common
     if d < m:
-        shared += OWN_LENGTH * random_vectors(d, m, seed)
+        shared += RANDOM_LENGTH * random_vectors(d, m, seed)
         if common:
             shared[values.argmin()] = np.sqrt(together)
         return unit_columns(shared)
-    values, axes = np.linalg.eigh((1 - own) * shared.T @ shared + own * np.eye(m) + together)
+    cosines = (1 - unshared) * shared.T @ shared + unshared * np.eye(m) + together
+    values, axes = np.linalg.eigh(cosines)
     return unit_columns(axes * np.sqrt(values) @ axes.T)
 
 
-def spread(K: Array, d: int, counts: Array, seed: int) -> Array:
+def spread(K: Array, d: int, counts: Array, seed: int, mixed: bool, common: bool) -> Array:
     """Return (d, m) unit vectors to learn from, for a rank that is imposed.
 
-    They use the same directions as `embedded`, but all equally, since in few dimensions labels
-    need the room.
+    A plain cut to the d leading directions of ``K`` merges the very labels that are hardest to tell
+    apart. So the vectors get a random part, and are then given those directions' eigenvalues again:
+    no dimension is wasted, and none is spent on what all labels share.
+
+    Parameters
+    ----------
+    K, d, counts, seed, common
+        As for `embedded`.
+    mixed : bool
+        Whether there are features enough to learn any arrangement of the labels. Those that have
+        examples then get the `MIXED_SHARE`.
     """
-    axes = _unit(_leading_axes(K, d, counts)[1].T)
-    return unit_columns(axes + OWN_LENGTH * random_vectors(d, len(K), seed))
+    values, axes = _leading_axes(K, d, counts)
+    lengths = np.sqrt(values.clip(NOISE))
+    mixed_share = MIXED_SHARE * min(d / LOW_RANK, 1) ** 2
+    random_share = np.maximum(mixed * (counts > 0) * mixed_share, RANDOM_LENGTH**2)
+    informed, drawn = _unit((axes * lengths).T), random_vectors(d, len(K), seed)
+    A = informed * np.sqrt(1 - random_share) + drawn * np.sqrt(random_share)
+    singular_values = np.sort(lengths)[::-1]
+    for _ in range(_RESHAPINGS):
+        left, _, right = np.linalg.svd(A - A.mean(axis=1, keepdims=True), full_matrices=False)
+        A = _unit(left * singular_values @ right)
+    if common:  # it takes the weakest direction, which may have been all that parted two labels
+        A = left.T @ A + RANDOM_LENGTH * drawn
+        A[-1] = np.sqrt(COMMON / len(K))
+    return unit_columns(A)
 
 
 def distance_costs(A: Array) -> Array:
@@ -205,15 +242,17 @@ def _unit_rows(table: Matrix) -> Matrix:
 
 def _centred_cosines(table: Matrix, known: Array) -> Array:
     """Return the cosines between the ``known`` rows of a table, less their mean; 0 for others."""
-    table, m = sparse.csr_matrix(table, dtype=np.float64), table.shape[0]
+    table = sparse.csr_matrix(table, dtype=np.float64)
+    m = table.shape[0]
     table.data /= np.abs(table.data).max(initial=1e-300)
     # Columns that many labels have are quicker dense, and lose no precision if centred first.
     common = np.bincount(table.indices, minlength=table.shape[1]) > m / 8
     dense, rest = table[:, common].toarray(), table[:, ~common]
-    shares, K = known / max(known.sum(), 1), np.empty((m, m), np.float32)
+    shares = known / max(known.sum(), 1)
     dense -= shares @ dense
     mean, columns = shares @ rest, rest.T.tocsr()
     along = rest @ mean
+    K = np.empty((m, m), np.float32)
     for start in range(0, m, _BLOCK):
         rows = slice(start, start + _BLOCK)
         products = dense[rows] @ dense.T + (rest[rows] @ columns).toarray()

@@ -25,12 +25,14 @@ from ...labels.vectors import (
 )
 from ..data.dataset import Dataset
 from . import likeness
-from .step import LIKENESS_STEP, RANDOM_STEP, has_few_features
+from .step import INFORMED, RANDOM, StepRule, has_few_features, rule_for_rank
 
 #: Without a ``rank``, most starts get at most this many dimensions.
 MAX_RANK = 100
 #: How far vectors from pairs of attributes move. They start near their best.
-PAIRED_STEP = 0.02
+PAIRED = StepRule(0.02)
+#: The costs at a rank that is imposed come from vectors of up to this many dimensions.
+COSTS_RANK = 256
 #: The length of the random part of a vector, where attributes do not fill the ``rank``.
 PADDING = 0.1
 #: The length of the random part of a label that joins a trained model.
@@ -87,15 +89,13 @@ class Start(NamedTuple):
     vectors : ndarray of shape (d, m)
     costs : ndarray of shape (m, m), or None
         The hinge's loss for each true and guessed label, if not every mistake costs 1.
-    is_random : bool
-    step : float, optional
-        How far a vector moves in the first round, where that is not the usual distance.
+    rule : StepRule
+        How the vectors move.
     """
 
     vectors: Array
     costs: Array | None = None
-    is_random: bool = False
-    step: float | None = None
+    rule: StepRule = INFORMED
 
 
 def one_hot(data: Dataset, settings: StartSettings) -> Start:
@@ -108,14 +108,16 @@ def one_hot(data: Dataset, settings: StartSettings) -> Start:
 def at_random(data: Dataset, settings: StartSettings) -> Start:
     """Draw seeded unit vectors."""
     vectors = initial_vectors(len(data.labels), settings.rank, None, settings.seed)
-    return Start(vectors, is_random=True)
+    return Start(vectors, rule=RANDOM)
 
 
 def from_attributes(data: Dataset, settings: StartSettings) -> Start:
     """Give each attribute in the labels' names a dimension."""
     attributes = _attributes(data.labels, settings.sep)
     d = settings.given_rank or min(len(attributes), settings.rank)
-    return Start(_resized(attributes, d, settings.seed), overlap_costs(attributes))
+    is_cut = settings.is_rank_given and d < len(attributes)
+    rule = rule_for_rank(data.corpus) if is_cut else INFORMED
+    return Start(_resized(attributes, d, settings.seed), overlap_costs(attributes), rule)
 
 
 def from_pairs(data: Dataset, settings: StartSettings) -> Start:
@@ -123,8 +125,7 @@ def from_pairs(data: Dataset, settings: StartSettings) -> Start:
     attributes, d = _attributes(data.labels, settings.sep), settings.rank
     n, m = attributes.shape
     vectors = _resized(paired_vectors(attributes, min(max(d, n), m)), d, settings.seed)
-    step = None if settings.is_penalised else PAIRED_STEP
-    return Start(vectors, overlap_costs(attributes), step=step)
+    return Start(vectors, overlap_costs(attributes), INFORMED if settings.is_penalised else PAIRED)
 
 
 def from_likeness(data: Dataset, settings: StartSettings) -> Start:
@@ -132,19 +133,28 @@ def from_likeness(data: Dataset, settings: StartSettings) -> Start:
     if settings.rank == 1:
         return at_random(data, settings)
     K, unshared = _estimated_likeness(data, settings)
-    d, seed = settings.rank, settings.seed
-    if settings.is_rank_given:
-        vectors = likeness.spread(K, d, data.counts, seed)
-    else:
-        against_rest = data.kind == "label sets" or settings.loss == "squared_hinge"
+    counts, seed = data.counts, settings.seed
+    against_rest = data.kind == "label sets" or settings.loss == "squared_hinge"
+    is_narrow = has_few_features(data.corpus)
+
+    def embedded(d: int) -> Array:
         is_noisy = not data.has_dense_rows
-        vectors = likeness.embedded(K, d, data.counts, seed, unshared, against_rest, is_noisy)
-    if has_few_features(data.corpus):
-        return Start(vectors, step=RANDOM_STEP)
+        return likeness.embedded(K, d, counts, seed, unshared, against_rest, is_noisy)
+
+    if settings.is_rank_given:
+        vectors = likeness.spread(K, settings.rank, counts, seed, not is_narrow, against_rest)
+        rule = rule_for_rank(data.corpus)
+        if is_narrow:
+            return Start(vectors, rule=rule)
+        if settings.rank < likeness.LOW_RANK:  # crowded labels cannot be a whole margin apart
+            return Start(vectors, overlap_costs(vectors), rule)
+        # These vectors are half random, so the costs come from ones that are not.
+        return Start(vectors, overlap_costs(embedded(min(len(K), COSTS_RANK))), rule)
+    vectors = embedded(settings.rank)
+    if is_narrow:
+        return Start(vectors, rule=RANDOM)
     if settings.is_penalised:
         return Start(vectors, overlap_costs(vectors))
-    if settings.is_rank_given:
-        return Start(vectors, overlap_costs(vectors), step=LIKENESS_STEP)
     return Start(vectors, likeness.distance_costs(vectors))
 
 

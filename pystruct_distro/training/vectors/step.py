@@ -1,24 +1,49 @@
 """The update of ``A``: a gradient step, shrinkage of singular values, and unit columns."""
 
 import math
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ...core.corpus import Corpus
-from ...core.types import Array
+from ...core.types import Array, Matrix
 from ...core.weights import Weights
+from ...kernels.products import sum_of_squares
 from ...labels.vectors import unit_columns
 from ..solvers.base import Solution
 from ..solvers.problem import Problem, tally_gradient
 
-#: How far a vector moves in the first round, if it already means something: further would overfit.
-INFORMED_STEP = 0.07
-#: Vectors from likeness at a rank that is imposed have some way to go, but not all of it.
-LIKENESS_STEP = 0.2
+
+class StepRule(NamedTuple):
+    """How vectors move from one kind of start.
+
+    Attributes
+    ----------
+    length : float
+        How far a vector moves in the first round.
+    discount : float
+        How much of the samples' fit to themselves is left out of the gradient;
+        see `LabelStep.discounted`.
+    """
+
+    length: float
+    discount: float = 0.0
+
+
+#: Vectors that already mean something overfit if they move further.
+INFORMED = StepRule(0.07)
 #: Random vectors must travel.
-RANDOM_STEP = 0.35
+RANDOM = StepRule(0.35)
 #: So must any whose rank a penalty is to lower.
-PENALISED_STEP = 0.5
+PENALISED_LENGTH = 0.5
+#: Vectors at a rank that is imposed have some way to go, but not all of it.
+RANK_LENGTH = 0.25
+#: Their discount. From 0.5 to 0.8 did alike on the dev sets of six tasks.
+RANK_DISCOUNT = 0.65
+# With more nodes than this for each feature, the weights cannot fit single nodes.
+_NODES_PER_FEATURE = 20
 # Subgradient steps in one "fixed_w" update.
 _SUBGRADIENT_STEPS = 10
 
@@ -26,7 +51,12 @@ _SUBGRADIENT_STEPS = 10
 def has_few_features(corpus: Corpus) -> bool:
     """Tell whether there are so many nodes a feature that long steps of ``A`` do not overfit."""
     n_nodes, n_features = corpus.features.shape
-    return n_nodes > 20 * n_features
+    return n_nodes > _NODES_PER_FEATURE * n_features
+
+
+def rule_for_rank(corpus: Corpus) -> StepRule:
+    """Return how vectors move that were made from the data, at a rank that is imposed."""
+    return StepRule(RANDOM.length if has_few_features(corpus) else RANK_LENGTH, RANK_DISCOUNT)
 
 
 def _tangent(A: Array, slope: Array) -> Array:
@@ -56,6 +86,12 @@ class LabelStep:
     def __init__(self, problem: Problem, C: float, penalty: float) -> None:
         self.C, self.penalty = C, penalty
         self.seen = problem.seen
+        self.features = problem.corpus.features
+
+    @cached_property
+    def squared_norms(self) -> Array:
+        """The squared length of each node's features."""
+        return self.features.squared_norms()
 
     def cost(self, A: Array) -> float:
         """Return the nuclear penalty's part of the objective."""
@@ -65,11 +101,27 @@ class LabelStep:
         """Return the whole objective, penalty included."""
         return solution.objective + self.cost(solution.weights.A)
 
-    def first_length(self, start: Solution, is_random: bool) -> float:
-        """Return how far a column moves in the first round, by default."""
-        length = RANDOM_STEP if is_random else INFORMED_STEP
+    def first_length(self, start: Solution, rule: StepRule) -> float:
+        """Return how far a column moves in the first round: further, under a strong penalty."""
         share = self.cost(start.weights.A) / max(self.total(start), 1e-300)
-        return length + (PENALISED_STEP - length) * min(3 * share, 1.0)
+        return rule.length + (PENALISED_LENGTH - rule.length) * min(3 * share, 1.0)
+
+    def discounted(self, slope: Array, weights: Weights, duals: Matrix, discount: float) -> Array:
+        """Take from the gradient a part of what each node gains by fitting itself.
+
+        With the (n_nodes, m) ``duals`` as ``c``, the nodes' weights have the squared length
+        ``sum_ij (x_i . x_j) (A c_i . A c_j)``. The terms with ``i == j`` say little of new samples.
+        They only push apart the labels that get confused, which does what a larger ``C`` would.
+        """
+        A = weights.A
+        self_products = duals.T @ sparse.diags(self.squared_norms) @ duals
+        self_slope = np.asarray(A @ self_products)
+        self_fit = float(np.vdot(A, self_slope))
+        if not self_fit:
+            return slope
+        # Where nodes mostly cancel each other, the whole is less than those terms.
+        share = min(sum_of_squares(weights["emission"].ravel("K")) / self_fit, 1.0)
+        return slope + discount * share * self_slope
 
     def along(self, A: Array, slope: Array, length: float) -> Array:
         """Move each column by about ``length`` against ``slope``, shrink, and project.

@@ -5,6 +5,7 @@ import pytest
 from pystruct.learners import OneSlackSSVM
 
 import oracles
+from pystruct_distro import DistroChainCRF
 from pystruct_distro.labels.vectors import unit_columns
 from pystruct_distro.learners.one_slack import OneSlackSolver
 from pystruct_distro.learners.ours import with_vectors
@@ -54,6 +55,27 @@ def test_dual_gradient(case, kind):
     assert (gradient * direction).sum() == pytest.approx(
         (ahead - behind) / 0.01, rel=0.03, abs=5e-3
     )
+
+
+@pytest.mark.parametrize("kind", ["one-slack", "dual-coordinate"])
+def test_the_discount_is_the_gradient_of_each_nodes_fit_to_itself(kind):
+    rng = np.random.default_rng(0)
+    X = [rng.standard_normal((3, 5)) for _ in range(8)]
+    Y = [rng.integers(4, size=3) for _ in X]
+    model = DistroChainCRF(rank=3)
+    problem = model.describe_structure(X, Y, rng.uniform(0.5, 2, len(X)))
+    solver, (weights, _) = solved(kind, model, problem)
+    duals, rows = solver.node_duals(), np.vstack(X)
+    np.testing.assert_allclose(rows.T @ duals @ model.A.T, weights["emission"], atol=1e-4)
+
+    def self_fit(A):
+        nodes = zip(duals.toarray(), rows, strict=True)
+        return sum(np.square(np.outer(A @ c, x)).sum() for c, x in nodes)
+
+    share = min(np.square(weights["emission"]).sum() / self_fit(model.A), 1)
+    expected = 0.5 * share * oracles.finite_differences(self_fit, model.A) / 2
+    found = LabelStep(problem, C, 0.0).discounted(0 * model.A, weights, duals, 0.5)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("penalty", [0.0, 0.3, 30.0])

@@ -11,7 +11,7 @@ from scipy import sparse
 from ....checks import SampleError
 from ....core.contraction import Tally, feature_tensor, label_gradient
 from ....core.corpus import offsets_of, owner, runs
-from ....core.rows import Rows
+from ....core.rows import Rows, plain_array
 from ....core.types import Array, Labellings
 from ....core.weights import Deferred, Weights, is_identity
 from ....kernels.duals import BITS, MASK, Data, Duals, Moves, labels_of
@@ -53,7 +53,7 @@ class CompiledDual:
         norms, scales = self.X.squared_norms(), C * problem.weights
         # Long features make do with tiny masses.
         least_mass = 1e-11 / max(1.0, 0.01 * scales.max() * norms.max(initial=0))
-        costs = problem.truth.costs.astype(np.float32, copy=False)
+        costs = plain_array(problem.truth.costs, np.float32)
         self.data = Data(
             norms, np.array(offsets), np.array(problem.truth.rows), costs, scales, least_mass
         )

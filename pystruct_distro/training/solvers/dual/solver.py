@@ -12,12 +12,14 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ....core.structure import Kind
-from ....core.types import Array, Labellings
+from ....core.types import Array, Labellings, Matrix
 from ....core.weights import Weights
 from ....inference.threads import check_jobs, using_threads
+from ....kernels.duals import MASK
 from ..base import Solution, Solver, SolverOptions, warn_of_gap
 from ..problem import Problem
 from .chain import ChainDual
+from .compiled import CompiledDual
 from .flat import LabelSetDual, MulticlassDual
 from .graph import GraphDual
 from .oracle import OracleDual
@@ -200,6 +202,12 @@ class DualSolver(Solver):
 
     def gradient(self, last: Solution) -> Array:
         return self.state.gradient()
+
+    def node_duals(self) -> Matrix | None:
+        if not isinstance(self.state, CompiledDual):
+            return None
+        nodes, _, targets, amounts = self.state.moves
+        return self.problem.node_duals(nodes, targets & MASK, amounts)
 
     def partial(self, A: Array) -> Weights:
         return self.state.weights

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....core.corpus import offsets_of
-from ....core.rows import Rows
+from ....core.rows import Rows, plain_array
 from ....core.structure import Structure
 from ....core.types import Array
 from ....core.weights import Weights, is_identity
@@ -64,7 +64,7 @@ class Objective:
         structure, X = problem.structure, problem.corpus.features
         check_structure(structure, loss)
         self.loss, self.dtype = LOSSES[loss], dtype
-        self.order, self.costs = structure.order, problem.truth.costs.astype(dtype)
+        self.order, self.costs = structure.order, plain_array(problem.truth.costs, dtype)
         self.chain_blocks = dict(list(structure.layout.items())[1:])
         self.shape, self.size = (X.shape[1], len(A)), structure.layout.size(len(A))
         self.offsets, self.labels = problem.corpus.kinds[0].offsets, problem.labels
