@@ -2,7 +2,7 @@
 
 A row's features have weights for only some labels. Every other label scores its bias, so their part
 of the softmax's denominator is the sum over all labels, which is known, less that of the labels
-reached. The gradient is thus exact, and its cost does not depend on the number of labels.
+reached. The softmax is thus exact, and its cost does not depend on the number of labels.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ..core.rows import Rows
 from ..core.types import Array
 from .jit import inner, kernel
 from .simd import add, exp_below, keep_small, lanes, load, splat, store, total
-from .sparse_products import add_row_product
+from .sparse_products import Scratch, accumulate, add_row_product
 
 
 class Softmax(NamedTuple):
@@ -27,12 +27,15 @@ class Softmax(NamedTuple):
         The sum of ``priors``, and of that of "no label", which is true of a row that has none.
     margin : float
         What is taken off the scores of the true labels.
+    least : float
+        A label whose expected count in a row is no more than this is not pushed down.
     """
 
     bias: Array
     priors: Array
     mass: float
     margin: float
+    least: float
 
 
 class Steps(NamedTuple):
@@ -72,38 +75,24 @@ def softmax_epoch(
     sharing: Sharing,
     steps: Steps,
     W: Rows,
-    scratch: tuple[Array, Array, Array],
+    scratch: Scratch,
     buffer: Array,
 ) -> None:
     """Step the values of ``W`` (F, m) on the rows of ``X`` in ``order``, whose labels ``Y`` lists.
 
-    ``scratch`` is as for `strongest_of_product`, and ``buffer`` has m floats to work in.
+    ``buffer`` has m floats to work in.
     """
     keep_small()
     # ``values`` holds in turn the dimensions, the scores, their derivatives and the steps.
     values, seen, reached = scratch
     for i in order:
-        n = add_row_product(X, i, W, values, seen, reached)
-        for k in range(n):
-            buffer[k] = values[reached[k]]
-        n = _pass_on(buffer, n, sharing.by_dimension, sharing.least_score, scratch)
-
-        first, last = Y.indptr[i], Y.indptr[i + 1]
-        for k in range(first, last):
-            j = Y.indices[k]
-            values[j] -= loss.margin
-            reached[n] = j
-            n += 1 - seen[j]
-            seen[j] = 1
-        denominator = _exponentials(values, reached, n, loss, buffer)
-        factor = np.float32(max(last - first, 1) / denominator)
-        for k in range(n):
-            values[reached[k]] = factor * buffer[k]
-        for k in range(first, last):
-            values[Y.indices[k]] -= 1
-        for k in range(n):
-            buffer[k] = values[reached[k]]
-        n = _pass_on(buffer, n, sharing.by_label, sharing.least_derivative, scratch)
+        n = add_row_product(X, i, W, scratch)
+        n = _pass_on(n, sharing.by_dimension, sharing.least_score, scratch, buffer)
+        truth = Y.indices[Y.indptr[i] : Y.indptr[i + 1]]
+        n = _add_to_each(truth, -loss.margin, n, scratch)
+        n = _expected_counts(n, max(len(truth), 1), loss, scratch, buffer)
+        n = _add_to_each(truth, -1.0, n, scratch)
+        n = _pass_on(n, sharing.by_label, sharing.least_derivative, scratch, buffer)
 
         for k in range(n):
             d = reached[k]
@@ -119,37 +108,53 @@ def softmax_epoch(
             values[reached[k]], seen[reached[k]] = 0, 0
 
 
+# Each of these takes the number of labels reached so far, and returns the new number.
+
+
 @inner
-def _pass_on(
-    sources: Array, n: int, shares: Rows, least: float, scratch: tuple[Array, Array, Array]
-) -> int:
-    """Add the n ``sources``, which are of the labels reached, to their relatives; count anew."""
-    values, seen, reached = scratch
+def _add_to_each(labels: Array, amount: float, n: int, scratch: Scratch) -> int:
+    for j in labels:
+        n = accumulate(scratch, n, j, np.float32(amount))
+    return n
+
+
+@inner
+def _pass_on(n: int, shares: Rows, least: float, scratch: Scratch, buffer: Array) -> int:
+    """Add shares of the values whose magnitude is above ``least`` to their labels' relatives."""
+    values, _, reached = scratch
+    if not len(shares.values):
+        return n
+    for k in range(n):
+        buffer[k] = values[reached[k]]
     count = n
     for k in range(n):
-        if abs(sources[k]) > least:
+        if abs(buffer[k]) > least:
             row = np.int64(reached[k])
             for entry in range(np.uint64(shares.indptr[row]), np.uint64(shares.indptr[row + 1])):
-                j = shares.indices[entry]
-                values[j] += sources[k] * shares.values[entry]
-                reached[np.uint64(count)] = j
-                count += 1 - seen[j]
-                seen[j] = 1
+                share = buffer[k] * shares.values[entry]
+                count = accumulate(scratch, count, shares.indices[entry], share)
     return count
 
 
 @inner
-def _exponentials(scores: Array, reached: Array, n: int, loss: Softmax, out: Array) -> float:
-    """Write the softmax's numerators of the n labels ``reached``, and return its denominator."""
-    top, rest = np.float32(0), loss.mass
+def _expected_counts(n: int, n_true: int, loss: Softmax, scratch: Scratch, buffer: Array) -> int:
+    """Turn scores into ``n_true`` times their softmax, and drop the labels that get too little."""
+    values, seen, reached = scratch
+    top, others = np.float32(0), loss.mass
     for k in range(n):
         j = reached[k]
-        out[k] = scores[j] + loss.bias[j]
-        top = max(top, out[k])
-        rest -= loss.priors[j]
-    sums, tops = splat(out, 0), splat(out, top)
-    for k in range(0, n, lanes(out)):
-        numerators = exp_below(load(out, k, n - k, -np.inf), tops)
-        store(out, k, n - k, numerators)
+        buffer[k] = values[j] + loss.bias[j]
+        top = max(top, buffer[k])
+        others -= loss.priors[j]
+        values[j], seen[j] = 0, 0
+    sums, tops = splat(buffer, 0), splat(buffer, top)
+    for k in range(0, n, lanes(buffer)):
+        numerators = exp_below(load(buffer, k, n - k, -np.inf), tops)
+        store(buffer, k, n - k, numerators)
         sums = add(sums, numerators)
-    return total(sums) + max(rest, 0) * np.exp(-top)  # type: ignore[no-any-return]
+    factor = np.float32(n_true / (total(sums) + max(others, 0) * np.exp(-top)))
+    count = 0
+    for k in range(n):
+        if factor * buffer[k] > loss.least:
+            count = accumulate(scratch, count, reached[k], factor * buffer[k])
+    return count

@@ -7,6 +7,10 @@ from ..core.types import Array
 from .jit import inner, kernel
 from .simd import keep_small, prefetch
 
+#: A sparse row in the making: its values and flags by column, both of shape (m,) and zero between
+#: rows, and a list of the columns reached, of shape (m + 1,).
+Scratch = tuple[Array, Array, Array]
+
 # Rows of the right-hand matrix are short and far apart, so each is fetched this many turns early.
 _AHEAD = 3
 
@@ -22,22 +26,26 @@ def fetch_ahead(X: Rows, entry: int, stop: int, W: Rows) -> None:
 
 
 @inner
-def add_row_product(X: Rows, i: int, W: Rows, sums: Array, seen: Array, columns: Array) -> int:
-    """Add ``X[i] @ W`` to ``sums``, list the ``columns`` that it reaches, and count them.
+def accumulate(scratch: Scratch, n: int, j: int, value: float) -> int:
+    """Add to column j of a sparse row that has n columns so far, and return how many it has."""
+    sums, seen, columns = scratch
+    sums[j] += value
+    columns[np.uint64(n)] = j  # always written and only sometimes kept, which needs no branch
+    n += 1 - seen[j]
+    seen[j] = 1
+    return n
 
-    ``seen`` flags those columns, for the caller to clear. ``columns`` needs one spare place.
-    """
-    n, stop = np.uint64(0), X.indptr[i + 1]
+
+@inner
+def add_row_product(X: Rows, i: int, W: Rows, scratch: Scratch) -> int:
+    """Put ``X[i] @ W`` in an empty ``scratch``, and return how many columns it reaches."""
+    n, stop = 0, X.indptr[i + 1]
     for entry in range(X.indptr[i], stop):
         fetch_ahead(X, entry, stop, W)
         f, value = X.indices[entry], X.values[entry]
         for k in range(np.uint64(W.indptr[f]), np.uint64(W.indptr[f + 1])):
-            j = W.indices[k]
-            sums[j] += value * W.values[k]
-            columns[n] = j  # always written and only sometimes kept, which needs no branch
-            n += np.uint64(1 - seen[j])
-            seen[j] = 1
-    return np.int64(n)  # type: ignore[return-value]
+            n = accumulate(scratch, n, W.indices[k], value * W.values[k])
+    return n
 
 
 @kernel
@@ -83,17 +91,16 @@ def _replace_weakest(strengths: Array, columns: Array, size: int, strength: floa
 
 @kernel
 def strongest_of_product(
-    X: Rows, W: Rows, scales: Array, limits: Array, out: Rows, scratch: tuple[Array, Array, Array]
+    X: Rows, W: Rows, scales: Array, limits: Array, out: Rows, scratch: Scratch
 ) -> None:
     """Fill ``out`` with ``X @ W``, keeping in row i the ``limits[i]`` strongest entries.
 
-    An entry's strength is its magnitude times its column's ``scales``. ``scratch`` holds the
-    ``sums``, ``seen`` and ``columns`` of `add_row_product`, all zero.
+    An entry's strength is its magnitude times its column's ``scales``.
     """
     keep_small()
     sums, seen, columns = scratch
     for i in range(len(limits)):
-        n = add_row_product(X, i, W, sums, seen, columns)
+        n = add_row_product(X, i, W, scratch)
         size, start = min(n, limits[i]), out.indptr[i]
         values, kept = out.values[start:], out.indices[start:]
         for k in range(size):

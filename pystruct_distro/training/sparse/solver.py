@@ -17,7 +17,7 @@ from ...kernels.softmax_epoch import Sharing, Softmax, Steps, softmax_epoch
 from .products import scratch, strongest
 
 #: The weights that the features of a typical row may have in all. It sets the time of a step.
-WEIGHTS_PER_ROW = 6000
+WEIGHTS_PER_ROW = 5000
 #: Any feature may have weights for this many labels.
 LEAST_WEIGHTS = 8
 EPOCHS = 3
@@ -30,8 +30,10 @@ FEATURE_DECAY = 0.25
 #: True labels are trained to lead by this much.
 MARGIN = 3.0
 #: In training, only dimensions and derivatives above these magnitudes are shared.
-LEAST_SCORE = 1.0
+LEAST_SCORE = 2.0
 LEAST_DERIVATIVE = 0.01
+#: A label that is less likely than this on a row takes no step. Most are, and so cost no time.
+LEAST_LIKELY = 0.002
 #: A heavy row takes several light steps in an epoch, up to this many.
 MOST_VISITS = 20
 
@@ -106,7 +108,8 @@ def descend(
     squares = progress.features + (X.tocsr().power(2).T @ weights).astype(np.float32)
     steps = Steps(_feature_steps(squares, STEP * schedule.C), progress.labels + FIRST_SQUARES)
     no_label = np.sqrt(weights[np.diff(Y.indptr) == 0].sum())
-    loss = Softmax(np.log(priors), priors, float(priors.sum(dtype=float) + no_label), MARGIN)
+    mass = float(priors.sum(dtype=float) + no_label)
+    loss = Softmax(np.log(priors), priors, mass, MARGIN, LEAST_LIKELY)
     shared = A - sparse.identity(A.shape[0], np.float32)
     by_dimension, by_label = kernel_rows(shared), kernel_rows(shared.T.tocsr())
     sharing = Sharing(by_dimension, by_label, LEAST_SCORE, LEAST_DERIVATIVE)

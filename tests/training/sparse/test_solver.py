@@ -37,10 +37,10 @@ def dense_descent(W, exists, A, X, Y, weights, priors, schedule):
             z = X[i] @ W
             passed = z * (abs(z) > solver.LEAST_SCORE)
             numerators = priors * np.exp(z + passed @ shared - solver.MARGIN * Y[i])
-            slopes = max(Y[i].sum(), 1) * numerators / (numerators.sum() + no_label) - Y[i]
+            expected = max(Y[i].sum(), 1) * numerators / (numerators.sum() + no_label)
             # A label that nothing in the row bears on has no derivative to pass on or to sum up.
             is_reached = exists[X[i] != 0].any(axis=0) | shared[passed != 0].any(axis=0)
-            slopes *= is_reached | (Y[i] > 0)
+            slopes = expected * (is_reached | (Y[i] > 0)) * (expected > solver.LEAST_LIKELY) - Y[i]
             slopes += shared @ (slopes * (abs(slopes) > solver.LEAST_DERIVATIVE))
             slopes *= weights[i] / visits[i]
             sums += slopes**2
