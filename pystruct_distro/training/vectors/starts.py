@@ -16,6 +16,7 @@ from ...core.weights import is_identity, one_hot_vectors
 from ...features.pretrained.vectors import read_label_vectors
 from ...labels.attributes import attribute_table, parts_of
 from ...labels.names import Labels
+from ...labels.tree import Tree
 from ...labels.vectors import (
     attribute_loss,
     initial_vectors,
@@ -283,8 +284,14 @@ def _resized(vectors: Array, d: int, seed: int) -> Array:
 
 
 def attribute_sets(labels: Labels, sep: str) -> list[frozenset[str]]:
-    """Return the attributes in each label's name."""
-    return [parts_of(title, sep) for title in labels.titles]
+    """Return the attributes in each label's name. Its ancestors in ``label_parents`` are more."""
+    found = [parts_of(title, sep) for title in labels.titles]
+    if labels.parents and (tree := Tree.of(labels)):
+        lineages = tree.members.T.tolil().rows
+        has_children = tree.members.getnnz(axis=1) > 1
+        for j, nodes in enumerate(lineages):
+            found[j] |= {f"under node {node}" for node in nodes if has_children[node]}
+    return found
 
 
 def _attributes(labels: Labels, sep: str) -> Array:
