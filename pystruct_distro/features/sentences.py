@@ -11,9 +11,9 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..checks import SampleError, is_sequence
+from ..core import sparse
 from ..core.corpus import offsets_of
 from ..core.types import Array
 from .templates.lexicon import fold_of

@@ -206,16 +206,6 @@ class DocumentFeaturiser(Featuriser):
                 return cls(*tfidf, DocumentEncoder.restore(data["encoder"]), (width, factor))
         raise ValueError(f"its record of the encoder is incomplete: {data['encoder']!r:.60}")
 
-    @classmethod
-    def of_vocabulary(cls, words: Any, idf: Any) -> "DocumentFeaturiser":
-        """Return the featuriser of the JSON lists that a file of format 1 or 2 has in its info."""
-        for name, values, kind in (("vocabulary", words, str), ("idf", idf, float)):
-            listed = isinstance(values, list) and set(map(type, values)) == {kind}
-            require(listed, f"its {name}", values, f"a list of {kind.__name__}")
-        # The rarest word is taken to have stood in one text.
-        n_texts = round(2 * np.exp(np.clip(np.nanmax([1, *idf]), 1, 30) - 1) - 1)
-        return cls(encoded(words), np.array(idf), "plain", n_texts)
-
     @property
     def _reading(self) -> Reading:
         return READINGS[self.reading or "parts"]

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from unicodedata import normalize
 
 import numpy as np
-from scipy import sparse
 
+from ..core import sparse
 from ..core.corpus import Allowed, offsets_of, runs
 from ..core.types import Array, Matrix
 from .names import Labels

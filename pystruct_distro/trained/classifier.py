@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from ..core import sparse
 from ..core.corpus import chain_corpus
 from ..core.matrices import as_matrix, finite_floats
 from ..core.rows import Rows

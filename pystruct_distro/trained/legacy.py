@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import require
 from ..features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
 from ..features.interners import encoded
 from ..features.templates.lexicon import Lexicon
 from ..features.templates.setting import FeatureSet
 from ..features.templates.vocabulary import EDGES, Vocabulary
+from ..features.tfidf import DocumentFeaturiser
 from .decision import Decision
 
 # What a file of format 1 means by the fields that it lacks.
@@ -41,7 +43,41 @@ def completed_header(header: dict[str, Any]) -> dict[str, Any]:
         )
         if loss == "log" and given.get("loss") == "hinge" and given.get("learner"):
             header["settings"] = given | {"loss": "auto"}
+        header["featuriser"] = _with_runtime(header.get("featuriser"))
     return header
+
+
+def _with_runtime(featuriser: Any) -> Any:
+    """Complete the record of an encoder from before format 4, when torch ran them all.
+
+    Format 2 read words one by one, and no encoder of texts heeded more than the basic modules.
+    """
+    match featuriser:
+        case {"encoder": dict(encoder)}:
+            implied = {"runtime": "torch", "declared": {}, "basic_modules": True}
+            return featuriser | {"encoder": implied | encoder}
+        case {"dense": {"encoder": dict(encoder)} as dense}:
+            encoder = {"runtime": "torch", "running_text": False} | encoder
+            return featuriser | {"dense": dense | {"encoder": encoder}}
+    return featuriser
+
+
+def featuriser_in_info(info: dict[str, Any], n_features: int) -> Featuriser | None:
+    """Return the tf-idf that ``train`` kept in a classifier's info before format 3, if it did."""
+    record = info.get("command_line")
+    if not (isinstance(record, dict) and record.get("kind") == "documents"):
+        return None
+    words, idf = record.get("vocabulary", ()), record.get("idf", ())
+    for name, values, kind in (("vocabulary", words, str), ("idf", idf, float)):
+        is_sound = isinstance(values, list) and set(map(type, values)) == {kind}
+        require(is_sound, f"its {name}", values, f"a list of {kind.__name__}")
+    # The rarest word is taken to have stood in one text: idf = 1 + log((1 + n_texts) / 2).
+    largest = np.clip(np.nanmax([1, *idf]), 1, 30)
+    n_texts = round(2 * np.exp(largest - 1) - 1)
+    featuriser = DocumentFeaturiser(encoded(words), np.array(idf), "plain", n_texts)
+    if featuriser.width != n_features:
+        raise ValueError("its vocabulary and weights differ")
+    return featuriser
 
 
 def featuriser_of(kind: str, names: Sequence[str]) -> Featuriser:

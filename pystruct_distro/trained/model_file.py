@@ -18,7 +18,6 @@ from ..core.output import atomic_write
 from ..core.types import Array
 from ..core.weights import Quantised, Weights, one_hot_vectors
 from ..features.featuriser import Featuriser, MatrixFeaturiser
-from ..features.tfidf import DocumentFeaturiser
 from ..labels.names import Labels, distinct
 from ..labels.spans import bio_constraints
 from .archive import Archive, as_text, write_archive
@@ -35,7 +34,7 @@ from .header import (
     members,
 )
 from .history import History, Plan
-from .legacy import featuriser_of
+from .legacy import featuriser_in_info, featuriser_of
 from .model import Trained
 from .tagger import TrainedTagger
 
@@ -239,12 +238,7 @@ def _featuriser(header: dict[str, Any], found: dict[str, Any]) -> Featuriser:
 
 
 def _texts(header: dict[str, Any], found: dict[str, Any]) -> Featuriser | None:
-    """Return a classifier's featuriser. Before format 3, ``train`` kept its tf-idf in the info."""
+    """Return a classifier's featuriser, if it reads texts."""
     if header["featuriser"] is not None:
         return _featuriser(header, found)
-    match found["info"].get("command_line"):
-        case {"kind": "documents", **record}:
-            featuriser = DocumentFeaturiser.of_vocabulary(*map(record.get, ("vocabulary", "idf")))
-            check(featuriser.width == header["n_features"], "its vocabulary and weights differ")
-            return featuriser
-    return None
+    return featuriser_in_info(found["info"], header["n_features"])

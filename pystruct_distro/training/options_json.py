@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..features.pretrained.words import Encoder
+from ..features.pretrained.encoder import Encoder
 from ..labels.names import plain
 from ..trained.header import SCALARS, label_from_json, label_to_json
 from .vectors.starts import STARTS

@@ -3,6 +3,7 @@
 import importlib.util
 import multiprocessing
 import os
+import shlex
 import threading
 import warnings
 from abc import ABC, abstractmethod
@@ -88,13 +89,9 @@ class Encoder:
     def of_record(cls, record: Any) -> "Encoder":
         """Return the settings in a model file's record of an encoder."""
         match record:
-            case {"name": str(name), "revision": str(revision), "precision": str()}:
-                # Until a record has a runtime, there was only torch.
-                record = {"runtime": "torch"} | record
-                settings = {
-                    key: record.get(key) for key in ("parts", "precision", "runtime", "file")
-                }
-                return cls(name, revision, **settings)
+            case {"name": str(name), "revision": str(revision), "runtime": "onnx" | "torch"}:
+                keys = "parts", "precision", "runtime", "file"
+                return cls(name, revision, **{key: record.get(key) for key in keys})
         raise ValueError(f"its record of the encoder is incomplete: {record!r:.60}")
 
     def settings(self) -> dict[str, Any]:
@@ -153,16 +150,20 @@ class FrozenEncoder(ABC, Generic[_Reader]):
     ----------
     source : Encoder
         Once it has been opened, these settings name the runtime and the exact files.
+    reason : str
+        Why it has that runtime.
     """
 
     #: The runtimes, the preferred one first.
     preference: ClassVar[tuple[str, ...]]
+    #: What that one offers.
+    advantage: ClassVar[str]
     of_words: ClassVar[bool]
     #: Matches the files that it reads besides the runtime's.
     patterns: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: Encoder) -> None:
-        self.source = source
+        self.source, self.reason = source, "as given"
         self._reader: _Reader | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -192,6 +193,11 @@ class FrozenEncoder(ABC, Generic[_Reader]):
         reader = self._reader_of(Network(runtime, self.of_words), checkpoint)
         exact = {"name": checkpoint.name, "revision": revision, "runtime": name, "file": file}
         self.source = self.source.replaced(**exact)
+        if name != names[0]:
+            lack = "finds no file to run" if _is_installed(names[0]) else "is not installed"
+            self.reason = f"it runs {file}, and {names[0]} {lack}"
+        elif len(names) > 1:
+            self.reason = f"it runs {file}, and {self.advantage}"
         return reader
 
 
@@ -220,12 +226,13 @@ def _choose(source: Encoder, names: list[str], checkpoint: Checkpoint) -> tuple[
 
 
 def _is_installed(runtime: str) -> bool:
-    return all(map(importlib.util.find_spec, RUNTIMES[runtime].packages))
+    modules = (package.partition("<")[0] for package in RUNTIMES[runtime].packages)
+    return all(map(importlib.util.find_spec, modules))
 
 
 def _missing_extra(encoder: str, runtimes: list[str]) -> ImportError:
     extras = " or ".join(repr(RUNTIMES[name].extra) for name in runtimes)
-    packages = " ".join(RUNTIMES[runtimes[0]].packages)
+    packages = shlex.join(RUNTIMES[runtimes[0]].packages)
     return ImportError(f"the encoder {encoder} needs the extra {extras}: pip install {packages}")
 
 

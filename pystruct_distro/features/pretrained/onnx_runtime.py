@@ -36,7 +36,7 @@ class OnnxRuntime:
     packages: ClassVar[tuple[str, ...]] = (
         "onnxruntime",
         "onnx",
-        "tokenizers",
+        "tokenizers<1",
         "huggingface_hub",
         "safetensors",
     )
@@ -88,8 +88,12 @@ class OnnxRuntime:
         return *_SETTINGS, *(glob.escape(file + ending) for ending in ("", *_DATA_ENDINGS))
 
     def pieces(self, of_words: bool) -> Pieces:
-        from tokenizers import Tokenizer, pre_tokenizers
+        from tokenizers import Tokenizer, __version__, pre_tokenizers
 
+        if not __version__.startswith("0."):
+            raise ImportError(
+                f"encoders cannot use tokenizers {__version__}: install 'tokenizers<1'"
+            )
         tokenizer = Tokenizer.from_file(str(self._checkpoint.require("tokenizer.json")))
         if of_words and isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
             tokenizer.pre_tokenizer.add_prefix_space = True

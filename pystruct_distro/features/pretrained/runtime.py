@@ -53,7 +53,7 @@ class Runtime(Protocol):
     extra : str
         The extra that installs it.
     packages : tuple of str
-        What it imports.
+        What it imports, as pip names them.
     precisions : tuple of str
         Those that it offers, besides ``"auto"``.
     depth : int

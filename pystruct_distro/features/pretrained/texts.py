@@ -34,6 +34,7 @@ class DocumentEncoder(FrozenEncoder["_TextReader"]):
     """
 
     preference = ("onnx", "torch")
+    advantage = "is the lighter for texts"
     of_words = False
     patterns = PATTERNS
 
@@ -72,7 +73,7 @@ class DocumentEncoder(FrozenEncoder["_TextReader"]):
     def restore(cls, record: dict[str, Any]) -> "DocumentEncoder":
         """Return the encoder of a `record`."""
         source = Encoder.of_record(record)
-        match {"declared": {}, "basic_modules": True} | record:
+        match record:
             case {"declared": dict(declared), "basic_modules": bool(basic_modules)}:
                 return cls(source, declared, basic_modules)
         raise ValueError(f"its record of the encoder is incomplete: {record!r:.60}")

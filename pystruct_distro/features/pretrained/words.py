@@ -47,6 +47,7 @@ class WordEncoder(FrozenEncoder["_WordReader"]):
     """
 
     preference = ("torch", "onnx")
+    advantage = "gives every layer"
     of_words = True
 
     def __init__(self, source: Encoder, spans: bool = False, running_text: bool = True) -> None:

@@ -12,7 +12,7 @@ import pytest
 
 from pystruct_distro.features.pretrained.texts import DocumentEncoder
 
-hub = pytest.importorskip("huggingface_hub")
+constants = pytest.importorskip("huggingface_hub.constants")
 
 NAME, COMMIT = "some/model", "0123456789" * 4
 
@@ -46,7 +46,7 @@ def mirror(tiny, tmp_path, monkeypatch):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Files) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         settings = {
             "ENDPOINT": address,
@@ -55,11 +55,11 @@ def mirror(tiny, tmp_path, monkeypatch):
             "HF_HUB_OFFLINE": False,
         }
         for name, value in settings.items():
-            monkeypatch.setattr(hub.constants, name, value)
+            monkeypatch.setattr(constants, name, value)
         yield SimpleNamespace(
             asked=asked,
             snapshot=tmp_path / "cache/models--some--model/snapshots" / COMMIT,
-            go_offline=lambda: monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", True),
+            go_offline=lambda: monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True),
         )
         server.shutdown()
 

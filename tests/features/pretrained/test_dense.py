@@ -55,6 +55,7 @@ def test_copies_give_the_same_features(fitted):
 
 
 ENCODER = {"width": 3, "name": "a/b", "revision": "c", "parts": [], "precision": "auto"}
+ENCODER |= {"runtime": "torch"}
 
 
 @pytest.mark.parametrize(

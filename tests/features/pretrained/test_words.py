@@ -15,6 +15,7 @@ from pystruct_distro.features.pretrained.dense import LENGTHS, DenseFeatures
 from pystruct_distro.features.pretrained.texts import DocumentEncoder
 from pystruct_distro.features.pretrained.torch_runtime import TorchRuntime
 from pystruct_distro.features.pretrained.words import WordEncoder, windows
+from pystruct_distro.trained.legacy import completed_header
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -179,7 +180,9 @@ def test_a_model_of_format_2_keeps_its_old_pieces_and_layers(bytewise):
     dense = DenseFeatures(encoder=exact(bytewise).source)
     dense.fit_transform([["a", "b", "1"]])
     data, arrays = dense.state()
-    del data["encoder"]["running_text"]
+    for field in ("running_text", "runtime", "file"):
+        del data["encoder"][field]
+    data = completed_header({"version": 2, "featuriser": {"dense": data}})["featuriser"]["dense"]
     old = DenseFeatures.restore(*DenseFeatures.restore(data, arrays).state())
     states = by_hand(bytewise, ["a", "b"], framed=False, num_hidden_layers=2)[2]
     expected = (states - arrays["dense_encoder_mean"]) * arrays["dense_encoder_scale"]
