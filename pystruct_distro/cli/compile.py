@@ -76,9 +76,13 @@ def _constrained(call: Callable[..., Any], label: Any, X: Any) -> Any:
 
 
 def _classifier_batches(trained: Any) -> Iterator[Any]:
-    if trained.featuriser:
+    featuriser = trained.featuriser
+    if featuriser is None:
+        yield from _matrices(trained.n_features)
+    elif featuriser.kind == "frames":
+        yield [dict.fromkeys(featuriser.columns)] * 2
+    else:
         yield [_TEXT, ""]
-    yield from _matrices(trained.n_features)
 
 
 def _tagger_batches(trained: Any) -> Iterator[Any]:

@@ -27,6 +27,8 @@ class Plan:
         Whether columns in very different units are put on one footing.
     calibrate : bool
         Whether held-out samples set the probabilities and thresholds.
+    runtime : {"onnx", "torch"} or None
+        What runs the encoder, if there is one.
     reasons : mapping of str to str
         By the name of each choice. A choice with no reason does not apply to the data.
     """
@@ -39,6 +41,7 @@ class Plan:
     n_rounds: int
     scale: bool
     calibrate: bool
+    runtime: str | None = None
     reasons: Mapping[str, str] = field(compare=False, repr=False)
 
     def changed(self, reason: str, **choices: Any) -> "Plan":

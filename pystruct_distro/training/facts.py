@@ -52,6 +52,8 @@ class Facts:
         and whether labels that share those have like examples.
     is_batch : bool
         Whether the samples are a first batch for ``partial_fit``.
+    runtime : (str, str) or None
+        What runs the encoder, and why. It was chosen when the encoder's files were found.
     """
 
     kind: str
@@ -74,6 +76,7 @@ class Facts:
     has_few_attributes: bool = False
     names_agree: bool = False
     is_batch: bool = False
+    runtime: tuple[str, str] | None = None
 
     @classmethod
     def of(cls, data: Dataset, options: Options) -> "Facts":
@@ -102,7 +105,14 @@ class Facts:
             shares_attributes=shared,
             has_few_attributes=few,
             names_agree=agree,
+            runtime=_runtime(data),
         )
+
+
+def _runtime(data: Dataset) -> tuple[str, str] | None:
+    featuriser = data.featuriser
+    encoder = getattr(featuriser and (featuriser.dense or featuriser), "encoder", None)
+    return encoder and (encoder.source.runtime, encoder.reason)
 
 
 def _attributes(data: Dataset, options: Options) -> tuple[bool, bool, bool]:

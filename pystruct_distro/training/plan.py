@@ -53,6 +53,8 @@ def choose(facts: Facts, options: Options) -> Plan:
     choices = {} if facts.kind == "chains" else {"weights": _weights(facts, options)}
     is_sparse = facts.kind != "chains" and choices["weights"][0] == "sparse"
     choices |= _sparse_choices(facts, options) if is_sparse else _dense_choices(facts, options)
+    if facts.runtime:
+        choices["runtime"] = facts.runtime
     values = {name: value for name, (value, _) in choices.items()}
     return Plan(**values, reasons={name: reason for name, (_, reason) in choices.items()})
 

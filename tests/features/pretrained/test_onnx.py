@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from pystruct_distro import DistroTagger, Encoder, load
+from pystruct_distro import DistroClassifier, DistroTagger, Encoder, load
 from pystruct_distro.features.pretrained import onnx_runtime
 from pystruct_distro.features.pretrained.texts import DocumentEncoder
 from pystruct_distro.features.pretrained.words import WordEncoder
@@ -65,6 +65,15 @@ def test_the_record_names_the_runtime_and_the_file(quantised):
     assert chosen() == ("onnx", "other.onnx")
     with pytest.raises(ValueError, match="encoder .*model: it has no onnx/model_quantized.onnx"):
         DocumentEncoder.restore(record).embed(TEXTS)
+
+
+def test_the_plan_says_which_runtime_it_took(quantised, monkeypatch):
+    (quantised / "model.safetensors").touch()
+    plan = DistroClassifier(encoder=quantised, calibrate=False).fit(TEXTS, [0, 0, 1, 1]).plan_
+    assert plan.runtime == "onnx" and "runs onnx/model_quantized.onnx" in str(plan)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    plan = DistroTagger(encoder=quantised).fit([["a", "b"]], [["N", "V"]]).plan_
+    assert plan.runtime == "onnx" and "torch is not installed" in plan.reasons["runtime"]
 
 
 def test_weights_may_lie_beside_the_file(folder):
