@@ -81,7 +81,7 @@ def _report(model: Model, file: DataFile, y: list[Any]) -> "Report":
     tags = dict(zip(model.names, titles, strict=True)) if model.sequences and is_bio(titles) else {}
     gold, texts = file.y, file.X if file.kind == "documents" else None
     if file.kind == "spans":
-        from ..features.tokenizer import aligned
+        from ..features.raw.annotated import aligned
 
         with file.naming_lines():
             texts, gold, y = aligned(file.X, gold, y)

@@ -10,6 +10,8 @@ from ..formats.labels import label_text
 
 # Our key in a model's `info`; the rest is the user's.
 INFO_KEY = "command_line"
+# Probabilities are written with four decimals.
+_NEGLIGIBLE = 1e-6
 
 
 class Model:
@@ -38,6 +40,8 @@ class Model:
         self.counts: Counter[Any] = Counter()  # Two spellings of a label have one name.
         for name, count in zip(self.names, self.trained.counts.tolist(), strict=True):
             self.counts[name] += count
+        if self.sequences and trained.edits:
+            self.counts = Counter(trained.edits.lemmas)
         self.expected = inferred = self._tagger() if self.sequences else self._classifier()
         try:
             self.expected = inferred.restored(info[INFO_KEY]) if INFO_KEY in info else inferred
@@ -73,6 +77,8 @@ class Model:
                     "saved from Python, so index i of a row is taken as column i, counting from "
                     "0; load_svmlight_file agrees only if it was given zero_based=True",
                 )
+        if self.expected.are_lemmas:
+            return list(self.trained.predict(X))
         if self.sequences:
             return [list(map(name, labels)) for labels in self.trained.predict(X)]
         chosen = self.trained.chosen(self.trained.rows(X)).samples()
@@ -83,12 +89,25 @@ class Model:
     def probabilities(self, X: Any, y: list[Any]) -> list[list[float]]:
         """Give for each sample the probability of each of its predicted labels `y`."""
         numbers = {name: number for number, name in enumerate(self._written.values())}
+        if self.expected.are_lemmas:
+            return list(map(self._lemma_probabilities, X, y, self.trained.predict_marginals(X)))
         if self.sequences:
             pairs = zip(self.trained.predict_marginals(X), y, strict=True)
             return [[P[i, numbers[name]] for i, name in enumerate(names)] for P, names in pairs]
         sets = y if self.expected.multilabel else zip(y)
         pairs = zip(self.trained.predict_proba(X), sets, strict=True)
         return [[p[numbers[name]] for name in names] for p, names in pairs]
+
+    def _lemma_probabilities(self, sentence: Any, lemmas: list[str], P: Any) -> list[float]:
+        """Add up, for each word, the probabilities of all the edits that make its lemma."""
+        from ..features.sentences import words_of
+
+        edits, names = self.trained.edits, self.trained.labels.names
+        totals = []
+        for word, lemma, p in zip(words_of(sentence), lemmas, P, strict=True):
+            likely = (p > _NEGLIGIBLE).nonzero()[0]
+            totals.append(sum(p[j] for j in likely if edits.lemma(word, names[j]) == lemma))
+        return totals
 
     def _classifier(self) -> Expected:
         trained = self.trained
@@ -108,7 +127,7 @@ class Model:
         return replace(expected, fields=fields, roles=roles, n_extra=None)
 
     def _tagger(self) -> Expected:
-        from ..features.tokenizer import characters
+        from ..features.raw.tokens import characters
 
         trained, featuriser = self.trained, self.trained.featuriser
         sizes = {len(x) if isinstance(x, tuple) else 1 for x in trained.labels.names}
@@ -116,13 +135,15 @@ class Model:
         expected = Expected("sentences", set(self.names), n_extra=0, n_parts=n_parts)
         if featuriser.kind != "words":
             return expected
+        if trained.edits:
+            expected = replace(expected, labels=trained.edits.lemmas, are_lemmas=True)
         expected = replace(expected, is_known=trained.is_known, n_extra=featuriser.n_columns - 1)
         if expected.n_extra:
             return expected
-        tokenizer, from_texts = trained.tokenizer, featuriser.tokenizer is not None
+        tokenizer, from_texts = trained.tokenizer, trained.tokenizer.from_texts
         return replace(
             expected,
             tool="prodigy" if from_texts else None,
-            tokenise=lambda text: list(tokenizer(text).words),
+            tokenizer=tokenizer,
             raw=(from_texts and not tokenizer.needs_function) or tokenizer.function is characters,
         )

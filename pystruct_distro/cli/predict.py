@@ -28,6 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="FILE", default="-", help="(default: standard output)"
     )
     parser.add_argument(
+        "--to",
+        choices=["conllu"],
+        help="write plain text as CoNLL-U, as -o FILE.conllu does (default: in its own format)",
+    )
+    parser.add_argument(
         "--probabilities",
         action="store_true",
         help="write each label's probability after it; for a model trained with the log loss",
@@ -65,6 +70,7 @@ def _predictions(
     from ..core.progress import Progress
 
     needs = {"labelled": False, "probabilities": arguments.probabilities}
+    needs["to_conllu"] = arguments.to == "conllu" or arguments.output.lower().endswith(".conllu")
     batches = read_batches(arguments.data, options.request(arguments, model.expected, **needs))
     shown = show_progress and _is_terminal(sys.stderr)
     progress = Progress("samples", None, verbose=shown)

@@ -19,7 +19,7 @@ from ..checks import check_count, check_number, is_sequence, is_word, require
 from ..estimators.classifier import DistroClassifier
 from ..estimators.tagger import DistroTagger
 from ..features.frames.records import is_frame
-from ..features.tokenizer import holds_spans, listed
+from ..features.raw.annotated import holds_spans, rereadable
 from ..kernels.jit import when_compiling
 from ..trained.history import History
 from ..trained.model import Trained
@@ -264,7 +264,7 @@ def _prepared(
     for name, pair in pairs.items():
         paired = isinstance(pair, tuple | list) and len(pair) == 2
         require(paired, name, pair, "a pair (X, y), such as read(path) gives")
-        pairs[name] = listed(pair[0]), listed(pair[1])
+        pairs[name] = rereadable(pair[0]), rereadable(pair[1])
     X, y = pairs["train"]
     estimator = DistroTagger if _has_sentences(X, y) else DistroClassifier
     for name in sorted(settings.keys() - estimator().get_params()):

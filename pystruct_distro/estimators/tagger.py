@@ -9,7 +9,8 @@ from sklearn.utils.metaestimators import available_if
 
 from ..core.types import Array
 from ..evaluation.predictions import match_predictions
-from ..features.tokenizer import Span, Token, holds_spans, listed
+from ..features.raw.annotated import Span, holds_spans, rereadable
+from ..features.raw.tokens import Token
 from ..trained.compact import compacted
 from ..trained.model import Trained
 from ..trained.tagger import TrainedTagger
@@ -37,7 +38,8 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
     ``X`` is a list of sentences, and ``y`` a list of label sequences. A sentence is a list of
     words, which get built-in features; or a list of sklearn-crfsuite's feature dicts or lists;
     or a dense or sparse matrix of shape (n_tokens, n_features). ``X`` may also be a list of raw
-    texts, with a list of ``(start, end, label)`` spans for each in ``y``.
+    texts, with a list of ``(start, end, label)`` spans for each in ``y``, which may nest.
+    Labels that are mostly spelt like their words, as lemmas are, are learned as edits of those.
 
     Parameters
     ----------
@@ -59,7 +61,7 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         A Hugging Face model, frozen, as dense features. It needs the extra ``encoder``.
     tokenizer : callable, optional
         Splits a raw text into its words, their ``(start, end)`` pairs, or spaCy's ``Doc``. By
-        default Unicode's rules do.
+        default it is split as the training tokens were.
     order : {1, 2}, default=1
         2 also scores label triples, and takes at most 150 labels.
     bio : bool or "auto", default="auto"
@@ -254,12 +256,16 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
     def tokenize(self, text: Any) -> list[Token]:
         return self._predictor.tokenize(text)
 
+    @_documented
+    def sentences(self, text: Any) -> list[list[Token]]:
+        return self._predictor.sentences(text)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of labelled tokens tagged right; for texts with spans, their F1.
 
         A label unknown to the model counts as wrong.
         """
-        X, y = listed(X), listed(y)
+        X, y = rereadable(X), rereadable(y)
         metric = "span F1" if holds_spans(X, y) else "accuracy"
         _, match = match_predictions(self, X, y, "sentences")
         return match.score(metric).weighted(sample_weight, "sentence").value

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..checks import is_sequence
-from ..features.tokenizer import aligned, holds_spans, listed
+from ..features.raw.annotated import aligned, holds_spans, rereadable
 from ..labels.reading import read_samples, read_sentences
 from ..labels.spans import OUTSIDE, is_bio, parse_tags
 from ..labels.targets import TargetKind, Targets, in_nfc
@@ -23,7 +23,7 @@ def match_predictions(
 
     Raw texts with spans come as tokens with tags, split wherever either side's spans end.
     """
-    X, y = listed(X), listed(y)
+    X, y = rereadable(X), rereadable(y)
     if hasattr(model, "predict_spans") and holds_spans(X, y):
         tokens, expected, found = aligned(X, y, model.predict_spans(X))
         return tokens, match_labels(expected, found, "sentences")

@@ -93,6 +93,8 @@ def evaluate(model: Any, X: Any, y: Any) -> Report:
         tags = span_names(model, match.gold.kind)
         labels = [tags.get(label, label) for label in model.classes_.tolist()]
         counts = dict(zip(labels, model.label_counts_.tolist(), strict=True))
+        if edits := getattr(getattr(model, "trained_", model), "edits", None):
+            counts = edits.lemmas
         training = Training(counts, getattr(model, "is_known", None), model.sep)
     return report_on(match, texts, training)
 

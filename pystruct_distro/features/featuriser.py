@@ -6,6 +6,7 @@ A new kind is a subclass of `Featuriser`, and a line in `trained.header.FEATURIS
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,7 +25,7 @@ from .templates.presets import with_columns
 from .templates.setting import FeatureSet
 from .templates.spelling import composed, lowered
 from .templates.vocabulary import NAMED, Layout, State, Vocabulary, layout_of, sizes_of
-from .tokenizer import Tokenizer
+from .tokenizer import FutureTokenizer, Tokenizer
 
 _DESCRIPTIONS = {
     "words": "lists of words",
@@ -45,13 +46,13 @@ class Featuriser(ABC):
         What it reads, as a model file's ``input`` names it.
     dense : DenseFeatures or None
         If there is one, its columns come first.
-    tokenizer : Tokenizer or None
-        What made the words, if training was given texts or a tokenizer.
+    tokenizer : FutureTokenizer or None
+        What makes words of raw text, if it reads words alone.
     """
 
     kind: ClassVar[str]
     dense: DenseFeatures | None = None
-    tokenizer: Tokenizer | None = None
+    tokenizer: FutureTokenizer | None = None
 
     @staticmethod
     def of(
@@ -167,7 +168,7 @@ class Featuriser(ABC):
 
 
 class MatrixFeaturiser(Featuriser):
-    """Reads sentences that are matrices already. Fitting settles their ``width``."""
+    """Reads sentences that are matrices already. Fitting fixes their ``width``."""
 
     kind = "matrices"
 
@@ -251,6 +252,7 @@ class WordFeaturiser(Featuriser):
     def __init__(self, features: FeatureSet, dense: DenseFeatures | None = None) -> None:
         self.engine, self.dense = Engine(features), dense
         self.vocabulary, self.lexicon = Vocabulary(self.engine.kinds), Lexicon()
+        self.tokenizer = Tokenizer() if features.n_columns == 1 else None
 
     @property
     def width(self) -> int:
@@ -328,13 +330,15 @@ class WordFeaturiser(Featuriser):
             return super().select(kept)
         new = copy.copy(self)
         new.vocabulary = self.vocabulary.select(kept[k:] - k)
+        new.tokenizer = self.tokenizer and replace(self.tokenizer.ready(), examples=None)
         return new
 
     def state(self) -> State:
         arrays = self.vocabulary.arrays() | self.lexicon.arrays()
         data = {"kind": self.kind, **self.engine.features.state(), "sizes": sizes_of(arrays)}
         if self.tokenizer:
-            data["tokenizer"] = self.tokenizer.state()
+            data["tokenizer"], tokenizer_arrays = self.tokenizer.ready().state()
+            arrays |= tokenizer_arrays
         if self.dense:
             data["dense"], dense_arrays = self.dense.state()
             arrays |= dense_arrays
@@ -343,7 +347,8 @@ class WordFeaturiser(Featuriser):
     @classmethod
     def layout(cls, data: dict[str, Any]) -> Layout:
         dense = DenseFeatures.layout(data["dense"]) if "dense" in data else {}
-        return layout_of(Vocabulary.DTYPES | Lexicon.DTYPES, data.get("sizes")) | dense
+        tokenizer = Tokenizer.layout(data["tokenizer"]) if "tokenizer" in data else {}
+        return layout_of(Vocabulary.DTYPES | Lexicon.DTYPES, data.get("sizes")) | dense | tokenizer
 
     @classmethod
     def restore(cls, data: dict[str, Any], arrays: Mapping[str, Array]) -> Featuriser:
@@ -351,7 +356,8 @@ class WordFeaturiser(Featuriser):
         self = cls(FeatureSet.restore(data), dense)
         self.vocabulary = Vocabulary.restore(self.engine.kinds, arrays)
         self.lexicon = Lexicon.restore(arrays)
-        self.tokenizer = Tokenizer.restore(data["tokenizer"]) if "tokenizer" in data else None
+        if "tokenizer" in data:
+            self.tokenizer = Tokenizer.restore(data["tokenizer"], arrays)
         return self
 
     def _tokens(self, sentences: list[Any], offsets: Array | None) -> Tokens:

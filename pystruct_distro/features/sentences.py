@@ -16,9 +16,9 @@ from ..checks import SampleError, is_sequence
 from ..core import sparse
 from ..core.corpus import offsets_of
 from ..core.types import Array
+from .raw.tokens import is_doc
 from .templates.lexicon import fold_of
 from .templates.spelling import composed, lowered
-from .tokenizer import is_doc
 
 #: A thread that predicts holds the features of about this many tokens at most.
 CHUNK_TOKENS = 50_000
@@ -41,7 +41,9 @@ def as_sentences(X: Any) -> tuple[list[Any], Array]:
         raise ValueError(f"X must be a list of sentences, got {type(X).__name__}")
     sentences, lengths = list(X), []
     for i, sentence in enumerate(sentences):
-        if type(sentence) is not list:
+        if isinstance(sentence, list) and not is_doc(sentence):
+            sentences[i] = sentence if type(sentence) is list else list(sentence)
+        else:
             if sparse.issparse(sentence):
                 lengths.append(sentence.shape[0] if sentence.ndim == 2 else 1)
                 continue
@@ -52,8 +54,8 @@ def as_sentences(X: Any) -> tuple[list[Any], Array]:
             if not is_sequence(sentence):
                 rest = (
                     f" must be a list of tokens, got {sentence!r:.60}: "
-                    "X is a list of sentences, even if there is only one. Raw texts go "
-                    "with (start, end, label) spans in fit, and to predict_spans"
+                    "X is a list of sentences, even if there is only one. In fit, raw texts go "
+                    "with (start, end, label) spans"
                 )
                 raise SampleError(i, rest, "sentence")
             rows = np.asarray(sentence) if getattr(sentence, "ndim", 0) == 2 else None
@@ -98,6 +100,11 @@ def count_columns(sentences: list[Any]) -> int:
     are_names = len(firsts) == 1 or all("=" in first or ":" in first for first in firsts)
     least = 2 if isinstance(tokens[0], list) else 1
     return n if least <= n <= MAX_COLUMNS and not are_names else 0
+
+
+def words_of(sentence: list[Any]) -> list[str]:
+    """Return a sentence of words, or of tuples of columns, without the other columns."""
+    return [token if isinstance(token, str) else token[0] for token in sentence]
 
 
 def first_token(sentences: list[Any]) -> Any:

@@ -7,10 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import islice
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from ..core.input import quote
 from .source import MAX_LINE_CHARS, PADDING, Source
+
+if TYPE_CHECKING:
+    from ..features.tokenizer import Tokenizer
 
 MAX_SENTENCE_LINES = 50_000
 MISSING = "_"
@@ -86,8 +89,10 @@ class Expected:
         The length of its labels, if they were lists of 0 and 1.
     n_parts : int
         The length of a tagger's labels, if they are tuples.
-    tokenise : callable
-        Splits raw text into words for a tagger.
+    are_lemmas : bool
+        Whether a tagger's labels are edits of its words.
+    tokenizer : Tokenizer or None
+        Splits raw text for a tagger.
     raw : bool
         Whether all plain text is raw to it, as it learned from raw text or from characters.
     """
@@ -107,7 +112,8 @@ class Expected:
     tool_settings: Mapping[str, Any] = field(default_factory=dict)
     multi_hot: int = 0
     n_parts: int = 1
-    tokenise: Callable[[str], list[str]] = split_at_blanks
+    are_lemmas: bool = False
+    tokenizer: "Tokenizer | None" = None
     raw: bool = False
 
     def saved(self) -> dict[str, Any]:
@@ -181,6 +187,7 @@ class Request:
     sheet: str | None = None
     labelled: bool = True  # Whether gold labels are needed. If not, predictions will be written.
     probabilities: bool = False
+    to_conllu: bool = False  # Whether plain text is to be written as CoNLL-U.
     expected: Expected = field(default_factory=Expected)
 
     def __post_init__(self) -> None:
@@ -236,6 +243,7 @@ class LabelSite(NamedTuple):
 
     name: str
     underscore: Literal["gap", "label", "unclear"] = "unclear"
+    holds_words: bool = False  # Then 1 and 1.0 differ, and NaN is a label like any other.
 
 
 class Format(ABC):
@@ -332,7 +340,8 @@ class Format(ABC):
 
     def tokens(self, line: int, text: str) -> list[str]:
         """Split raw text into words, as a tagger does."""
-        words = self.request.expected.tokenise(text)
+        tokenizer = self.request.expected.tokenizer
+        words = list(tokenizer(text).words) if tokenizer else split_at_blanks(text)
         if len(words) > MAX_SENTENCE_LINES:
             raise self.too_long(line, "split the text")
         return words

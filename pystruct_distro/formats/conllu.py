@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from ..core.input import quote
 from .base import (
@@ -12,6 +13,7 @@ from .base import (
     MISSING,
     ColumnRoles,
     Evidence,
+    Expected,
     Format,
     LabelSite,
     Request,
@@ -23,10 +25,12 @@ from .source import PADDING, Source, split_padding
 from .tables.preview import Grid, named
 from .tables.roles import Chooser
 
-_NAMES = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
+COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 # CoNLL-X test data stops after FEATS, and many parsers stop after DEPREL.
 _WIDTHS = (6, 8, 10)
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][1-9][0-9]*")  # The ID of a range or an empty node.
+_TEXT = re.compile(r"#\s*text\s*=(.*)")
+_NO_SPACE = "SpaceAfter=No"
 _PLUS = re.compile(r"#\s*global\.columns\s*=(.*)")
 # An ID, and then anything but the features of an svmlight or a CRFsuite row.
 _ROW = re.compile(r"[0-9]+(?:[-.][0-9]+)?[ \t]+(?!\S+[:=]\S+\s+\S+[:=]\S+\s+\S+[:=])")
@@ -34,6 +38,13 @@ _UNIVERSAL = re.compile(
     r"(?:ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SCONJ|SYM|VERB|X)"
     r"((?:\|[^|=]+=[^|]+)*)"
 )
+
+
+def usual_label(expected: Expected) -> str | None:
+    """Give the ``--label`` that a model was trained with, or else any that its labels show."""
+    if expected.label or expected.are_lemmas:
+        return expected.label or "lemma"
+    return guess_label(expected.labels)
 
 
 def guess_label(labels: Iterable[str]) -> str | None:
@@ -66,16 +77,15 @@ class Conllu(Format):
 
     def __init__(self, source: Source, request: Request) -> None:
         super().__init__(source, request)
-        rows = [x for x in source.head if x.strip(PADDING) and x.lstrip(PADDING)[0] != "#"]
-        self._names = _declared(source) or _NAMES[: _width(rows[0]) if rows else 10]
+        self._names, table = self._first_rows()
         self._numbered = self._names[0] == "ID"
-        table = [fields for row in rows if len(fields := row.split("\t")) >= len(self._names)]
         grid = Grid(self._names, [table], sentences=True)
         chooser = Chooser(source, replace(request, labelled=True), grid, documents=False)
         self._choose_label(grid, chooser)
         self._choose_inputs(chooser)
         labels = [c for field in self._fields for c in (field.column, field.feats) if c is not None]
         self._used = self._inputs + labels * request.labelled
+        self._entries: dict[Any, list[tuple[int, str, str]]] = {}
         if request.probabilities and "MISC" not in self._names:
             raise source.error(None, "probabilities go into MISC, but there is no such column")
 
@@ -98,33 +108,50 @@ class Conllu(Format):
         self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
     ) -> list[str]:
         lines = sample.lines.copy()
-        for number, (label, *probability) in zip(
-            sample.at, self.cells(labels, probabilities), strict=True
-        ):
+        for i, (number, label) in enumerate(zip(sample.at, labels, strict=True)):
             line = lines[number - sample.start]
-            indent = len(line) - len(line.lstrip(PADDING))
-            fields = [list(split_padding(field)) for field in line[indent:].split("\t")]
-            parts = label if self._fields[1:] else [label]
-            for (column, key, feats, _), part in zip(self._fields, parts, strict=True):
-                self.check_labels(number, [part], "|" if key else "")
-                own = fields[column]
-                if key:
-                    own[1] = _with_key(own[1], key, part, self._names[column] == "FEATS")
-                elif feats is not None:
-                    own[1], _, features = part.partition("|")
-                    fields[feats][1] = features or MISSING
-                else:
-                    own[1] = part
-            for value in probability:
-                misc = fields[self._names.index("MISC")]
-                misc[1] = _with_key(misc[1], "Probability", value, False)
-            lines[number - sample.start] = line[:indent] + "\t".join(map("".join, fields))
+            row = line.lstrip(PADDING)
+            cells = row.split("\t")
+            for column, key, value in self._entries.get(label) or self._entries_of(label, number):
+                cells[column] = self._filled(cells[column], column, key, value)
+            if probabilities:
+                misc = self._names.index("MISC")
+                cells[misc] = self._filled(cells[misc], misc, "Probability", probabilities[i])
+            lines[number - sample.start] = line[: len(line) - len(row)] + "\t".join(cells)
         return lines
+
+    def _entries_of(self, label: Any, number: int) -> list[tuple[int, str, str]]:
+        """Check a label, and return the column, the key and the value of each of its parts."""
+        entries = []
+        parts = label if self._fields[1:] else [label]
+        for (column, key, feats, _), part in zip(self._fields, parts, strict=True):
+            self.check_labels(number, [part], "|" if key else "")
+            if feats is None:
+                entries.append((column, key, part))
+            else:
+                upos, _, features = part.partition("|")
+                entries += [(column, "", upos), (feats, "", features or MISSING)]
+        return self._entries.setdefault(label, entries)
+
+    def _filled(self, cell: str, column: int, key: str, value: str) -> str:
+        """Put a value in a cell, or under a key of it, and keep any padding."""
+        if cell == MISSING and not key:
+            return value
+        before, content, after = split_padding(cell)
+        if key:
+            value = _with_key(content, key, value, self._names[column] == "FEATS")
+        return before + value + after
+
+    def _first_rows(self) -> tuple[list[str], list[list[str]]]:
+        """Return the columns' names, and the cells of the first rows."""
+        rows = [x for x in self.source.head if x.strip(PADDING) and x.lstrip(PADDING)[0] != "#"]
+        names = _declared(self.source) or COLUMNS[: _width(rows[0]) if rows else 10]
+        return names, [cells for row in rows if len(cells := row.split("\t")) >= len(names)]
 
     def _choose_label(self, grid: Grid, chooser: Chooser) -> None:
         request, expected = self.request, self.request.expected
         asked = request.label or ",".join(request.label_column)
-        label = str(asked or expected.label or guess_label(expected.labels) or "")
+        label = asked or usual_label(expected)
         if not label:
             raise self.source.error(
                 None, "say which CoNLL-U column is meant: --label upos|xpos|morph"
@@ -137,7 +164,11 @@ class Conllu(Format):
         # Outside the tags, `_` says that the word has no such property.
         titles = [(self._names[field.column], field.name) for field in self._fields]
         self.sites = [
-            LabelSite(f"{title} (--label {name})", "gap" if title in ("UPOS", "XPOS") else "label")
+            LabelSite(
+                f"{title} (--label {name})",
+                "gap" if title in ("UPOS", "XPOS") else "label",
+                holds_words=title == "LEMMA",
+            )
             for title, name in titles
         ]
         if asked and expected.label not in (None, self.label):
@@ -193,16 +224,19 @@ class Conllu(Format):
 
     def _parse(self, start: int, lines: list[str]) -> Sample:
         at, rows, width, expected = [], [], len(self._names), "1"
+        text, ranges = None, []
         for number, line in enumerate(lines, start):
             fields = line.split("\t")
             if fields[0] != expected or len(fields) != width or fields[-1] <= " ":
                 line = line.lstrip(PADDING)
                 # Without an ID before it, a word may start with `#`.
                 if not line or (line[0] == "#" and (self._numbered or "\t" not in line.strip())):
+                    text = found[1] if (found := _TEXT.match(line)) else text
                     continue
                 fields = line.split("\t")
                 self._check_width(number, line)
                 if not self._is_word(number, fields[0], expected):
+                    ranges.append(fields)
                     continue
             at.append(number)
             rows.append(fields)
@@ -213,7 +247,37 @@ class Conllu(Format):
             raise self.source.error(at[words.index("")], f"{self._names[first]} is empty")
         columns = [[row[c].strip(PADDING) or MISSING for row in rows] for c in others]
         x, y = self._words_and_labels(at, [words, *columns])
+        if x and self.request.labelled and self._names[first] == "FORM" and not self._inputs[1:]:
+            x = self._as_written(x, rows, text, ranges)
         return Sample(start, lines, x or None, y, at)
+
+    def _as_written(
+        self, words: list[str], rows: list[list[str]], text: str | None, ranges: list[list[str]]
+    ) -> list[str]:
+        """Return words that know their spacing and multiword tokens, if the file shows either."""
+        from ..features.raw.tokens import Written  # too slow an import for --help
+
+        misc = self._names.index("MISC") if "MISC" in self._names else 0
+        tokens = [
+            x if _NO_SPACE in row[misc] else x + " " for x, row in zip(words, rows, strict=True)
+        ]
+        multiwords: list[tuple[int, int, str]] = []
+        for row in ranges:
+            first, _, last = row[0].strip().partition("-")  # An empty node, such as 8.1, has none.
+            start, stop = (int(first) - 1, int(last)) if last else (0, 0)
+            form, done = row[self._inputs[0]].strip(), multiwords[-1][1] if multiwords else 0
+            if form and done <= start < stop - 1 < len(words):
+                multiwords.append((start, stop, form))
+                tokens[start:stop] = [""] * (stop - start)
+                tokens[start] = form if _NO_SPACE in row[misc] else form + " "
+        is_marked = any(token[-1] != " " for token in tokens[:-1] if token)
+        spelling = "".join(tokens) if is_marked else text or ""
+        if not (spelling or multiwords):
+            return words
+        written = Written(words)
+        written.spelling = normalize("NFC", spelling) or None
+        written.multiwords = [(a, b, normalize("NFC", form)) for a, b, form in multiwords]
+        return written
 
     def _words_and_labels(self, at: Sequence[int], cells: list[list[str]]) -> tuple[Any, Any]:
         """Make a sentence from the cells of its words, with a list for each of `_used`."""

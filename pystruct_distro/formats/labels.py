@@ -56,6 +56,8 @@ def _meanings(reader: Format, site: LabelSite, names: set[Any]) -> tuple[dict[An
 
     known = reader.request.expected.labels if len(reader.sites) == 1 else ()
     tags = names - {None, MISSING, "-", *_NO_LABEL}
+    if site.holds_words and tags:
+        return {name: name for name in names}, set()
     spans = is_bio(known or tags)
     gaps = {None, "-100", *["-"] * spans}
     if site.underscore == "gap" or (site.underscore == "unclear" and guess_label(tags)):

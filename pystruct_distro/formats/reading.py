@@ -297,7 +297,8 @@ def read_file(path: FilePath, request: Request) -> DataFile:
         kept, data.multilabel, data.multi_hot, data.label_sep = read_classes(reader, X, y, lines)
         data.X, data.lines = [X[i] for i in kept], [lines[i] for i in kept]
         data.y = list(kept.values())
-    check_spellings(name, found if data.sequences else data.labels)
+    if not reader.sites[0].holds_words:
+        check_spellings(name, found if data.sequences else data.labels)
     if kind == "sentences":
         _warn_of_words(data, _compose_all(X, words))
     data.X = reader.stack(data.X, data.lines)
@@ -404,6 +405,9 @@ def _composed(value: Any) -> Any:
     """Put the strings of a text, a token or a sentence in NFC, so an accent has one spelling."""
     if isinstance(value, str):
         return normalize("NFC", value)
+    with suppress(TypeError):
+        if type(value) is list and is_normalized("NFC", "\n".join(value)):
+            return value
     return value if value is None or isinstance(value, dict) else type(value)(map(_composed, value))
 
 

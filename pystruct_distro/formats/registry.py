@@ -4,7 +4,7 @@ import re
 
 from ..core.display import counted
 from ..core.input import quote
-from . import conllu, exports, folders, sparse, text
+from . import conllu, exports, folders, running, sparse, text
 from .base import COLUMN_OPTIONS, FIRST_LINES, KINDS, Evidence, Format, Request, contents
 from .source import Source
 from .tables import columns, jsonl
@@ -63,7 +63,9 @@ def open_format(source: Source, request: Request) -> Format:
         nothing = text.Text(source, request)
         if request.labelled:
             raise nothing.empty()
-        return nothing
+        if not request.to_conllu:
+            return nothing
+        name = text.Raw.name
     found = FORMATS[name] if name else _detect(source, request)
     if kind is not None and not _takes(kind, found):
         cause = f"--format is {name}" if name else f"this looks like the format {found.name}"
@@ -75,6 +77,13 @@ def open_format(source: Source, request: Request) -> Format:
             raise source.error(None, cause)
     if request.text_column and (request.word_column or request.sentence_column):
         raise source.error(None, "--text-column is for documents, and the other columns for words")
+    if request.to_conllu and found is not conllu.Conllu:
+        if kind != "sentences" or request.expected.n_extra:
+            raise source.error(None, "only a tagger of words alone can turn it into CoNLL-U")
+        if found not in (text.Text, text.Raw):
+            cause = f"only plain text becomes CoNLL-U, and this is the format {found.name}"
+            raise source.error(None, f"{cause}; if it is plain text, give --format raw")
+        found = running.RunningText
     reader = found(source, request)
     texts = kind == "documents" or reader.kind == "spans" or not request.labelled
     if kind and (request.word_column if kind == "documents" else request.text_column and not texts):

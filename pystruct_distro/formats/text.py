@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 from statistics import mode
 
 from ..core.input import quote, warn_about
@@ -20,6 +21,8 @@ from .base import (
 from .source import PADDING, Source, split_padding
 from .tables.preview import TAG
 
+# So many lines of raw text are split together.
+_RAW_LINES = 500
 _OTHER_SPACE = re.compile(r"[^\S \t]")
 # Punctuation after a word, as people write it and as tokenisers leave it.
 _ATTACHED, _DETACHED = re.compile(r"\w[,;!?](?:\s|$)|\w{3}\.$"), re.compile(r"\s[,;.!?](?:\s|$)")
@@ -50,25 +53,31 @@ class Text(Format):
             raise self.source.error(None, "plain text has no labels")
         if self.kind == "documents":
             return (Sample(n, [x], x.strip(PADDING) or None) for n, x in enumerate(self.source, 1))
-        if self.is_raw():
-            lines = enumerate(self.source, 1)
-            return (Sample(n, [x], self.tokens(n, x.strip(PADDING)) or None) for n, x in lines)
+        if self.request.expected.tokenizer and self.is_raw():
+            return self._raw_sentences()
         return (Sample(n, [line], words or None) for n, line, words in self.sentences())
 
     def is_raw(self) -> bool:
         """Say whether the lines are still to be tokenised."""
-        expected, lines = self.request.expected, contents(self.source, FIRST_LINES)
-        if expected.raw or self._lacks_spaces(lines):
+        lines = contents(self.source, FIRST_LINES)
+        if self.request.expected.raw or _lacks_spaces(lines, self.request):
             return True
-        attached, detached = (len(x.findall("\n".join(lines))) for x in (_ATTACHED, _DETACHED))
-        return self.request.format is None and attached > detached
+        return self.request.format is None and _attached_punctuation(lines) > 0
 
-    def _lacks_spaces(self, lines: list[str]) -> bool:
-        """Say whether the text is in a script without spaces, and not already cut into words."""
-        runs = [run for line in lines for run in split_at_blanks(line) if _UNSPACED.search(run)]
-        is_known = self.request.expected.is_known
-        clauses = (run for run in runs if len(run) > 4 or (len(run) > 1 and run in lines))
-        return 2 * sum(not (is_known and is_known(run)) for run in clauses) > len(runs)
+    def _raw_sentences(self) -> Iterator[Sample]:
+        """Yield each sentence with its part of a line. None goes on past the end of one."""
+        tokenizer, numbered = self.request.expected.tokenizer, enumerate(self.source, 1)
+        assert tokenizer is not None
+        while batch := dict(islice(numbered, _RAW_LINES)):
+            lines = list(batch.values())
+            tokens = tokenizer.tokenize(lines)
+            found = tokenizer.find_sentences(lines, tokens).bounds
+            for (number, line), text, bounds in zip(batch.items(), tokens, found, strict=True):
+                cuts = pairwise([0, *(text.starts[i] for i in bounds[1:-1]), len(line)])
+                for (start, end), (first, stop) in zip(cuts, pairwise(bounds), strict=True):
+                    is_glued = end < len(line) and line[end - 1] not in PADDING
+                    part = line[start:end] + " " if is_glued else line[start:end]
+                    yield Sample(number, [part], text.words[first:stop] or None)
 
     def sentences(self) -> Iterator[tuple[int, str, list[str]]]:
         """Yield each line with its number and what its blanks separate."""
@@ -146,6 +155,28 @@ class Tagged(Text):
                     raise self.source.error(number, f"{quote(token)} is not {form}")
             words, tags = [part[0] for part in parts], [part[-1] for part in parts]
             yield Sample(number, [line], words or None, tags, [number] * len(words))
+
+
+def is_tokenised(source: Source, request: Request) -> bool:
+    """Say whether plain text clearly has a sentence a line, with blanks between its tokens."""
+    lines = contents(source, FIRST_LINES)
+    if request.format == Raw.name or request.expected.raw or _lacks_spaces(lines, request):
+        return False
+    return request.format == Text.name or _attached_punctuation(lines) < 0
+
+
+def _attached_punctuation(lines: list[str]) -> int:
+    """Count how much more often punctuation follows its word at once than after a blank."""
+    text = "\n".join(lines)
+    return len(_ATTACHED.findall(text)) - len(_DETACHED.findall(text))
+
+
+def _lacks_spaces(lines: list[str], request: Request) -> bool:
+    """Say whether the text is in a script without spaces, and not already cut into words."""
+    runs = [run for line in lines for run in split_at_blanks(line) if _UNSPACED.search(run)]
+    is_known = request.expected.is_known
+    clauses = (run for run in runs if len(run) > 4 or (len(run) > 1 and run in lines))
+    return 2 * sum(not (is_known and is_known(run)) for run in clauses) > len(runs)
 
 
 def _separator(source: Source, request: Request) -> str:

@@ -158,6 +158,8 @@ class ChainDecoder(Decoder):
         self.bans_pairs = spans is not None
         #: What each label adds to the score at the first and at the last token: 0 or -inf.
         self.ends: Array | None = None
+        #: Scores to add, as a table of shape (n_rows, m) and each node's row of it.
+        self.preferences: tuple[Array, Array] | None = None
         if spans is not None:
             first, pairs, last = bio_constraints(spans)
             self.transitions = self.transitions.without(~pairs)
@@ -169,10 +171,19 @@ class ChainDecoder(Decoder):
         other.transitions, other.bans_pairs = self.transitions.without(banned), True
         return other
 
+    def preferring(self, table: Array, rows: Array) -> "ChainDecoder":
+        """Return a decoder of one corpus, which adds ``table[rows[t]]`` to node t's scores."""
+        other = copy.copy(self)
+        other.preferences = table, rows
+        return other
+
     def unary(self, corpus: Corpus, start: int, stop: int) -> Array:
         if len(self.transitions.triples):
             self._check_lengths(corpus.offsets[start : stop + 1], start)
         scores = self.scorer(corpus, start, stop)
+        if self.preferences is not None:
+            table, rows = self.preferences
+            scores += table[rows[corpus.nodes_of(start, stop)]]
         if self.ends is not None:
             edges = run_of(corpus.offsets, start, stop)
             filled = edges[1:] > edges[:-1]

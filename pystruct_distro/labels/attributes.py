@@ -19,7 +19,7 @@ SEPARATORS = ("|", "-", ".")
 SHARING = 0.5
 #: The key of a name's first part, which in a tag is the part of speech.
 HEAD = ""
-# Enough to settle attributes that always stand together, which then share their effect.
+# Enough to fit attributes that always stand together, which then share their effect.
 _RIDGE = 0.1
 _PIECE = regex.compile(
     r"""(?V1x)
@@ -54,8 +54,8 @@ def parts_of(name: Hashable, sep: str = "auto") -> frozenset[str]:
 def attribute_table(sets: Sequence[frozenset[str]]) -> Matrix:
     """Mark each label's attributes, in a CSR matrix of shape (m, n) whose columns are sorted."""
     columns = {attribute: j for j, attribute in enumerate(sorted(frozenset().union(*sets)))}
-    indices = [j for own in sets for j in sorted(map(columns.__getitem__, own))]
-    indptr = offsets_of([len(own) for own in sets])
+    indices = [j for each in sets for j in sorted(map(columns.__getitem__, each))]
+    indptr = offsets_of(list(map(len, sets)))
     return sparse.csr_matrix((np.ones(len(indices)), indices, indptr), (len(sets), len(columns)))
 
 
@@ -67,7 +67,8 @@ def shared_separator(labels: Collection[Hashable]) -> str | None:
     for sep in SEPARATORS:
         sets = [set(name.split(sep)) - {""} for name in names]
         counts = Counter(attribute for attributes in sets for attribute in attributes)
-        sharing = sum(len(own) > 1 and max(map(counts.__getitem__, own)) > 1 for own in sets)
+        compound = [attributes for attributes in sets if len(attributes) > 1]
+        sharing = sum(any(counts[x] > 1 for x in attributes) for attributes in compound)
         if sharing > SHARING * len(names):
             return sep
     return None
@@ -117,9 +118,9 @@ class Attributes:
 
     def __init__(self, labels: Sequence[str], sep: str, counts: Array) -> None:
         parts = [attributes_by_key(label, sep) for label in labels]
-        self._keys = {part: key for own in parts for key, part in own.items()}
+        self._keys = {part: key for by_key in parts for key, part in by_key.items()}
         names = sorted(self._keys)
-        members = np.array([[name in own.values() for name in names] for own in parts])
+        members = np.array([[name in by_key.values() for name in names] for by_key in parts])
         order = np.argsort(-counts @ members, kind="stable")
         self.names, self.members = [names[j] for j in order], members[:, order]
         self.counts = counts @ self.members
@@ -134,7 +135,8 @@ class Attributes:
 
     def contrast(self, j: int) -> Array:
         """Return weights over the labels, (m,), that set an attribute against its rivals."""
-        own = self.shares[:, j]
+        shares = self.shares[:, j]
         if rivals := self.rivals(j):
-            own = own - np.average(self.shares[:, rivals], axis=1, weights=1 + self.counts[rivals])
-        return own - own.mean()  # What every label gets decides nothing.
+            weights = 1 + self.counts[rivals]
+            shares = shares - np.average(self.shares[:, rivals], axis=1, weights=weights)
+        return shares - shares.mean()  # What every label gets decides nothing.

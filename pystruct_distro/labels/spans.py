@@ -3,10 +3,14 @@
 A span tag is ``O``, a role alone, or a role and a type joined by ``-`` or ``_`` in either order:
 ``B-PER`` or ``PER-B``. The roles are ``B`` (begins), ``I`` or ``M`` (inside), ``E`` or ``L`` (ends)
 and ``S``, ``U`` or ``W`` (a span of one token).
+
+A token in several spans has a *joined* tag, such as ``I-FAC+B-PER``: a tag for each *layer*, from
+the outside in. Each layer is read, and constrained, as if it stood alone.
 """
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +24,10 @@ _ROLE_LAST = re.compile(r"(?P<kind>.+)[-_](?P<role>[BIMELSUW])", re.DOTALL)
 # Sizes (S, M, L) and tags such as NOUN-S parse too, so a label set must also have one of these.
 _TELLING = re.compile(r"[BI]([-_].*)?|[ELSU]-.+|.+[-_][BI]", re.DOTALL)
 OUTSIDE = ("O", "")
+# A backslash keeps the plus of a type such as HLA+B-27 from parting layers.
+_NEXT_LAYER = r"\+(?=[BI]-|O\+)"
+_ESCAPED = r"\+"
+_BETWEEN_LAYERS = re.compile(rf"(?<!\\){_NEXT_LAYER}")
 
 
 class StrayTagWarning(UserWarning):
@@ -27,7 +35,10 @@ class StrayTagWarning(UserWarning):
 
 
 class Spans(NamedTuple):
-    """Each span's first and last token, and the number of its type; all of shape (n_spans,)."""
+    """Each span's first and last token, and the number of its type; all of shape (n_spans,).
+
+    They are distinct, and in the order of their first tokens. A span comes before those in it.
+    """
 
     first: Array
     last: Array
@@ -35,16 +46,12 @@ class Spans(NamedTuple):
 
     def among(self, others: "Spans") -> Array:
         """Tell for each span whether `others` has it too, with the same ends and type."""
-        _, own, other = np.intersect1d(self.first, others.first, True, return_indices=True)
-        shared = np.zeros(len(self.first), dtype=bool)
-        shared[own] = (self.last[own] == others.last[other]) & (
-            self.kind[own] == others.kind[other]
-        )
-        return shared
+        sizes = np.maximum(np.max(self, axis=1, initial=0), np.max(others, axis=1, initial=0)) + 1
+        return np.isin(*(np.ravel_multi_index(spans, sizes) for spans in (self, others)))
 
 
 class SpanReader:
-    """Finds the spans in sentences of label numbers, as seqeval does by default.
+    """Finds the spans in sentences of label numbers, as seqeval does by default in each layer.
 
     An ``I`` or ``E`` that continues no span starts one. A label that is no span tag lies outside
     every span. The number m stands for an unknown label: a run of those is a span of its own type.
@@ -60,22 +67,75 @@ class SpanReader:
     """
 
     def __init__(self, labels: Sequence[Hashable]) -> None:
-        tags = [tag or OUTSIDE for tag in parse_tags(labels)]
-        self.kinds = sorted({kind for role, kind in tags if role != "O"})
+        layers = parse_layers(labels)
+        self.kinds = sorted({kind for tags in layers for role, kind in tags if role != "O"})
         numbers = {kind: i for i, kind in enumerate(self.kinds)}
-        roles = np.array([*(role for role, _ in tags), "I"])
-        self._kind = np.array([*(numbers.get(kind, -1) for _, kind in tags), len(numbers)])
+        # Each of these tables has shape (n_layers, m + 1).
+        roles = np.array([[*(role for role, _ in tags), "O"] for tags in layers])
+        roles[0, -1] = "I"
+        self._kind = np.array(
+            [[*(numbers.get(kind, -1) for _, kind in tags), len(numbers)] for tags in layers]
+        )
         self._inside = roles != "O"
         self._opens, self._continues = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
 
     def read(self, Y: Array, offsets: Array) -> Spans:
         """Find the spans in stacked labels `Y`; sentence i is ``Y[offsets[i]:offsets[i + 1]]``."""
-        kind, inside = self._kind[Y], self._inside[Y]
-        joined = np.zeros(len(Y) + 1, dtype=bool)  # Whether token t is in token t - 1's span.
-        joined[1:-1] = self._opens[Y[:-1]] & self._continues[Y[1:]] & (kind[:-1] == kind[1:])
-        joined[offsets] = False
-        first = np.flatnonzero(inside & ~joined[:-1])
-        return Spans(first, np.flatnonzero(inside & ~joined[1:]), kind[first])
+        layers = [self._read_layer(layer, Y, offsets) for layer in range(len(self._kind))]
+        if len(layers) == 1:
+            return layers[0]
+        first, last, kind = np.concatenate(layers, axis=1)
+        first, negated_last, kind = np.unique([first, -last, kind], axis=1)
+        return Spans(first, -negated_last, kind)
+
+    def _read_layer(self, layer: int, Y: Array, offsets: Array) -> Spans:
+        kind, inside = self._kind[layer][Y], self._inside[layer][Y]
+        opens, continues = self._opens[layer][Y], self._continues[layer][Y]
+        goes_on = np.zeros(len(Y) + 1, dtype=bool)  # Whether token t is in token t - 1's span.
+        goes_on[1:-1] = opens[:-1] & continues[1:] & (kind[:-1] == kind[1:])
+        goes_on[offsets] = False
+        first = np.flatnonzero(inside & ~goes_on[:-1])
+        return Spans(first, np.flatnonzero(inside & ~goes_on[1:]), kind[first])
+
+
+def tags_for(n_tokens: int, spans: Iterable[tuple[int, int, str]]) -> list[str]:
+    """Return the BIO tags of (start, stop, type) spans of tokens, joined where they overlap.
+
+    Each span takes the first layer that is free. So where two cross, a layer may be ``O``.
+    """
+    stacks: dict[int, list[str]] = {}
+    stops: list[int] = []  # of the latest span in each layer
+    for start, stop, kind in sorted(spans, key=outer_first):
+        layer = next((i for i, taken in enumerate(stops) if taken <= start), len(stops))
+        stops[layer : layer + 1] = [stop]
+        for t in range(start, stop):
+            stack = stacks.setdefault(t, [])
+            stack += ["O"] * (layer + 1 - len(stack))
+            stack[layer] = tag_of("B" if t == start else "I", kind)
+    return ["+".join(stacks[t]) if t in stacks else "O" for t in range(n_tokens)]
+
+
+def tag_of(role: str, kind: str) -> str:
+    """Return the tag of one layer."""
+    return f"{role}-{re.sub(_NEXT_LAYER, lambda _: _ESCAPED, kind) if '+' in kind else kind}"
+
+
+def outer_first(span: tuple[int, int, str]) -> tuple[int, int, str]:
+    """Return the key that sorts spans by their starts, and each before those inside it."""
+    start, end, kind = span
+    return start, -end, kind
+
+
+def layers_of(label: Hashable) -> list[Hashable]:
+    """Split a joined tag. Any other label is its own one layer."""
+    is_joined = isinstance(label, str) and "+" in label and label[:2] in ("B-", "I-", "O+")
+    return list(_BETWEEN_LAYERS.split(str(label))) if is_joined else [label]
+
+
+def parse_layers(labels: Sequence[Hashable]) -> list[list[tuple[str, str]]]:
+    """Return, for each layer, every label's role and type there. A stray is `OUTSIDE`."""
+    layers = list(zip_longest(*map(layers_of, labels), fillvalue="O")) or [()]
+    return [[tag or OUTSIDE for tag in parse_tags(layer)] for layer in layers]
 
 
 def is_bio(labels: Iterable[Hashable]) -> bool:
@@ -110,6 +170,7 @@ def bio_constraints(labels: Iterable[Hashable]) -> tuple[np.ndarray, np.ndarray,
     ``I-X`` and ``E-X`` must follow ``B-X`` or ``I-X``, if the label set has ``B-X``.
     ``B-X`` and ``I-X`` must precede ``I-X`` or ``E-X``, if the label set has ``E-X``.
     IOB1, where ``I-X`` starts a span although ``B-X`` exists, breaks the first rule.
+    Joined tags such as ``I-FAC+B-PER`` keep to the rules in each layer.
 
     Parameters
     ----------
@@ -126,7 +187,11 @@ def bio_constraints(labels: Iterable[Hashable]) -> tuple[np.ndarray, np.ndarray,
     if (stray := strays(names)).any() and not is_bio(names):
         label = names[stray.argmax()]
         raise ValueError(f"label {label!r} is not a span tag such as 'B-PER', 'I-PER' or 'O'")
-    tags = [tag or OUTSIDE for tag in parse_tags(names)]
+    first, pairs, last = zip(*map(_layer_constraints, parse_layers(names)), strict=True)
+    return np.all(first, axis=0), np.all(pairs, axis=0), np.all(last, axis=0)
+
+
+def _layer_constraints(tags: list[tuple[str, str]]) -> tuple[Array, Array, Array]:
     present = set(tags)
     kinds = np.array([kind for _, kind in tags], dtype=object)
     opens = np.array([role in "BI" for role, _ in tags], dtype=bool)
@@ -142,7 +207,7 @@ def are_valid(labels: Sequence[Hashable], Y: Array, offsets: Array) -> bool:
     first, pairs, last = bio_constraints(labels)
     stray, edges = strays(labels), np.unique(offsets)
     pairs = pairs | stray | stray[:, None]  # a stray may stand for any tag
-    first, pairs, last = (np.pad(own, (0, 1), constant_values=True) for own in (first, pairs, last))
+    first, pairs, last = (np.pad(x, (0, 1), constant_values=True) for x in (first, pairs, last))
     follows = pairs[Y[:-1], Y[1:]]
     follows[edges[1:-1] - 1] = True
     return bool(follows.all() and first[Y[edges[:-1]]].all() and last[Y[edges[1:] - 1]].all())
@@ -151,7 +216,8 @@ def are_valid(labels: Sequence[Hashable], Y: Array, offsets: Array) -> bool:
 def parse_tags(labels: Sequence[Hashable]) -> list[tuple[str, str] | None]:
     """Apply `parse_tag` to a label set, which settles how to read a tag such as ``L-B``.
 
-    The role is its last letter if more of the labels can be read that way.
+    The role is its last letter if more of the labels can be read that way. Of a joined tag, only
+    the outermost layer is read.
     """
     by_first, by_last = ([_parse(form, x) for x in labels] for form in (_ROLE_FIRST, _ROLE_LAST))
     if by_last.count(None) < by_first.count(None):
@@ -167,7 +233,9 @@ def parse_tag(label: Hashable) -> tuple[str, str] | None:
 def _parse(form: re.Pattern[str], label: Hashable) -> tuple[str, str] | None:
     if not isinstance(label, str):
         return None
-    if label == "O":
+    outermost = str(layers_of(label)[0])
+    if outermost == "O":
         return OUTSIDE
-    found = form.fullmatch(label)
-    return (_ROLES[found["role"]], found["kind"] or "") if found else None
+    if not (found := form.fullmatch(outermost)):
+        return None
+    return _ROLES[found["role"]], (found["kind"] or "").replace(_ESCAPED, "+")

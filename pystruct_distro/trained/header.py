@@ -83,6 +83,7 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     "bias": (bool,),
     "compact": (bool,),
     "featuriser": (dict, _NONE),
+    "edits": (dict, _NONE),
     "C": (float, int, _NONE),
     "dev_metric": (str,),
     "first_vectors": (bool,),

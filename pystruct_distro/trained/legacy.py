@@ -8,10 +8,15 @@ import numpy as np
 from ..checks import require
 from ..features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
 from ..features.interners import encoded
+from ..features.raw.binary import BinaryTagger
+from ..features.raw.tokens import characters
+from ..features.raw.words import LONGEST, WordModel, spellings
+from ..features.templates.engine import Engine
 from ..features.templates.lexicon import Lexicon
 from ..features.templates.setting import FeatureSet
 from ..features.templates.vocabulary import EDGES, Vocabulary
 from ..features.tfidf import DocumentFeaturiser
+from ..features.tokenizer import Tokenizer
 from .decision import Decision
 
 # What a file of format 1 means by the fields that it lacks.
@@ -44,6 +49,10 @@ def completed_header(header: dict[str, Any]) -> dict[str, Any]:
         if loss == "log" and given.get("loss") == "hinge" and given.get("learner"):
             header["settings"] = given | {"loss": "auto"}
         header["featuriser"] = _with_runtime(header.get("featuriser"))
+        header["edits"] = None
+        if isinstance(data := header.get("featuriser"), dict):
+            header["featuriser"] = data = dict(data)
+            header["affixes"] = data.pop("tokenizer", None)
     return header
 
 
@@ -105,6 +114,38 @@ def featuriser_of(kind: str, names: Sequence[str]) -> Featuriser:
     _fill(words.vocabulary, names, numbers, [string for _, _, string in parts], sides)
     words.lexicon = Lexicon([name[2:] for name in names if name.startswith("w=")])
     return words
+
+
+def tokenizer_of(affixes: Any, words: Sequence[str]) -> Tokenizer:
+    """Return a tokenizer that splits as formats 1 to 3 did: at each longest prefix and suffix.
+
+    ``affixes`` is the file's tokenizer. Without one, the tagger's ``words`` showed its clitics.
+    """
+    from_texts = affixes is not None
+    match affixes if from_texts else _affixes_among(words):
+        case {"needs_function": bool(needs_function), "cuts": dict(cuts), **rest} if all(
+            isinstance(offsets, list) for offsets in cuts.values()
+        ):
+            vocabulary = Vocabulary((engine := Engine(FeatureSet(["form"]))).kinds)
+            _fill(vocabulary, [LONGEST], [1], [LONGEST])  # a gap's first column is its kind
+            departs = BinaryTagger(engine, vocabulary, np.ones(1, np.float32))
+            listed = {word: [[at, False] for at in offsets] for word, offsets in cuts.items()}
+            model = WordModel.restore(rest | {"cuts": listed, "expansions": {}}, departs, None)
+            function = characters if rest.get("characters") else None
+            return Tokenizer(function, needs_function, from_texts, model, examples=None)
+    raise ValueError(f"its tokenizer is incomplete: {affixes!r:.60}")
+
+
+def _affixes_among(words: Sequence[str]) -> dict[str, Any]:
+    short = [word.replace("’", "'") for word in words if len(word) < 4]
+    suffixes = [x for x in short if x == "n't" or (x[:1] == "'" and x[1:].isalpha())]
+    return {
+        "needs_function": False,
+        "cuts": {},
+        "prefixes": [*spellings(x for x in short if x[-1:] == "'" and x[:-1].isalpha())],
+        "suffixes": [*spellings(suffixes)],
+        "characters": max(map(len, words), default=0) == 1,
+    }
 
 
 def _fill(

@@ -17,7 +17,8 @@ from ..checks import require
 from ..core.output import atomic_write
 from ..core.types import Array
 from ..core.weights import Quantised, Weights, one_hot_vectors
-from ..features.featuriser import Featuriser, MatrixFeaturiser
+from ..features.featuriser import Featuriser, MatrixFeaturiser, WordFeaturiser
+from ..labels.edits import Edits
 from ..labels.names import Labels, distinct
 from ..labels.spans import bio_constraints
 from .archive import Archive, as_text, write_archive
@@ -34,7 +35,7 @@ from .header import (
     members,
 )
 from .history import History, Plan
-from .legacy import featuriser_in_info, featuriser_of
+from .legacy import featuriser_in_info, featuriser_of, tokenizer_of
 from .model import Trained
 from .tagger import TrainedTagger
 
@@ -136,11 +137,13 @@ def _own_parts(trained: Any) -> tuple[dict[str, Any], dict[str, Array]]:
     featuriser = trained.featuriser
     data, arrays = (featuriser and featuriser.state()) or (None, {})
     fields = {"input": featuriser.kind if featuriser else "matrices", "featuriser": data}
+    fields["edits"] = None
     if trained.kind == "classifier":
         fields |= {"order": 0, "bio": False, "named_features": bool(trained.columns)}
         fields |= {"multilabel": trained.multilabel, "listed": trained.listed}
         return fields, arrays | {"feature_names": as_text(trained.columns)}
     fields |= {"order": trained.order, "bio": trained.bio}
+    fields["edits"] = trained.edits and trained.edits.state()
     return fields | {"named_features": False, "multilabel": False, "listed": False}, arrays
 
 
@@ -223,7 +226,13 @@ def _read(archive: Archive) -> Trained:
         return TrainedClassifier(**shared, **own, columns=names, featuriser=_texts(header, found))
     if header["bio"]:
         bio_constraints(labels.titles)  # refuses labels that are not span tags
-    return TrainedTagger(**shared, featuriser=_featuriser(header, found), bio=header["bio"])
+    featuriser, edits = _featuriser(header, found), None
+    if isinstance(featuriser, WordFeaturiser) and featuriser.tokenizer and header["version"] < 4:
+        featuriser.tokenizer = tokenizer_of(header.get("affixes"), featuriser.lexicon.words)
+    if header["edits"] is not None:
+        check(featuriser.kind == "words", "only a tagger of words has edits")
+        edits = Edits.restore(header["edits"], labels.names)
+    return TrainedTagger(**shared, featuriser=featuriser, bio=header["bio"], edits=edits)
 
 
 def _featuriser(header: dict[str, Any], found: dict[str, Any]) -> Featuriser:

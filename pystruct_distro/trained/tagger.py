@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, pairwise, product
 from typing import Any
 
@@ -13,17 +13,23 @@ from ..core.contraction import expand
 from ..core.corpus import Corpus, chain_corpus, run_of
 from ..core.types import Array
 from ..core.weights import Weights
-from ..features.featuriser import Featuriser, WordFeaturiser
-from ..features.sentences import as_sentences, chunks
+from ..features.featuriser import Featuriser
+from ..features.raw.annotated import Span, rereadable
+from ..features.raw.tokens import Splitter, Token
+from ..features.sentences import Tokens, chunks, words_of
 from ..features.templates.engine import SHORT_TOKENS, Reader
-from ..features.tokenizer import Span, Splitter, Token, Tokenizer, as_texts, listed
+from ..features.tokenizer import Tokenizer
 from ..inference.chain import ChainDecoder, log_probabilities, marginals
-from ..inference.constraints import per_sentence, read_allowed, read_forbidden
+from ..inference.constraints import read_allowed, read_forbidden
 from ..inference.threads import check_jobs, map_in_threads, using_threads
-from ..labels.reading import read_sentences
+from ..labels.edits import Edits
+from ..labels.reading import as_sequences, read_sentences
 from ..labels.spans import SpanReader, is_bio
+from .batch import Batch, KBest, joined_k_best, joined_labels, joined_max_marginals
 from .model import Trained
 
+#: What an edit gains by making a known lemma, on each loss's scale. Chosen on UD dev sets.
+KNOWN_LEMMA_BONUS = {"hinge": 0.4, "log": 3.0}
 _WORTH_THREADS = 5000  # tokens
 
 
@@ -36,6 +42,8 @@ class TrainedTagger(Trained):
     featuriser : Featuriser
     bio : bool
         Whether it decodes valid spans only.
+    edits : Edits or None
+        If its labels are edits of words, what makes lemmas of them.
     splitter, n_jobs
         What `using` was given. Files leave them out.
     """
@@ -44,6 +52,7 @@ class TrainedTagger(Trained):
 
     featuriser: Featuriser
     bio: bool = False
+    edits: Edits | None = None
     splitter: Splitter | None = None
     n_jobs: int | None = 1
 
@@ -55,6 +64,16 @@ class TrainedTagger(Trained):
     def order(self) -> int:
         """1 if it scores pairs of labels, 2 if triples too."""
         return 2 if "triples" in self.weights.blocks else 1
+
+    @cached_property
+    def has_spans(self) -> bool:
+        """Whether its labels are span tags."""
+        return self.bio or is_bio(self.labels.titles)
+
+    @property
+    def writes_lemmas(self) -> bool:
+        """Whether `predict` gives lemmas, and `classes_` holds the edits that make them."""
+        return self.edits is not None
 
     def using(
         self, *, tokenizer: Splitter | None = None, n_jobs: int | None = 1
@@ -68,11 +87,11 @@ class TrainedTagger(Trained):
     def predict(self, X: Any, *, allowed: Any = None, forbidden: Any = None) -> list[list[Any]]:
         """Return the best labels of each sentence.
 
-        A tagger that was trained on texts answers strings as `predict_spans` does.
-
         Parameters
         ----------
-        X : list of sentences, of the kind that the tagger was trained on
+        X : list of sentences, of the kind that the tagger was trained on, or of raw texts
+            A text gets a label for each word that `tokenize` lists. But a tagger that was trained
+            on texts answers as `predict_spans` does.
         allowed : list, optional
             For each sentence None, or for each of its tokens None, a label, or a list or set of
             the labels to choose from. None allows any.
@@ -92,11 +111,10 @@ class TrainedTagger(Trained):
         is_one = type(X) is list and len(X) == 1 and type(X[0]) is list
         if is_one and is_free and (labels := self._tag_one(X[0])):
             return [labels]
-        if self.featuriser.tokenizer and is_free:
-            X = listed(X)
-            if is_sequence(X) and isinstance(next(iter(X), None), str):
-                return self.predict_spans(X)
-        return self._decode(X, allowed, forbidden, self._best)
+        batch = self._batch(X)
+        if batch.bounds and self.has_spans and (self.tokenizer.from_texts or self.splitter):
+            return self._spans(batch, allowed, forbidden)
+        return batch.by_sample(self._best(batch, allowed, forbidden), joined_labels)
 
     def predict_spans(self, X: Any) -> list[list[Span]]:
         """Find the spans in raw texts. Any tagger of words and span tags can.
@@ -108,14 +126,9 @@ class TrainedTagger(Trained):
         Returns
         -------
         list of list of (start, end, label)
-            For each text, in order. A span is ``text[start:end]``.
+            For each text, in order. A span is ``text[start:end]``, and comes before those in it.
         """
-        texts = self.tokenizer.tokenize(as_texts(X))
-        found = self.predict_token_spans([text.words for text in texts])
-        return [
-            [(text.starts[start], text.ends[stop - 1], label) for start, stop, label in spans]
-            for text, spans in zip(texts, found, strict=True)
-        ]
+        return self._spans(Batch.of_texts(X, self.tokenizer))
 
     def predict_token_spans(self, X: Any) -> list[list[Span]]:
         """Find the spans in sentences that are split into tokens already.
@@ -129,20 +142,11 @@ class TrainedTagger(Trained):
         list of list of (start, stop, label)
             A span is ``sentence[start:stop]``. One that holds another comes before it.
         """
-        reader = self._span_reader
-        sentences, offsets = as_sentences(X)
-        tags = chain.from_iterable(self.predict(sentences))
-        found = reader.read(self.labels.encode(list(tags)), offsets)
-        owners = offsets.searchsorted(found.first, side="right") - 1
-        places = owners, found.first - offsets[owners], found.last - offsets[owners], found.kind
-        spans: list[list[Span]] = [[] for _ in sentences]
-        for i, first, last, kind in zip(*(array.tolist() for array in places), strict=True):
-            spans[i].append((first, last + 1, reader.kinds[kind]))
-        return spans
+        return self._spans(Batch.of_sentences(X))
 
     def predict_k_best(
         self, X: Any, k: int, *, allowed: Any = None, forbidden: Any = None
-    ) -> list[list[tuple[list[Any], float]]]:
+    ) -> list[KBest]:
         """Return the ``k`` best labellings of each sentence, or all if there are fewer.
 
         The other arguments are those of `predict`.
@@ -152,9 +156,13 @@ class TrainedTagger(Trained):
         list of list of (labels, score)
             For each sentence, best first.
         """
-        names, k = self.labels.objects, check_count(k, "k")
-        found = self._decode(X, allowed, forbidden, lambda decoder, chunk: decoder.k_best(chunk, k))
-        return [list(zip(names[Y].tolist(), scores.tolist(), strict=True)) for Y, scores in found]
+        batch, k = self._batch(X), check_count(k, "k")
+        found = self._decode(batch, allowed, forbidden, partial(ChainDecoder.k_best, k=k))
+        best = [
+            list(zip(self._named(Y, sentence), scores.tolist(), strict=True))
+            for (Y, scores), sentence in zip(found, batch.sentences, strict=True)
+        ]
+        return batch.by_sample(best, partial(joined_k_best, k=k))
 
     def predict_max_marginals(
         self, X: Any, *, allowed: Any = None, forbidden: Any = None
@@ -169,7 +177,9 @@ class TrainedTagger(Trained):
         list of ndarray of shape (n_tokens, m)
             Columns are in the order of ``classes_``. A label that is ruled out has -inf.
         """
-        return self._decode(X, allowed, forbidden, ChainDecoder.max_marginals)
+        batch = self._batch(X)
+        found = self._decode(batch, allowed, forbidden, ChainDecoder.max_marginals)
+        return batch.by_sample(found, joined_max_marginals)
 
     def predict_marginals(
         self, X: Any, *, allowed: Any = None, forbidden: Any = None
@@ -183,7 +193,9 @@ class TrainedTagger(Trained):
         list of ndarray of shape (n_tokens, m)
             Columns are in the order of ``classes_``, and each row sums to 1.
         """
-        return self._decode(X, allowed, forbidden, marginals, self._unbiased)
+        batch = self._batch(X)
+        found = self._decode(batch, allowed, forbidden, marginals, self._unbiased)
+        return batch.by_sample(found, np.concatenate)
 
     def sequence_probability(
         self,
@@ -209,20 +221,28 @@ class TrainedTagger(Trained):
         -------
         ndarray of shape (n_sentences,)
         """
-        sentences, offsets = as_sentences(X)
-        if y is None:
-            y = self.predict(sentences, allowed=allowed, forbidden=forbidden)
+        batch = self._batch(X)
+        offsets = batch.sample_offsets
         if not offsets[-1]:
-            return np.zeros(len(sentences)) if log else np.ones(len(sentences))
-        numbers = read_sentences(y, offsets, self.labels).under(self.labels).numbers
-        waiting = np.where(numbers < len(self.labels), numbers, -1)
+            return np.zeros(len(offsets) - 1) if log else np.ones(len(offsets) - 1)
+        if y is None:
+            waiting = np.concatenate(self._decode(batch, allowed, forbidden, _best_numbers))
+        else:
+            y = as_sequences(y)
+            targets = read_sentences(y, offsets, self.labels)
+            if self.edits:
+                words = batch.by_sample(list(map(words_of, batch.sentences)), joined_labels)
+                targets = read_sentences(self.edits.labels(words, y), offsets, self.labels)
+            numbers = targets.under(self.labels).numbers
+            waiting = np.where(numbers < len(self.labels), numbers, -1)
 
         def run(decoder: ChainDecoder, corpus: Corpus) -> Array:
             nonlocal waiting
             in_chunk, waiting = np.split(waiting, [corpus.offsets[-1]])
             return log_probabilities(decoder, corpus, in_chunk)
 
-        found = self._decode(sentences, allowed, forbidden, run, self._unbiased, in_order=True)
+        found = self._decode(batch, allowed, forbidden, run, self._unbiased, in_order=True)
+        found = batch.by_sample(found, sum)
         return np.array(found) if log else np.exp(found)
 
     def tokenize(self, text: Any) -> list[Token]:
@@ -235,25 +255,28 @@ class TrainedTagger(Trained):
         Returns
         -------
         list of (word, start, end)
-            Named tuples, with the word at ``text[start:end]``.
+            Named tuples, with the word at ``text[start:end]``. Words that are spelt otherwise in
+            their multiword token all have its offsets.
         """
-        return list(map(Token, *self.tokenizer(text)))
+        return list(map(Token, *self.tokenizer(text)[:3]))
+
+    def sentences(self, text: Any) -> list[list[Token]]:
+        """Return the words of `tokenize`, in the sentences in which they are tagged."""
+        words = self.tokenizer(text)
+        bounds = self.tokenizer.find_sentences([text], [words])
+        return bounds.split([list(map(Token, *words[:3]))]) if words.words else []
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """What splits raw text for it."""
-        featuriser = self.featuriser
-        if not isinstance(featuriser, WordFeaturiser) or featuriser.n_columns > 1:
+        if self.featuriser.tokenizer is None:
             raise ValueError("only a tagger that was trained on words alone can read raw text")
-        tokenizer = featuriser.tokenizer or Tokenizer.for_words(featuriser.lexicon.words)
-        return tokenizer.using(self.splitter)
+        return self.featuriser.tokenizer.ready().using(self.splitter)
 
-    @cached_property
-    def _span_reader(self) -> SpanReader:
-        names = self.labels.titles
-        if not (self.bio or is_bio(names)):
-            raise ValueError(f"spans need tags such as B-PER, but the labels are {names!r:.60}")
-        return SpanReader(names)
+    def best_labels(self, corpus: Corpus, sentences: list[Any]) -> list[list[Any]]:
+        """Do `predict` for sentences whose features are made already."""
+        decoder = self._for_sentences(self._decoder, sentences, corpus.offsets)
+        return list(map(self._named, _best_numbers(decoder, corpus), sentences))
 
     def is_known(self, word: str) -> bool:
         """Tell whether a word, in any case, stood in the training set of a tagger of words."""
@@ -264,6 +287,39 @@ class TrainedTagger(Trained):
         table = expand(self.weights["pairs"].astype(np.float64), self.weights.basis, 2)
         pairs = product(self.labels.names, self.labels.names)
         return dict(zip(pairs, table.ravel().tolist(), strict=True))
+
+    def _batch(self, X: Any) -> Batch:
+        """Read sentences, or raw texts if the first sample is a string."""
+        X = rereadable(X)
+        is_list = is_sequence(X) and getattr(X, "ndim", 1) == 1
+        if not (is_list and self.featuriser.tokenizer and isinstance(next(iter(X), None), str)):
+            return Batch.of_sentences(X)
+        batch = Batch.of_texts(X, self.tokenizer)
+        words = [text.words for text in batch.texts]
+        if len(words) > 1 and words == [[text] for text in X] and not self.tokenizer.from_texts:
+            return Batch.of_sentences(X)  # It refuses what is one sentence without its brackets.
+        return batch
+
+    def _spans(self, batch: Batch, allowed: Any = None, forbidden: Any = None) -> list[list[Span]]:
+        """Return each sample's spans: of characters in a text, and of tokens in a sentence."""
+        reader, offsets = self._span_reader, batch.sample_offsets
+        tags = joined_labels(self._best(batch, allowed, forbidden))
+        found = reader.read(self.labels.encode(tags), batch.offsets)
+        owners = offsets.searchsorted(found.first, side="right") - 1
+        places = owners, found.first - offsets[owners], found.last - offsets[owners], found.kind
+        spans: list[list[Span]] = [[] for _ in offsets[1:]]
+        for i, first, last, kind in zip(*(array.tolist() for array in places), strict=True):
+            text = batch.texts[i] if batch.bounds else None
+            start, end = (text.starts[first], text.ends[last]) if text else (first, last + 1)
+            spans[i].append((start, end, reader.kinds[kind]))
+        return spans
+
+    @cached_property
+    def _span_reader(self) -> SpanReader:
+        names, titles = self.labels.names, self.labels.titles
+        if not self.has_spans:
+            raise ValueError(f"spans need tags such as B-PER, but the labels are {titles!r:.60}")
+        return SpanReader(names if is_bio(names) else titles)
 
     @cached_property
     def _decoder(self) -> ChainDecoder:
@@ -287,7 +343,7 @@ class TrainedTagger(Trained):
 
     def _tag_one(self, words: list[Any]) -> list[Any] | None:
         """Tag a short sentence of words quickly. None leaves it to `_decode` and its errors."""
-        if not (0 < len(words) <= SHORT_TOKENS and type(words[0]) is str):
+        if self.edits or not (0 < len(words) <= SHORT_TOKENS and type(words[0]) is str):
             return None
         try:
             reader: Reader | None = self._idle_readers.pop()
@@ -302,13 +358,37 @@ class TrainedTagger(Trained):
         self._idle_readers.append(reader)
         return None if labels is None else self.labels.objects.take(labels).tolist()
 
-    def _best(self, decoder: ChainDecoder, corpus: Corpus) -> list[Any]:
-        flat = self.labels.objects[decoder.decode(corpus).labellings].tolist()
-        return [flat[start:stop] for start, stop in pairwise(corpus.offsets.tolist())]
+    def _best(self, batch: Batch, allowed: Any, forbidden: Any) -> list[list[Any]]:
+        """Return the best labels of each sentence."""
+        sentences, is_free = batch.sentences, allowed is None and forbidden is None
+        is_one = len(sentences) == 1 and type(sentences[0]) is list
+        if batch.bounds and is_one and is_free and (labels := self._tag_one(sentences[0])):
+            return [labels]
+        found = self._decode(batch, allowed, forbidden, _best_numbers)
+        return list(map(self._named, found, sentences))
+
+    def _named(self, numbers: Array, sentence: Any) -> list[Any]:
+        """Return the labels, or the lemmas, of one labelling of a sentence or of each row."""
+        labels: list[Any] = self.labels.objects[numbers].tolist()
+        if self.edits is None:
+            return labels
+        if numbers.ndim == 2:
+            return [self._named(row, sentence) for row in numbers]
+        return list(map(self.edits.lemma, words_of(sentence), labels))
+
+    def _for_sentences(
+        self, decoder: ChainDecoder, sentences: list[Any], offsets: Array
+    ) -> ChainDecoder:
+        """Return the decoder, knowing which edits suit these sentences' words if it has any."""
+        if self.edits is None:
+            return decoder
+        tokens, bonus = Tokens(sentences, offsets, [0]), KNOWN_LEMMA_BONUS[self.loss]
+        table = self.edits.preferences(tokens.strings[0], self.labels.names, bonus)
+        return decoder.preferring(table, tokens.types[0])
 
     def _decode(
         self,
-        X: Any,
+        batch: Batch,
         allowed: Any,
         forbidden: Any,
         run: Callable[[ChainDecoder, Corpus], Iterable[Any]],
@@ -316,25 +396,25 @@ class TrainedTagger(Trained):
         in_order: bool = False,
     ) -> list[Any]:
         """Featurise one chunk at a time, and join what ``run`` makes of each."""
-        sentences, offsets = as_sentences(X)
+        sentences, offsets = batch.sentences, batch.offsets
         decoder = base or self._decoder
         if forbidden is not None:
             decoder = decoder.without(read_forbidden(forbidden, self.labels))
         if allowed is not None:
-            allowed = per_sentence(allowed, len(sentences))
+            allowed = batch.allowed_by_sentence(allowed)
 
         def run_chunk(chunk: tuple[int, int]) -> list[Any]:
             start, stop = chunk
-            bounds = run_of(offsets, start, stop)
+            part, bounds = sentences[start:stop], run_of(offsets, start, stop)
             try:
-                rows = self.featuriser.transform(sentences[start:stop], bounds)
+                rows = self.featuriser.transform(part, bounds)
                 # Decoders read the tokens only, so the corpus need not list pairs or triples.
                 corpus = chain_corpus(rows, bounds, 0)
                 if allowed is not None:
                     corpus = corpus.within(read_allowed(allowed[start:stop], self.labels, bounds))
-                return list(run(decoder, corpus))
+                return list(run(self._for_sentences(decoder, part, bounds), corpus))
             except SampleError as error:  # `numbered_from` would show in the time of one sentence
-                raise SampleError(start + error.index, error.rest, "sentence") from None
+                raise batch.error(start + error.index, error.rest) from None
 
         # An encoder has threads of its own.
         is_large = offsets.item(-1) >= _WORTH_THREADS and not self.featuriser.dense
@@ -343,3 +423,8 @@ class TrainedTagger(Trained):
             with using_threads(n):
                 return list(chain.from_iterable(map_in_threads(run_chunk, chunks(offsets, n))))
         return list(chain.from_iterable(map(run_chunk, chunks(offsets))))
+
+
+def _best_numbers(decoder: ChainDecoder, corpus: Corpus) -> list[Array]:
+    numbers = np.asarray(decoder.decode(corpus).labellings)
+    return [numbers[start:stop] for start, stop in pairwise(corpus.offsets.tolist())]

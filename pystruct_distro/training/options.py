@@ -12,8 +12,8 @@ from sklearn.utils import check_random_state
 from ..checks import check_count, check_number, is_flag, is_sequence, is_word, require
 from ..features.pretrained.dense import DenseFeatures
 from ..features.pretrained.encoder import Encoder
+from ..features.raw.tokens import Splitter
 from ..features.templates.setting import check_features
-from ..features.tokenizer import Splitter
 from ..inference.threads import check_jobs
 from .solvers.base import Backend, Seed
 from .vectors.starts import STARTS

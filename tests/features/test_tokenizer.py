@@ -1,187 +1,156 @@
-"""Raw texts with spans of characters, through the tagger."""
+"""Words and sentences of raw text, as a tagger learns them from tokens."""
 
-import io
 import pickle
-import random
-from types import SimpleNamespace
+from itertools import product
+from pathlib import Path
 
+import numpy as np
 import pytest
-from sklearn.model_selection import cross_val_score
 
-from pystruct_distro import DistroTagger, evaluate, load, span_f1_scorer
-from pystruct_distro.features.tokenizer import Tokenizer
+from format_samples import save
+from pystruct_distro import DistroTagger, load, read
+from pystruct_distro.training.data import tokenizers
+from raw_samples import saved, treebank
 
-
-def marked(*texts):
-    """Turn ``"to [Oslo|LOC]"`` into texts and spans."""
-    X, y = [], []
-    for text in texts:
-        plain, *rest = text.split("[")
-        y.append([])
-        for piece in rest:
-            span, after = piece.split("]")
-            words, label = span.split("|")
-            y[-1].append((len(plain), len(plain + words), label))
-            plain += words + after
-        X.append(plain)
-    return X, y
+MODELS = Path(__file__).parents[1] / "trained" / "data"
 
 
-def saved(tagger):
-    tagger.save(file := io.BytesIO())
-    return load(file)
+def words(tagger, text):
+    return " ".join(token.word for token in tagger.tokenize(text))
 
 
-class Doc(list):
-    """What is used of spaCy's."""
-
-    def __init__(self, text):
-        super().__init__(SimpleNamespace(text=word) for word in text.split(" "))
-        self.text = text
-
-
-X, Y = marked(
-    "[Ada Lind|PER] went to [London|LOC], then home.",
-    "👩‍👩‍👧 [Zoe\u0308|PER] went to [New\r\nYork|LOC]!\r\n",
-    "",
-    "\ufeff[Bo|PER][東京|LOC]へ行く",
-    "Nobody went.",
-)
+def trained_on(*sentences):
+    X = [sentence.split() for sentence in sentences]
+    return DistroTagger().fit(X, [["AB"[i % 2] for i in range(len(x))] for x in X])
 
 
 @pytest.fixture(scope="module")
-def tagger():
-    return DistroTagger().fit(X * 3, Y * 3)
+def tagger(tmp_path_factory):
+    path = save(tmp_path_factory.mktemp("raw"), treebank(60)[0])
+    return DistroTagger(loss="log").fit(*read(path))
 
 
 @pytest.mark.parametrize(
-    "tokens",
+    ("training", "text", "expected"),
     [
-        "London|,| |can't| |3.14| |e|-|mail|...",
-        "(|https://a.b/c_(d)?e=1|)|,| |www.a.b|.| |@ada_1|:| |#tag| |a.b@c.org|.",
-        "👩‍👩‍👧|👍🏽|🇩🇪|🇫🇷|❤️|x",
-        "Cafe\u0301s|\r\n|हिन्दी|\xa0|서울에서|\u200e|می\u200cروم|\u202f|!|\ud800",
-        "東|京|タ|ワ|ー|へ|iPhone12|ส|วั|ส|ดี|http://a.b|。",
+        (
+            ["Smith-Jones met B.T. and P. Lind , then left .", "A well-known 1998-ban ran - yes ."],
+            "Lee-Ek met J.R. and K. Berg (2004-ben), then went.",
+            "Lee-Ek met J.R. and K. Berg ( 2004-ben ) , then went .",
+        ),
+        (["a well - known man 's e - book"], "Lee-Ek’s far-off", "Lee - Ek ’s far - off"),
+        (["Mr. Lind paid A$ 5 and $ 3"], "Mr. Ek paid $4 here.", "Mr. Ek paid $ 4 here ."),
+        (["l' eau et l' air ne do n't"], "L'ami DIDN'T", "L' ami DID N'T"),
+        (["我们 喜欢 北京 。", "北京 喜欢 你 。"], "你喜欢我们。", "你 喜欢 我们 。"),
+        (["plain words only"], "e-mail, can't.", "e - mail , can't ."),
     ],
 )
-def test_tokens(tokens):
-    expected = [word for word in tokens.split("|") if word.strip("\u200e").strip()]
-    assert Tokenizer()(tokens.replace("|", "")).words == expected
+def test_words_follow_tokens_without_spacing(training, text, expected):
+    assert words(trained_on(*training * 3), text) == expected
 
 
-def test_tokens_cover_any_text_in_order():
-    chance = random.Random(0)
-    pieces = [*"a1.'@#_-(: \r\n\u0301\u200d東ーส👍🇩\ud800", "http://", "www."]
-    for _ in range(500):
-        text = "".join(chance.choices(pieces, k=12))
-        words, starts, ends = Tokenizer()(text)
-        assert "".join(words) == "".join(text.split())
-        assert words == [text[a:b] for a, b in zip(starts, ends, strict=True)]
+@pytest.mark.parametrize("spacing", [["SpaceAfter"], ["text"], []])
+def test_multiword_tokens_come_from_conllu(tmp_path, spacing):
+    tagger = DistroTagger().fit(*read(save(tmp_path, treebank(40, spacing=spacing)[0])))
+    expected = [("In", 0, 2), ("dem", 0, 2), ("would", 3, 8), ("n't", 8, 11), (".", 11, 12)]
+    for each in (saved(tagger), pickle.loads(pickle.dumps(tagger)), tagger.compact()):
+        assert each.tokenize("Im wouldn't.") == expected
 
 
-def test_spans_come_back_as_they_were_given(tagger):
-    for each in (tagger, saved(tagger), pickle.loads(pickle.dumps(tagger))):
-        assert each.predict_spans(iter(X)) == each.predict(X) == Y
-    assert tagger.predict_spans([]) == [] and tagger.predict_spans([" \n"]) == [[]]
+@pytest.mark.parametrize("spacing", ["SpaceAfter", "text"])
+def test_spacing_shows_what_tokens_cannot(tmp_path, spacing):
+    text = "# text = cannot go\n" * (spacing == "text")
+    misc = "SpaceAfter=No" if spacing == "SpaceAfter" else "_"
+    rows = [(1, "can", "AUX", misc), (2, "not", "PART", "_"), (3, "go", "VERB", "_")]
+    text += "".join(f"{i}\t{word}\t_\t{tag}" + "\t_" * 5 + f"\t{x}\n" for i, word, tag, x in rows)
+    X, y = read(save(tmp_path, text + "\n"))
+    assert words(DistroTagger().fit(X, y), "Cannot") == "Can not"
+    assert words(DistroTagger().fit([list(X[0])], y), "Cannot") == "Cannot"
 
 
-def test_a_tagger_of_tokens_reads_texts_as_its_tokens_were_split(spans):
-    sentences, tags = spans
-    tagger = DistroTagger().fit([*sentences, ["Ada", "'s"]], [*tags, ["B-PER", "O"]])
-    texts, expected = marked("[Bo Lind|PER]  likes [New Delhi|LOC]", "[Ada|PER]’s")
-    assert tagger.predict_spans(texts) == expected
-    by_character = DistroTagger().fit([list("我有12个")], [list("SSBES")])
-    assert by_character.predict_spans(["有12"]) == [[(0, 1, ""), (1, 3, "")]]
-    by_character.partial_fit(["有34"], [[(1, 3, "N")]])
-    assert saved(by_character).tokenize("56") == [("5", 0, 1), ("6", 1, 2)]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "P. walked im towns.| Bo didn't jump im lakes.",
+        "Did Bo walk?| Bo walked im\nlakes and towns, and did not\ntalk.",
+        "Bo walked\r\n|\r\nBo walked",
+        "ada\n|bo walked im lakes\n|bo\n|cats\n|towns",
+        "Towns\n|Bo walked im towns.",
+    ],
+)
+def test_sentences(tagger, text):
+    plain = text.replace("|", "")
+    found = [plain[words[0].start : words[-1].end] for words in tagger.sentences(plain)]
+    assert found == [sentence.strip() for sentence in text.split("|")]
+    assert tagger.sentences(" ") == []
 
 
-def test_integer_labels_give_spans_by_their_names():
-    tagger = DistroTagger(label_names=["O", "B-PER", "I-PER"]).fit(
-        [["Bo", "Li", "sang"]], [[1, 2, 0]]
+def test_sentences_without_spaces_or_punctuation():
+    chinese = trained_on(*["我们 喜欢 北京 。", "你 好 。"] * 5)
+    assert list(map(len, chinese.sentences("你好。我们喜欢北京。"))) == [3, 4]
+    bare = trained_on(*["and he came", "and they all went"] * 5)
+    assert list(map(len, bare.sentences("and they came and he went"))) == [3, 3]
+
+
+def test_a_text_is_tagged_as_its_sentences_are(tagger):
+    texts = ["", "Bo walked im towns. Ada didn't jump.", "Ada"]
+    sentences = [[token.word for token in each] for each in tagger.sentences(texts[1])]
+    first, second = tagger.predict(sentences)
+    assert tagger.predict(texts)[:2] == [[], first + second]
+    pairs = product(*tagger.predict_k_best(sentences, 9))
+    expected = sorted(((a + b, x + y) for (a, x), (b, y) in pairs), key=lambda pair: -pair[1])
+    assert tagger.predict_k_best(texts, 9)[1] == expected[:9]
+    assert np.allclose(
+        tagger.predict_marginals(texts)[1], np.vstack(tagger.predict_marginals(sentences))
     )
-    assert tagger.predict_spans(["Bo Li sang"]) == [[(0, 5, "PER")]]
+    assert np.allclose(tagger.predict_max_marginals(texts)[1].max(axis=1), expected[0][1])
+    whole = tagger.sequence_probability(sentences).prod()
+    assert np.allclose(tagger.sequence_probability(texts)[:2], [1, whole])
+    allowed = [None] * 6 + ["NOUN"] + [None] * 4
+    assert tagger.predict(texts, allowed=[None, allowed, ["VERB"]])[1][6] == "NOUN"
 
 
-def test_spans_that_cut_tokens_or_hold_blanks_are_learned():
-    texts, spans = marked("[Oslo|LOC]'s port", "a [London|LOC]er", "in[ Lima |LOC]now", "Peter")
-    tagger = saved(DistroTagger().fit(texts * 3, spans * 3))
-    assert tagger.predict_spans(texts) == [*spans[:2], [(3, 7, "LOC")], []]
-    assert tagger.score(texts, spans) == 1
-    tokens = tagger.trained_.tokenizer("Rome's Berliner Londoner")
-    assert tokens.words == ["Rome", "'s", "Berliner", "London", "er"]
-    tagger.partial_fit(*marked("a [Berlin|LOC]er", "a [Dublin|LOC]er"))
-    assert tagger.trained_.tokenizer("Rome's Hamburger").words == [
-        "Rome",
-        "'s",
-        "Hamburg",
-        "er",
-    ]
+def test_errors_name_the_text(tagger):
+    texts = ["Bo walked.", "Bo walked im towns. Ada did."]
+    with pytest.raises(ValueError, match="text 1: allowed .* each of its 9 tokens"):
+        tagger.predict(texts, allowed=[None, [None]])
+    with pytest.raises(ValueError, match="text 1, sentence 1, token 0: 'Z' is not one"):
+        tagger.predict(texts, allowed=[None, [None] * 6 + ["Z", None, None]])
+    with pytest.raises(ValueError, match="list of sentences, even if there is only one"):
+        tagger.predict(["Bo", "walked"])
+
+
+def test_fit_does_not_wait_and_batches_add_up(monkeypatch):
+    X, y = [["Lee-Ek", "ran"], ["Bo", "'s", "cat"]], [["A", "B"], ["A", "B", "A"]]
+    with monkeypatch.context() as patch:
+        patch.setattr(tokenizers, "learn_words", None)
+        tagger = DistroTagger().fit(X[:1], y[:1]).partial_fit(X[1:], y[1:])
+        tagger.predict(X)
+    X[0][0] = "changed"
+    assert words(tagger, "Ek-Berg's") == "Ek-Berg 's"
+    tagger = saved(tagger).partial_fit([["l'", "eau"]], [["A", "B"]])
+    assert words(tagger, "l'ami Ek-Berg's") == "l' ami Ek-Berg 's"
 
 
 @pytest.mark.parametrize(
-    ("spans", "message"),
+    ("name", "expected"),
     [
-        ([(0, 3, "A"), (2, 6, "B")], "overlap"),
-        ([(0, 3, "A"), (0, 3, "B")], "overlap"),
-        ([(4, 8, "A")], "<= 7, the length"),
-        ([(-1, 2, "A")], "0 <= start"),
-        ([(2, 2, "A")], "start < end"),
-        ([(3, 4, "A")], "only blanks"),
-        ([(0.0, 3, "A")], r"\(start, end, label\)"),
-        (["DET", "NOUN"], "list of words"),
-        ([(0, 3, None)], "label must be a non-empty string"),
+        (
+            "spans-v3.npz",
+            "L'eau , l' Inde’s DON'T Smith - Jones 's Hamburg er er Toyota s cars Rome .com x .com "
+            "B.T . l' er",
+        ),
+        (
+            "clitics-v3.npz",
+            "L' eau , l' Inde ’s DO N'T Smith - Jones 's Hamburger er Toyotas cars Rome.com x.com "
+            "B.T . l' er",
+        ),
     ],
 )
-def test_bad_spans_name_the_text(spans, message):
-    with pytest.raises(ValueError, match=f"text 1: .*{message}"):
-        DistroTagger().fit(["Ada", "the cat"], [[(0, 3, "A")], spans])
-
-
-def test_what_cannot_give_spans_says_why(tagger):
-    with pytest.raises(ValueError, match="list of texts, even if"):
-        tagger.predict_spans("Ada")
-    with pytest.raises(ValueError, match="text 1: it must be a string"):
-        tagger.predict_spans(["Ada", None])
-    with pytest.raises(ValueError, match="spans need tags such as"):
-        DistroTagger().fit([["a", "b"]], [["x", "y"]]).predict_spans(["a"])
-    with pytest.raises(ValueError, match="trained on words alone"):
-        DistroTagger().fit([[{"a": 1}, {"b": 1}]], [["B", "O"]]).predict_spans(["a"])
-
-
-@pytest.mark.parametrize("own", [str.split, Doc, lambda text: [(0, 3), (4, 9)]])
-def test_a_tokenizer_of_the_users_own(own):
-    texts, spans = marked("[a-b|X] likes", "not [c-d-e|X]")
-    tagger = DistroTagger(tokenizer=own).fit(texts, spans)
-    assert tagger.predict_spans(texts) == spans and tagger.is_known("a-b")
-    loaded = saved(tagger)
-    with pytest.raises(ValueError, match="give it again"):
-        loaded.predict_spans(texts)
-    assert loaded.set_params(tokenizer=own).predict_spans(texts) == spans
-
-
-def test_a_tokenizer_may_neither_change_words_nor_lose_a_span():
-    with pytest.raises(ValueError, match="text 0: the token 'ada' does not follow offset 0"):
-        DistroTagger(tokenizer=lambda text: text.lower().split()).fit(X, Y)
-    with pytest.raises(ValueError, match="text 0: the tokenizer gives no token in the span"):
-        DistroTagger(tokenizer=lambda text: text.split()[:1]).fit(X[:1], Y[:1])
-
-
-def test_a_doc_is_a_text_or_a_sentence():
-    texts, spans = marked("[a-b|X] likes", "not [c-d|X]")
-    docs, tags = list(map(Doc, texts)), [["B-X", "O"], ["O", "B-X"]]
-    for y in (spans, tags):
-        tagger = DistroTagger().fit(docs, y)
-        assert (tagger.predict_spans(docs), tagger.predict(docs)) == (spans, tags)
-        assert tagger.score(docs, y) == 1
-
-
-def test_scores_go_by_offsets(tagger):
-    # One span is right, one is a character short, and one has another label.
-    gold = [[(0, 8, "PER"), (17, 22, "LOC")], [(6, 10, "LOC")]]
-    f1 = 2 * 1 / (3 + 4)
-    assert span_f1_scorer(tagger, X[:2], gold) == tagger.score(X[:2], gold) == pytest.approx(f1)
-    assert evaluate(tagger, X[:2], gold).scores["span_f1"] == pytest.approx(f1)
-    with_dev = DistroTagger().fit(X * 3, Y * 3, X_dev=X[:2], y_dev=gold)
-    assert max(with_dev.dev_scores_) == pytest.approx(with_dev.score(X[:2], gold))
-    assert cross_val_score(DistroTagger(), X * 4, Y * 4, cv=2).tolist() == [1, 1]
+def test_models_of_earlier_releases_keep_their_tokens(name, expected):
+    text = "L'eau, l'Inde’s DON'T Smith-Jones's Hamburger er Toyotas cars Rome.com x.com B.T. l'er"
+    tagger = load(MODELS / name)
+    spans = [[(49, 55, "C"), (62, 66, "L")] if name == "spans-v3.npz" else []]
+    assert tagger.predict_spans([text]) == spans
+    for each in (tagger, saved(tagger), saved(tagger).partial_fit([["a-b", "c"]], [["O", "O"]])):
+        assert words(each, text) == expected

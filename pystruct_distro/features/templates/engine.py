@@ -22,7 +22,7 @@ from ..interners import Interner, check_size
 from ..sentences import Tokens
 from .lexicon import Lexicon
 from .notation import LEXICON, PLURAL, SPELLING, Part, Template
-from .setting import MARKS, FeatureSet, Phrases, word_reading
+from .setting import PHRASE_TAGS, FeatureSet, Phrases, word_reading
 from .spelling import composed, lowered, spellings
 from .vocabulary import NAMED, Vocabulary
 
@@ -39,7 +39,7 @@ SHORT_TOKENS, SHORT_CHARACTERS = 256, 4096
 KEPT_WORDS = 2**14
 
 #: A column's number, and the name of the reading if the user declared it.
-Source = tuple[int, str]
+SourceKey = tuple[int, str]
 #: A row of `kernels.templates.describe`'s ``views``.
 View = tuple[int, int, int, int, int, bool]
 
@@ -65,11 +65,11 @@ class Engine:
         self.features, templates = features, features.templates
         self.kinds = [NAMED, *(template.name for template in templates)]
         self.least = np.array([1, *(template.least for template in templates)], np.int32)
-        views: dict[Source, set[View]] = defaultdict(set)
+        views: dict[SourceKey, set[View]] = defaultdict(set)
         for kind, template in enumerate(templates, 1):
             for part in template.parts:
                 views[_source_of(part)].add(_view_of(part, template, kind))
-        sources = {key: Column(*key, own, features.lists) for key, own in views.items()}
+        sources = {key: Column(*key, its, features.lists) for key, its in views.items()}
         self.sources, self.plan = list(sources.values()), Plan(templates, sources)
         self.columns = sorted({0, *(column for column, _ in sources)})
         self.reads_tags = any(source.reads_tags for source in self.sources)
@@ -86,8 +86,8 @@ class Engine:
         """
         homes = np.empty((len(self.sources), tokens.n + 2), np.int32)
         records = _NOTHING
-        for source, own in zip(self.sources, homes, strict=True):
-            records = source.describe(tokens, vocabulary, lexicon, add, records, own)
+        for source, its_homes in zip(self.sources, homes, strict=True):
+            records = source.describe(tokens, vocabulary, lexicon, add, records, its_homes)
         rows = self.plan.rows(records, homes, tokens.offsets, vocabulary, lexicon, add)
         if self.features.functions:
             rows = _joined(rows, named_features(map(self._call, tokens.sentences), vocabulary, add))
@@ -140,7 +140,7 @@ class Column:
         words, types, folds = tokens.strings[self.number], tokens.types[self.number], _NO_FOLDS
         if self._phrases:
             lower = tokens.each(lowered(composed(words)), self.number)
-            words, types = MARKS, self._phrases.mark(lower, tokens.offsets)
+            words, types = PHRASE_TAGS, self._phrases.tag(lower, tokens.offsets)
         elif self._reading:
             words = self._reading(composed(words))
         elif add and self.reads_tags:  # A word has a record for each fold that has it.
@@ -150,11 +150,8 @@ class Column:
         text, n = spellings(words, self._reading is not None), len(words)
         work, keys, scratch = self.scratch(lexicon, n, len(text))
         batch = *_NO_MEMORY, self.table, folds, work, keys, scratch
-        strings, features, starts = (
-            vocabulary.strings,
-            vocabulary.features,
-            np.empty(n + 2, np.int32),
-        )
+        strings, features = vocabulary.strings, vocabulary.features
+        starts = np.empty(n + 2, np.int32)
         done, filled = 0, len(records)
         while done < n + 2:
             if filled + work.shape[1] > len(records):
@@ -172,7 +169,9 @@ class Column:
     def scratch(self, lexicon: Lexicon, n_words: int, n_text: int) -> tuple[Array, Array, Array]:
         """Return the ``work``, ``keys`` and ``scratch`` of `kernels.templates.describe`."""
         most = len(self.views) + self._n_listed * (lexicon.longest_list + 1) + 1
-        size = check_size(kernels.SCRATCH + kernels.N_SPELT * n_words + 1 + n_text + lexicon.room)
+        size = check_size(
+            kernels.SCRATCH + kernels.N_SPELT * n_words + 1 + n_text + lexicon.scratch_size
+        )
         work = np.empty((kernels.WORK_ROWS, most), np.int32)
         return work, np.empty(most, np.int64), np.zeros(size, np.int32)
 
@@ -180,7 +179,7 @@ class Column:
 class Plan:
     """Templates as the tables of numbers that `kernels.templates.gather` follows."""
 
-    def __init__(self, templates: Sequence[Template], sources: Mapping[Source, Column]) -> None:
+    def __init__(self, templates: Sequence[Template], sources: Mapping[SourceKey, Column]) -> None:
         places: dict[tuple[int, int], int] = defaultdict(count().__next__)
         rows = [r for k, t in enumerate(templates, 1) for r in _rows_of(t, k, sources, places)]
         rows.sort(key=itemgetter(kernels.MODE))
@@ -208,17 +207,21 @@ class Plan:
         add: bool,
     ) -> Rows:
         """Return the features of tokens, given where their records are."""
-        n, pairs = homes.shape[1] - 2, (vocabulary.beginnings, vocabulary.features)
-        (windows, work, keys), indptr = self.scratch(lexicon), np.zeros(n + 1, np.int64)
+        n = homes.shape[1] - 2
+        pairs = vocabulary.beginnings, vocabulary.features
+        windows, work, keys = self.scratch(lexicon)
+        indptr = np.zeros(n + 1, np.int64)
         batch = *self.tables, records, homes, offsets, windows, work, keys, indptr
-        done, room = 0, check_size(n * self.usual_size + work.shape[1])
-        indices, values = np.empty(room, np.uint32), np.empty(room, np.float32)
+        done, capacity = 0, check_size(n * self.usual_size + work.shape[1])
+        indices, values = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
         while (
             done := kernels.gather(done, add, *(p.arrays for p in pairs), *batch, indices, values)
         ) < n:
             if not any(each.grow() for each in pairs):
-                room += room // 2
-                indices, values = (_extended(a, indptr.item(done), room) for a in (indices, values))
+                capacity += capacity // 2
+                indices, values = (
+                    _extended(a, indptr.item(done), capacity) for a in (indices, values)
+                )
         return Rows(indptr, indices[: indptr[n]], values[: indptr[n]], None, len(vocabulary))
 
     def scratch(self, lexicon: Lexicon) -> tuple[Array, Array, Array]:
@@ -247,13 +250,13 @@ class Reader:
         self._records = np.empty(KEPT_WORDS * source.usual_size + scratch[0].size, np.int32)
         self._describing = source.table, _NO_FOLDS, *scratch, self._records
         self._plan, self._gathering = plan.tables, plan.scratch(lexicon)
-        room = SHORT_TOKENS * plan.usual_size + self._gathering[1].shape[1]
-        self._indices, self._values = np.empty(room, np.uint32), np.empty(room, np.float32)
+        capacity = SHORT_TOKENS * plan.usual_size + self._gathering[1].shape[1]
+        self._indices, self._values = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
         self._filled, self._width = 1, len(vocabulary)  # No record begins at 0, which means none.
         self._by_length: dict[int, tuple[tuple[Any, ...], tuple[Any, ...], Array]] = {}
 
     def __call__(self, words: list[str]) -> Rows | None:
-        """Return features that last until the next call, or None if there is no room for them.
+        """Return features that last until the next call, or None if they do not fit.
 
         After that it is of no more use.
 
@@ -289,7 +292,7 @@ class Reader:
         return self._by_length.setdefault(n, (describing, gathering, indptr))
 
 
-def _source_of(part: Part) -> Source:
+def _source_of(part: Part) -> SourceKey:
     return part.column, "" if part.reading in _BUILT_IN else part.reading
 
 
@@ -321,7 +324,7 @@ def _view_of(part: Part, template: Template, kind: int) -> View:
 def _rows_of(
     template: Template,
     kind: int,
-    sources: Mapping[Source, Column],
+    sources: Mapping[SourceKey, Column],
     places: Mapping[tuple[int, int], int],
 ) -> Iterator[list[int]]:
     """Yield a template's row of the plan for each of its offsets; ``places`` numbers the window."""

@@ -53,7 +53,7 @@ class Lexicon:
         In the order of their arrival, which breaks ties.
     tables : tuple
         As `kernels.lexicon` takes it.
-    room : int
+    scratch_size : int
         The scratch that reading a word takes.
     longest_list : int
         No view of a word has more pieces.
@@ -95,7 +95,7 @@ class Lexicon:
         names = base.tables[4:] if base and base.tags == self.tags else _names(self.tags)
         self.tables: kernels.Tables = (self.strings.arrays, heads, cells, order, *names)
         # A name stands in at most seven readings, and the three endings are short.
-        self.room = 7 * (len(names[0]) + len(names[1])) + 3 * kernels.LONGEST_ENDING
+        self.scratch_size = 7 * (len(names[0]) + len(names[1])) + 3 * kernels.LONGEST_ENDING
         self.longest_list = max(LONGEST_FOR_GRAMS, len(names[1]) + int((names[0] == 0).sum()))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -174,9 +174,9 @@ def _names(tags: list[str]) -> tuple[Array, Array, Array, Array]:
     classes = [{tag.partition("|")[0]} for tag in tags]
     parts = [set(tag.split("|")) - {""} for tag in tags]
     names, members = [*tags, UNKNOWN], []
-    for own in (classes, parts):
-        numbers = dict(zip(sorted(set().union(*own)), count(len(names))))
-        members.append([sorted(map(numbers.__getitem__, each)) for each in own])
+    for sets in (classes, parts):
+        numbers = dict(zip(sorted(set().union(*sets)), count(len(names))))
+        members.append([sorted(map(numbers.__getitem__, each)) for each in sets])
         names += numbers
     runs = list(chain.from_iterable(zip(*members, strict=True)))
     return *encoded(names), np.array([*chain(*runs)], np.int32), offsets_of([*map(len, runs)])

@@ -45,7 +45,7 @@ class FeatureSet:
     """
 
     def __init__(self, features: Any, presets: Mapping[str, Sequence[str]] = PRESETS) -> None:
-        self.setting = _listed(features)
+        self.setting = _read_setting(features)
         self.presets: dict[str, list[str]] = {}
         self.lists: dict[str, Any] = {}
         self.functions: dict[str, Callable[..., Any]] = {}
@@ -132,7 +132,7 @@ def columns_needed(features: Any) -> int:
     return FeatureSet(features).n_columns
 
 
-def _listed(features: Any) -> str | list[Any]:
+def _read_setting(features: Any) -> str | list[Any]:
     """Return a built-in list's name, or a list of strings, dicts and functions."""
     if is_word(features, "auto", *PRESETS):
         return str(features)
@@ -153,8 +153,8 @@ def _listed(features: Any) -> str | list[Any]:
     return items
 
 
-#: A phrase's first token reads as ``MARKS[1]`` and the others as ``MARKS[2]``.
-MARKS = ["", "B", "I"]
+#: A phrase's first token reads as ``PHRASE_TAGS[1]`` and the others as ``PHRASE_TAGS[2]``.
+PHRASE_TAGS = ["", "B", "I"]
 
 
 def checked_list(name: str, given: Any) -> Any:
@@ -166,8 +166,8 @@ def checked_list(name: str, given: Any) -> Any:
         return {str(word): _as_string(value) for word, value in given.items()}
     if callable(given):
         return given
-    listed = isinstance(given, Collection) and not isinstance(given, str | bytes)
-    require(listed, repr(name), given, "a list of words, a mapping or a function")
+    is_list = isinstance(given, Collection) and not isinstance(given, str | bytes)
+    require(is_list, repr(name), given, "a list of words, a mapping or a function")
     for entry in given:
         require(isinstance(entry, str), f"each entry of {name!r}", entry, "a word or a phrase")
     words = list(map(str, given))
@@ -183,9 +183,9 @@ class Phrases:
             entry[:i] for entry in self._entries if " " in entry for i in _spaces(entry)
         }
 
-    def mark(self, words: Sequence[str], offsets: Array) -> Array:
-        """Return each token's place in `MARKS`. From the left, the longest entry wins."""
-        marks = np.zeros(len(words), dtype=np.intp)
+    def tag(self, words: Sequence[str], offsets: Array) -> Array:
+        """Return each token's place in `PHRASE_TAGS`. From the left, the longest entry wins."""
+        tags = np.zeros(len(words), dtype=np.intp)
         for start, stop in pairwise(offsets.tolist()):
             while start < stop:
                 text, end, last = words[start], start + 1, 0
@@ -196,9 +196,9 @@ class Phrases:
                         break
                     text, end = f"{text} {words[end]}", end + 1
                 if last:
-                    marks[start], marks[start + 1 : last] = 1, 2
+                    tags[start], tags[start + 1 : last] = 1, 2
                 start = last or start + 1
-        return marks
+        return tags
 
 
 def word_reading(name: str, given: Any) -> Callable[[list[str]], list[str]]:

@@ -1,7 +1,7 @@
 """What training asks of a training set, whatever its kind."""
 
 import abc
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -32,6 +32,7 @@ class ScoringSet(NamedTuple):
 
     features: Rows
     gold: Targets
+    sentences: Sequence[Any] = ()  # A tagger of lemmas needs the words too.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,11 +18,21 @@ from ...core.weights import Weights
 from ...evaluation.match import Match
 from ...features.featuriser import Featuriser
 from ...features.pretrained.dense import DenseFeatures
-from ...features.sentences import as_sentences
-from ...features.tokenizer import Tokenizer, holds_spans, listed
+from ...features.raw.annotated import holds_spans, rereadable
+from ...features.sentences import as_sentences, words_of
+from ...features.tokenizer import Tokenizer
 from ...inference.chain import ChainDecoder, check_second_order
+from ...labels.edits import Edits
 from ...labels.reading import as_sequences, check_trainable, read_sentences
-from ...labels.spans import StrayTagWarning, are_valid, bio_constraints, is_bio, strays
+from ...labels.spans import (
+    OUTSIDE,
+    StrayTagWarning,
+    are_valid,
+    bio_constraints,
+    is_bio,
+    parse_tags,
+    strays,
+)
 from ...labels.targets import GAP, Targets
 from ...trained.decision import Decision
 from ...trained.history import History
@@ -31,7 +42,10 @@ from ..partial_labels import guessed
 from ..solvers.problem import Problem
 from .dataset import Dataset, ScoringSet
 from .known import Known
+from .lemmas import edits_for
 from .scaling import Scaling
+from .spans import in_tags, tagged_dev_texts, tagged_texts, weights_of_tags
+from .tokenizers import from_sentences
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,6 +57,8 @@ class Sentences(Dataset):
     chain_order : {1, 2}
     bio : bool
         Whether only valid spans are to be decoded.
+    edits : Edits or None
+        What the labels stand for, if ``y`` held lemmas.
     """
 
     kind = "chains"
@@ -50,6 +66,7 @@ class Sentences(Dataset):
     featuriser: Featuriser
     chain_order: int = 1
     bio: bool = False
+    edits: Edits | None = None
 
     @cached_property
     def allowed(self) -> Allowed | None:
@@ -105,21 +122,32 @@ class Sentences(Dataset):
             history=history,
             featuriser=self.featuriser,
             bio=self.bio,
+            edits=self.edits,
         )
 
+    def class_weights(
+        self, class_weight: Mapping[Hashable, float] | str | None, earlier: Array | int = 0
+    ) -> Array | None:
+        if self.has_spans and isinstance(class_weight, Mapping):
+            class_weight = weights_of_tags(class_weight, self.labels.names)
+        return super().class_weights(class_weight, earlier)
+
     def like(self, X: Any, y: Any) -> ScoringSet:
-        X, y = listed(X), listed(y)
+        X, y = rereadable(X), rereadable(y)
         if holds_spans(X, y):
-            X, y = (self.featuriser.tokenizer or Tokenizer()).tagged(X, y)
+            X, y = tagged_dev_texts(X, y, (self.featuriser.tokenizer or Tokenizer()).ready())
         sequences = as_sequences(y)
         sentences, offsets = as_sentences(X)
         gold = read_sentences(sequences, offsets, self.labels).under(self.labels)
         if (gold.numbers == GAP).all():
             raise ValueError("there are no labels to score: no token has a label of its own")
-        return ScoringSet(self.featuriser.transform(sentences, offsets), gold)
+        return ScoringSet(self.featuriser.transform(sentences, offsets), gold, sentences)
 
     def match(self, trained: TrainedTagger, samples: ScoringSet) -> Match:
         corpus = chain_corpus(samples.features, samples.gold.offsets, 0)
+        if self.edits:
+            lemmas = trained.best_labels(corpus, list(samples.sentences))
+            return Match(samples.gold, read_sentences(lemmas, None, {}).under(self.labels))
         decoder = ChainDecoder(trained.biased_weights, self.labels.titles if trained.bio else None)
         return self.match_numbers(np.asarray(decoder.decode(corpus).labellings), samples)
 
@@ -136,11 +164,21 @@ class Sentences(Dataset):
 
 def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
     """Read a tagger's training set. The arguments are those of `prepare`."""
+    X, y = rereadable(X), rereadable(y)
+    previous = known.previous if isinstance(known.previous, TrainedTagger) else None
+    tokenizer = (previous and previous.featuriser.tokenizer) or Tokenizer()
+    if known.options.tokenizer:
+        tokenizer = tokenizer.ready().using(known.options.tokenizer)
+    if has_texts := holds_spans(X, y):
+        X, y, tokenizer = tagged_texts(X, y, tokenizer.ready())
+        known = in_tags(known, y)
     options = known.options
-    X, y, tokenizer = _tokenized(listed(X), listed(y), known)
     sequences = as_sequences(y)
     sentences, offsets = as_sentences(X)
     targets = read_sentences(sequences, offsets, known.declared)
+    if edits := edits_for(sentences, sequences, known):
+        sequences = edits.labels(map(words_of, sentences), sequences)
+        targets = read_sentences(sequences, offsets, known.declared)
     check_trainable(targets, known.declared)
     labels = known.titled(known.sorted_labels(targets.labels.names))
     targets, m = targets.under(labels), len(labels)
@@ -148,6 +186,7 @@ def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
         check_second_order(m)
     if has_spans := is_bio(labels.titles):
         _warn_of_strays(targets)
+        _check_outside(targets)
 
     # What the featuriser learns of each word's labels: m for a choice of them, -1 for nothing.
     counted = targets.numbers.copy()
@@ -156,8 +195,9 @@ def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
         weights = sample_weights(weights, len(sentences), "sentence")
         counted[weights[targets.owners] == 0] = GAP
     featuriser = _featuriser(sentences, has_spans, known)
-    featuriser.tokenizer = tokenizer
     features = featuriser.fit_transform(sentences, counted, labels.titles)
+    if featuriser.tokenizer:
+        featuriser.tokenizer = tokenizer if has_texts else from_sentences(tokenizer, sentences, X)
     check_training_fits(features, 1, m, options.order)  # before any table of pairs of labels
 
     may_scale = options.scale is True or (options.scale == "auto" and featuriser.kind != "words")
@@ -170,19 +210,8 @@ def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
         column_scaling=Scaling.of_tokens(features) if may_scale and not known.is_batch else None,
         chain_order=options.order,
         bio=_decodes_valid_spans(targets, has_spans, known),
+        edits=edits,
     )
-
-
-def _tokenized(X: Any, y: Any, known: Known) -> tuple[Any, Any, Tokenizer | None]:
-    """Turn texts with spans into words with tags; return those, and the tokenizer to keep."""
-    previous = known.previous if isinstance(known.previous, TrainedTagger) else None
-    has_texts = holds_spans(X, y)
-    if not (has_texts or known.options.tokenizer):
-        return X, y, previous.featuriser.tokenizer if previous else None
-    tokenizer = (previous.tokenizer if previous else Tokenizer()).using(known.options.tokenizer)
-    if has_texts:
-        tokenizer, X, y = tokenizer.fit(X, y)
-    return X, y, tokenizer
 
 
 def _featuriser(sentences: list[Any], has_spans: bool, known: Known) -> Featuriser:
@@ -204,6 +233,17 @@ def _decodes_valid_spans(targets: Targets, has_spans: bool, known: Known) -> boo
     if known.is_batch and isinstance(previous, TrainedTagger) and is_bio(previous.labels.titles):
         has_spans = has_spans and previous.bio
     return has_spans and are_valid(tags, targets.numbers, targets.offsets)
+
+
+def _check_outside(targets: Targets) -> None:
+    """Refuse entities among gaps, from which a tagger would learn that all is an entity."""
+    tags, n_gaps = targets.labels.titles, np.count_nonzero(targets.numbers == GAP)
+    roles = {tag[0] for tag in parse_tags(tags) if tag and (tag[1] or tag == OUTSIDE)}
+    if roles and "O" not in roles and 2 * (n_gaps - len(targets.choices)) > len(targets.numbers):
+        raise ValueError(
+            "the labels are span tags, but no token is 'O' and most have no label, so every token "
+            "would be tagged as in a span. None means unknown: mark the tokens outside spans 'O'"
+        )
 
 
 def _warn_of_strays(targets: Targets) -> None:

@@ -1,0 +1,1 @@
+"""Raw text: its words and sentences as training data had them, and spans of its characters."""
