@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import sparse
-from ..core.corpus import chain_corpus
+from ..core.corpus import chain_corpus, offsets_of
 from ..core.matrices import as_matrix, finite_floats
 from ..core.rows import Rows
 from ..core.types import Array, Matrix
@@ -111,8 +110,10 @@ class TrainedClassifier(Trained):
         """Return each row's best label, or all that score above zero."""
         chunks = self._chunks_of_scores(rows)
         if self.multilabel:
-            flags = sparse.vstack([sparse.csr_matrix(scores > 0) for scores in chunks])
-            return Targets.of_matrix(self.labels, flags)
+            flags = (scores > 0 for scores in chunks)
+            numbers, sizes = zip(*((f.nonzero()[1], f.sum(axis=1)) for f in flags), strict=True)
+            offsets = offsets_of(np.concatenate(sizes))
+            return Targets("sets", self.labels, np.concatenate(numbers), offsets)
         best = np.concatenate([scores.argmax(axis=1) for scores in chunks])
         return Targets.of_numbers(self.labels, best)
 
