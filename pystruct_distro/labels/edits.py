@@ -180,7 +180,8 @@ class Edits:
     def preferences(self, words: Sequence[str], labels: Sequence[str], bonus: float) -> Array:
         """Return what to add to each edit's score for each word, of shape (n_words, m).
 
-        An edit that makes a known lemma gains the ``bonus``, and one that does not fit is out.
+        An edit that makes a known lemma out of the word gains the ``bonus``, and one that does not
+        fit is out.
         """
         table = np.full((len(words), len(labels)), _UNFIT, np.float32)
         # Edits that differ only in what they append are tried together.
@@ -195,9 +196,12 @@ class Edits:
                 for (_, entry), columns in group.items():
                     table[n_listed > entry, columns[""]] = bonus
                 continue
+            if case == "new":
+                table[:, list(group["", 0].values())] = 0
+                continue
             rows = np.flatnonzero([x.startswith(drop) for x in cased[case]])
             rests = [cased[case][i][len(drop) :] for i in rows.tolist()]
-            lengths = np.array([*map(len, rests)]) + (case == "new")
+            lengths = np.array([*map(len, rests)])
             for (prepend, cut), columns in group.items():
                 fits = lengths > cut
                 table[np.ix_(rows[fits], list(columns.values()))] = 0
@@ -249,7 +253,7 @@ class Edits:
 def _is_edit(row: Any) -> bool:
     match row:
         case [str(case), str(), str(), int(cut), str()]:
-            return case in (*_CASES, _LISTED) and cut >= 0
+            return case in (*_CASES, _LISTED) and cut >= 0 and (case != "new" or not any(row[1:4]))
     return False
 
 

@@ -45,7 +45,9 @@ def test_every_lemma_comes_back_and_the_table_is_that_of_trying_each_edit(monkey
     for word, row in zip(words, edits.preferences(words, names, 1.0), strict=True):
         results = [edits.applied(word, name) for name in names]
         expected = [module._UNFIT if x is None else x in edits.lemmas for x in results]
-        assert row.tolist() == expected
+        assert row.tolist() == [
+            0 if x[:3] == "new" else y for x, y in zip(names, expected, strict=True)
+        ]
 
 
 def test_a_tagger_gives_the_lemmas_of_new_words():
