@@ -13,7 +13,6 @@ from ast import literal_eval
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import takewhile
 from typing import Any, ClassVar
 
@@ -21,7 +20,6 @@ from ..core.input import DataError, quote
 from .base import REJECTED, ColumnRoles, Evidence, Format, Request, Sample
 from .source import Source, split_padding
 from .spans import Span, SpanLists, tool_of
-from .tables.cells import labels_of
 from .tables.columns import csv_rows
 from .tables.jsonl import (
     Object,
@@ -29,13 +27,12 @@ from .tables.jsonl import (
     checked_string,
     is_array,
     is_json,
-    object_span,
     records,
     with_keys,
 )
-from .tables.preview import Grid, named, usual
-from .tables.roles import Chooser
+from .tables.preview import named, usual
 
+LABEL_STUDIO = "labelstudio"
 _CELLS = re.compile('[,;\t"\ufeff]')
 _LIST_OF_SPANS = re.compile(r"""\[(?:\{["']|[\[(][0-9]+, ?[0-9]+, ?["'])""")
 
@@ -88,7 +85,7 @@ class Export(Format):
         elif (found + rivals)[1:]:
             raise self.choice_error(found + rivals)
         empty = [
-            key for key in (*trained, self.key, "labels", "entities") if key in _keys(self.head)
+            key for key in (*trained, self.key, "labels", "entities") if key in keys_of(self.head)
         ]
         return self.find_text(self.head), [*found, *empty, *trained, self.key][:1]
 
@@ -107,7 +104,7 @@ class Export(Format):
 
     def asked_keys(self, role: str, objects: list[Object]) -> list[str]:
         """Give the keys that the user's option for `role` names."""
-        keys, found = _keys(objects), []
+        keys, found = keys_of(objects), []
         for asked in ",".join(getattr(self.request, f"{role}_column")).split(","):
             if (key := _key_named(asked.strip(), keys)) is None:
                 cause = f"--{role}-column is {quote(asked)}, but the keys are {', '.join(keys)}"
@@ -120,7 +117,7 @@ class Export(Format):
         if self.request.text_column:
             return self.asked_keys("text", objects)
         if (key := _text_key(objects, self.request)) is None:
-            cause = f"give --text-column, to say which of {', '.join(_keys(objects))} is the text"
+            cause = f"give --text-column, to say which of {', '.join(keys_of(objects))} is the text"
             raise self.source.error(None, cause)
         return [key]
 
@@ -170,7 +167,7 @@ class Export(Format):
 
     def _header(self, written: str) -> str:
         """Give a CSV's header a column for the spans, if it has none."""
-        keys = _keys(self.head)
+        keys = keys_of(self.head)
         if self.label_key in keys:
             return written
         return self._csv_row(written, [*keys, self.label_key])
@@ -192,7 +189,7 @@ class Doccano(Export):
         super().__init__(source, request)
         lists = [record.get(self.label_key) for record in self.head]
         items = [item for spans in lists if isinstance(spans, list) for item in spans]
-        keys, settings = _keys(self.head), self.tool_settings
+        keys, settings = keys_of(self.head), self.tool_settings
         related = "relations" in keys or bool(settings.get("objects"))
         self._objects = isinstance(items[0], dict) if items else related
         # Triples under "entities" are spaCy's training data, unless doccano's other keys are there.
@@ -243,151 +240,6 @@ class Prodigy(Export):
         return {self.label_key: objects}
 
 
-class LabelStudio(Export):
-    """Tasks, with ``data`` and ``annotations``; or the flat records of JSON-MIN and CSV.
-
-    A task's predictions go under ``predictions``, and bare texts in JSON become tasks. Tasks may
-    hold choices or a taxonomy in place of spans. Each is the answer to a *control* of the project.
-    """
-
-    name = "labelstudio"
-    kinds = ("spans", "documents")
-    key = "label"
-
-    def choose_keys(self) -> tuple[list[str], list[str]]:
-        self._tasks = any(map(_is_task, self.head))
-        bare = not self.request.labelled and _are_bare(self.head, self.trained_labels())
-        self._makes_tasks = bare and self._in_json and not (self._tasks or self.source.binary)
-        if not (self._tasks or self._makes_tasks):
-            if self.request.expected.kind == "documents":
-                raise self.source.error(
-                    None, "these are not tasks; read them as --format csv or jsonl"
-                )
-            text_keys, label_keys = super().choose_keys()
-            self.tool_settings.setdefault("to_name", "text")
-            return text_keys, label_keys
-        controls = self._choose_controls()
-        data = list(map(self.data, self.head))
-        return self.find_text(data) if self.kind == "spans" else self._find_texts(data), controls
-
-    def _choose_controls(self) -> list[str]:
-        """Give the controls whose answers are the labels, and settle the `kind` by them."""
-        results = [r for task in self.head for done in _done(task) for r in _results(done)]
-        controls = {str(r.get("from_name")): r for r in results}
-        kinds = {n: "spans" if r["type"] == "labels" else "documents" for n, r in controls.items()}
-        expected, trained = self.request.expected.kind, self.trained_labels()
-        if expected == "documents":
-            self.kind = expected
-        names = [name for name in controls if not expected or kinds[name] == self.kind]
-        if self.request.label_column:
-            names = self.asked_keys("label", [controls])
-        elif trained and (not names or set(trained) & set(names)):
-            names = trained
-        elif names[1:]:
-            raise self.choice_error(names, together="spans" not in kinds.values())
-        found = {kinds[name] for name in names if name in kinds}
-        if len(found | ({self.kind} if expected else set())) > 1:
-            raise self.source.error(None, "spans and choices cannot be the labels of one model")
-        self.kind = found.pop() if found else self.kind
-        if answered := [controls[name] for name in names if name in controls]:
-            taxonomies = [str(r.get("from_name")) for r in answered if r["type"] == "taxonomy"]
-            self.tool_settings.update(to_name=answered[0].get("to_name"), taxonomies=taxonomies)
-        return names or [self.key]
-
-    def _find_texts(self, data: list[Object]) -> list[str]:
-        """Choose the texts of documents among the tasks' data, as in any table."""
-        keys = [key for key in _keys(data) if any(isinstance(one.get(key), str) for one in data)]
-        if not keys:
-            raise self.source.error(None, "the tasks have no text")
-        grid = Grid(keys, [[[str(one.get(key) or "") for key in keys] for one in data]])
-        expected = replace(self.request.expected, tool=None, roles=self.trained)
-        request = replace(self.request, label_column=(), labelled=False, expected=expected)
-        return [keys[c] for c in Chooser(self.source, request, grid, True).choose().inputs]
-
-    def is_accepted(self, record: Object) -> bool:
-        if self._tasks:
-            return bool(_done(record))
-        return str(record.get("annotation_id", 0)).strip()[:1].isdecimal()
-
-    def data(self, record: Object) -> Object:
-        return record["data"] if self._tasks and _is_task(record) else record
-
-    def annotations(self, line: int, text: str, record: Object) -> list[Any]:
-        if not self._tasks:
-            return super().annotations(line, text, record)
-        done = [one for one in _done(record) if one.get("ground_truth")] or _done(record)
-        if self.kind == "spans":
-            return [self.lists.read(line, text, _values(one, self.label_key)) for one in done]
-        answers = [tuple(self._answer(one, name) for name in self.label_keys) for one in done]
-        return [answer if answer[1:] else answer[0] for answer in answers]
-
-    def _answer(self, annotation: Object, control: str) -> list[Any]:
-        labels = [label for v in _values(annotation, control) for label in labels_of(v) or ()]
-        if self.label_keys[1:]:
-            controls = self.tool_settings.setdefault("controls", {})
-            for label in labels:
-                controls["|".join(label) if isinstance(label, tuple) else label] = control
-        return labels
-
-    def spell(self, record: Object, spans: Sequence[Any]) -> Object:
-        if self.kind == "documents":
-            answers = self._choices(spans)
-        else:
-            text = self.data(record)[self.text_key]
-            pairs = zip(spans, self.lists.counted(text, spans), strict=True)
-            values = [
-                {"start": start, "end": end, "text": text[span[0] : span[1]], "labels": [label]}
-                for span, (start, end, label) in pairs
-            ]
-            if not (self._tasks or self._makes_tasks):
-                return {self.label_key: values}
-            answers = [(self.label_key, "labels", value) for value in values]
-        to_name = self.tool_settings.get("to_name") or "text"
-        results = [
-            {"id": f"distro{i}", "from_name": name, "to_name": to_name, "type": kind, "value": v}
-            for i, (name, kind, v) in enumerate(answers)
-        ]
-        # An export may list earlier predictions by their numbers alone, which cannot be imported.
-        earlier = _objects(record.get("predictions"))
-        return {"predictions": [*earlier, {"model_version": "pystruct-distro", "result": results}]}
-
-    def _choices(self, labels: Sequence[str]) -> list[tuple[str, str, Object]]:
-        """Hand predicted classes to their controls. Give each one's name, type and value."""
-        expected, settings = self.request.expected, self.tool_settings
-        taxonomies = settings.get("taxonomies", ())
-        paths: dict[str, list[list[str]]] = {name: [] for name in self.label_keys}
-        for label in labels:
-            rest = list(expected.paths.get(label, [label]))
-            if expected.multilabel or not self.label_keys[1:]:
-                control = settings.get("controls", {}).get(label, self.label_key)
-                paths.setdefault(control, []).append(rest)
-                continue
-            for i, name in enumerate(self.label_keys, 1):  # The path runs through the controls.
-                depth = max(len(rest) - len(self.label_keys[i:]), 1) if name in taxonomies else 1
-                paths[name] += [rest[:depth]] if any(rest[:depth]) else []
-                del rest[:depth]
-        return [
-            (name, "taxonomy", {"taxonomy": found})
-            if name in taxonomies
-            else (name, "choices", {"choices": list(map("|".join, found))})
-            for name, found in paths.items()
-            if found
-        ]
-
-    def write(
-        self, sample: Sample, labels: Sequence[Any], probabilities: Sequence[str]
-    ) -> list[str]:
-        if not (self._tasks or self._makes_tasks):
-            return super().write(sample, labels, probabilities)
-        values, text = self.spell(sample.y, labels), sample.lines[0]
-        if probabilities:
-            values["predictions"][-1]["score"] = min(map(float, probabilities))
-        if self._makes_tasks:
-            start, end = object_span(text)
-            text = f'{text[:start]}{{"data": {text[start:end]}}}{text[end:]}'
-        return [with_keys(text, values)]
-
-
 def _tool(source: Source, request: Request) -> str | None:
     """Name the tool whose layout the file has, if it is to be read as one's."""
     expected, in_json = request.expected, is_json(source)
@@ -396,12 +248,12 @@ def _tool(source: Source, request: Request) -> str | None:
     head: list[Object] = []
     with suppress(DataError):  # The reader will name the fault.
         head += (r.value for r in _records(source, whole=False) if r.value is not None)
-    if any(map(_is_task, head)):
-        return LabelStudio.name
-    keys, found = _keys(head), _span_keys(head)
+    if any(map(is_task, head)):
+        return LABEL_STUDIO
+    keys, found = keys_of(head), _span_keys(head)
     lists = [key for key in keys if any(_is_words(record.get(key)) for record in head)]
-    if expected.kind == "documents" and expected.tool == LabelStudio.name:
-        new_texts = is_array(source) and not request.labelled and _are_bare(head, [])
+    if expected.kind == "documents" and expected.tool == LABEL_STUDIO:
+        new_texts = is_array(source) and not request.labelled and are_bare(head, [])
         return expected.tool if new_texts else None
     if expected.kind not in (None, "sentences") or usual("word", lists):
         return None
@@ -416,20 +268,20 @@ def _tool(source: Source, request: Request) -> str | None:
         return expected.tool
     if usual("label", _class_keys(head), 1) and set(trained) <= {"label"}:
         return None
-    signs = {"spans": Prodigy, "_input_hash": Prodigy, "annotation_id": LabelStudio}
-    signs |= dict.fromkeys(("label", "labels", "entities"), Doccano) if in_json else {}
-    return next((tool.name for key, tool in signs.items() if key in keys), expected.tool)
+    signs = {"spans": Prodigy.name, "_input_hash": Prodigy.name, "annotation_id": LABEL_STUDIO}
+    signs |= dict.fromkeys(("label", "labels", "entities"), Doccano.name) if in_json else {}
+    return next((tool for key, tool in signs.items() if key in keys), expected.tool)
 
 
-def _are_bare(records: list[Object], label_keys: list[str]) -> bool:
+def are_bare(records: list[Object], label_keys: list[str]) -> bool:
     """Say whether flat records are new texts, and not an export with a place for labels."""
-    return {"annotation_id", *label_keys}.isdisjoint(_keys(records)) and not _span_keys(records)
+    return {"annotation_id", *label_keys}.isdisjoint(keys_of(records)) and not _span_keys(records)
 
 
 def _class_keys(records: list[Object]) -> list[str]:
     """List the keys that are named as labels are, and hold something other than spans."""
     spans = _span_keys(records)
-    keys = [k for k in _keys(records) if k not in spans and any(r.get(k) for r in records)]
+    keys = [k for k in keys_of(records) if k not in spans and any(r.get(k) for r in records)]
     return [keys[i] for i in usual("label", keys)]
 
 
@@ -483,7 +335,8 @@ def _parsed(cell: str) -> Any:
     return cell
 
 
-def _keys(objects: list[Object]) -> list[str]:
+def keys_of(objects: list[Object]) -> list[str]:
+    """List the keys that any of `objects` has."""
     return list(dict.fromkeys(key for record in objects for key in record))
 
 
@@ -493,7 +346,7 @@ def _key_named(asked: str, keys: list[str]) -> str | None:
 
 
 def _text_key(objects: list[Object], request: Request) -> str | None:
-    keys = [k for k in _keys(objects) if any(isinstance(o.get(k), str) for o in objects)]
+    keys = [k for k in keys_of(objects) if any(isinstance(o.get(k), str) for o in objects)]
     roles = request.expected.roles if request.expected.tool else None
     asked = ",".join(request.text_column) or (roles.names[0] if roles else "")
     # Early releases of doccano call it data.
@@ -511,26 +364,7 @@ def _is_words(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], str)
 
 
-def _is_task(record: Object) -> bool:
+def is_task(record: Object) -> bool:
+    """Say whether a record is one of Label Studio's tasks."""
     is_annotated = not {"annotations", "completions"}.isdisjoint(record)
     return isinstance(record.get("data"), dict) and (is_annotated or not usual("text", [*record]))
-
-
-def _objects(value: Any) -> list[Object]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _done(task: Object) -> list[Object]:
-    """List a task's annotations that were not skipped. Early releases call them completions."""
-    annotations = _objects(task.get("annotations", task.get("completions")))
-    return [one for one in annotations if not one.get("was_cancelled")]
-
-
-def _results(annotation: Object) -> list[Object]:
-    results = _objects(annotation.get("result"))
-    kept = (r for r in results if r.get("type") in ("labels", "choices", "taxonomy"))
-    return [result for result in kept if isinstance(result.get("value"), dict)]
-
-
-def _values(annotation: Object, control: str) -> list[Object]:
-    return [r["value"] for r in _results(annotation) if str(r.get("from_name")) == control]

@@ -4,12 +4,12 @@ import re
 
 from ..core.display import counted
 from ..core.input import quote
-from . import conllu, exports, folders, running, sparse, text
+from . import conllu, exports, folders, label_studio, running, sparse, text
 from .base import COLUMN_OPTIONS, FIRST_LINES, KINDS, Evidence, Format, Request, contents
 from .source import Source
 from .tables import columns, jsonl
 
-_EXPORTS = (exports.Doccano, exports.Prodigy, exports.LabelStudio)
+_EXPORTS = (exports.Doccano, exports.Prodigy, label_studio.LabelStudio)
 _SHEETS = (columns.Csv, columns.Tsv)
 _FOLDERS = (folders.Folder, folders.Brat, folders.Slots)
 _BINARY = (columns.Xlsx, jsonl.Parquet)
