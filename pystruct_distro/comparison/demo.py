@@ -54,10 +54,10 @@ def chain_learner(
     learner: Any, model: Any, C: float = _C, random_state: int = 0, **vectors: Any
 ) -> Any:
     """Put a chain model in a learner, and that in `DistroSSVM` if there are `vectors` to learn."""
-    own: dict[str, Any] = {"inference_method": "max-product"}
+    settings: dict[str, Any] = {"inference_method": "max-product"}
     if model is not ChainCRF:
-        own = {**vectors, "random_state": random_state}
-    base = learner(model(**own), C=C, **({"tol": TOLERANCE} if learner is OneSlackSSVM else {}))
+        settings = {**vectors, "random_state": random_state}
+    base = learner(model(**settings), C=C, **({"tol": TOLERANCE} if learner is OneSlackSSVM else {}))
     return DistroSSVM(base) if any(value is not None for value in vectors.values()) else base
 
 

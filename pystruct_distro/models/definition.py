@@ -20,7 +20,6 @@ from ..core.weights import is_identity
 from ..labels.names import MAX_STATES
 from ..labels.vectors import check_vectors, initial_vectors, warn_of_equal_vectors
 from ..training.vectors import likeness
-from ..training.vectors.step import has_few_features
 from .inputs import (
     NodeLosses,
     check_aligned,
@@ -246,8 +245,8 @@ class Definition(BaseEstimator):
         members = likeness.memberships(corpus, labels, m)
         K = likeness.of_examples(corpus, members)
         seed = int(abs(self.A[0, 0]) * (2**31 - 1))
-        mixed, are_sets = not has_few_features(corpus), isinstance(corpus, LabelSets)
-        A = likeness.spread(K, d, members.getnnz(axis=1), seed, mixed, common=are_sets)
+        are_sets = isinstance(corpus, LabelSets)
+        A = likeness.spread(K, d, members.getnnz(axis=1), seed, are_sets, corpus)
         A.flags.writeable = False
         self._started = self.__dict__["A"] = A
 

@@ -17,7 +17,7 @@ from ...core.label_sets import LabelSets
 from ...core.rows import Rows
 from ...core.structure import Block, Kind, Layout, Structure
 from ...core.types import Array
-from ...core.weights import Weights
+from ...core.weights import Weights, zero_one_costs
 from ...evaluation.match import Match
 from ...features.frames.featuriser import FrameFeaturiser
 from ...features.frames.records import as_records, is_frame
@@ -83,7 +83,7 @@ class Samples(Dataset):
         self, costs: Array | None = None, class_weight: Array | None = None, repeats: bool = False
     ) -> Problem:
         m, layout = len(self.labels), Layout(emission=Block(1, self.features.width))
-        costs = 1 - np.eye(m) if costs is None else costs
+        costs = zero_one_costs(m) if costs is None else costs
         structure = Structure(
             self.kind, layout, costs, np.ones(m), Decoder, self.kind, class_scales=class_weight
         )

@@ -16,6 +16,7 @@ from sklearn.utils.extmath import randomized_svd
 from ...core.corpus import Corpus
 from ...core.types import Array, Matrix
 from ...labels.vectors import random_vectors, unit_columns
+from .step import has_few_features
 
 #: The share of the likeness that comes from rare features: the same stems, endings or rare words.
 RARE = 0.45
@@ -160,7 +161,7 @@ def embedded(
     return unit_columns(axes * np.sqrt(values) @ axes.T)
 
 
-def spread(K: Array, d: int, counts: Array, seed: int, mixed: bool, common: bool) -> Array:
+def spread(K: Array, d: int, counts: Array, seed: int, common: bool, corpus: Corpus) -> Array:
     """Return (d, m) unit vectors to learn from, for a rank that is imposed.
 
     A plain cut to the d leading directions of ``K`` merges the very labels that are hardest to tell
@@ -171,14 +172,16 @@ def spread(K: Array, d: int, counts: Array, seed: int, mixed: bool, common: bool
     ----------
     K, d, counts, seed, common
         As for `embedded`.
-    mixed : bool
-        Whether there are features enough to learn any arrangement of the labels. Those that have
-        examples then get the `MIXED_SHARE`.
+    corpus : Corpus
+        The training samples. Many features can learn any arrangement of the labels, so those with
+        examples then get the `MIXED_SHARE`. Few features cannot, nor can a table of transitions.
     """
     values, axes = _leading_axes(K, d, counts)
     lengths = np.sqrt(values.clip(NOISE))
-    mixed_share = MIXED_SHARE * min(d / LOW_RANK, 1) ** 2
-    random_share = np.maximum(mixed * (counts > 0) * mixed_share, RANDOM_LENGTH**2)
+    random_share = np.full(len(K), RANDOM_LENGTH**2)
+    if len(corpus.kinds) == 1 and not has_few_features(corpus):
+        mixed_share = MIXED_SHARE * min(d / LOW_RANK, 1) ** 2
+        random_share[counts > 0] = max(mixed_share, RANDOM_LENGTH**2)
     informed, drawn = _unit((axes * lengths).T), random_vectors(d, len(K), seed)
     A = informed * np.sqrt(1 - random_share) + drawn * np.sqrt(random_share)
     singular_values = np.sort(lengths)[::-1]

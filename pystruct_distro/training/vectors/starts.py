@@ -143,13 +143,13 @@ def from_likeness(data: Dataset, settings: StartSettings) -> Start:
         return likeness.embedded(K, d, counts, seed, unshared, against_rest, is_noisy)
 
     if settings.is_rank_given:
-        vectors = likeness.spread(K, settings.rank, counts, seed, not is_narrow, against_rest)
+        vectors = likeness.spread(K, settings.rank, counts, seed, against_rest, data.corpus)
         rule = rule_for_rank(data.corpus)
         if is_narrow:
             return Start(vectors, rule=rule)
         if settings.rank < likeness.LOW_RANK:  # crowded labels cannot be a whole margin apart
             return Start(vectors, overlap_costs(vectors), rule)
-        # These vectors are half random, so the costs come from ones that are not.
+        # These vectors' cosines are partly chance, so the costs come from longer ones.
         return Start(vectors, overlap_costs(embedded(min(len(K), COSTS_RANK))), rule)
     vectors = embedded(settings.rank)
     if is_narrow:
