@@ -105,8 +105,21 @@ def wnut_file(folder: str | None, split: str) -> Path:
     return _file(folder, f"wnut17-{split}.conll", f"{WNUT_HOME}/{WNUT_FILES[split]}")
 
 
+def cache_folder() -> Path:
+    """Return where downloads are kept."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pystruct_distro")
+
+
+def litbank(folder: str | None) -> Task:
+    """Return passages of fiction with nested entities, which must be in the folder."""
+    paths = [_given(folder, f"litbank-{split}.jsonl.gz") for split in ("train", "test")]
+    if None in paths:
+        raise SystemExit("LitBank is not downloaded: name its folder with --data")
+    return Task(*(Split(*read(path)) for path in paths))
+
+
 def _file(folder: str | None, name: str, url: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pystruct_distro")
+    cache = cache_folder()
     path = _given(folder, name) or cache / name
     if not path.exists():
         try:

@@ -1,4 +1,4 @@
-"""Entities from raw text: WNUT-17 joined into texts against its own tokens, and a long document."""
+"""Entities from raw text: WNUT-17 joined into texts against its own tokens; LitBank; and speed."""
 
 import harness  # isort: skip
 
@@ -60,11 +60,35 @@ def scaling(task: corpora.Task) -> list[list[str]]:
     return rows
 
 
+def nested(task: corpora.Task, seeds: int) -> list[list[str]]:
+    outermost = [
+        [
+            x
+            for x in spans
+            if not any(a <= x[0] and x[1] <= b and x[:2] != (a, b) for a, b, _ in spans)
+        ]
+        for spans in task.train.y
+    ]
+    rows = []
+    for name, y, vectors in (
+        ("The outermost spans", outermost, "auto"),
+        ("All spans, one-hot", task.train.y, "one-hot"),
+        ("All spans", task.train.y, "auto"),
+    ):
+        taggers = (DistroTagger(label_vectors=vectors, random_state=x) for x in range(seeds))
+        score = mean(tagger.fit(task.train.X, y).score(*task.test) for tagger in taggers)
+        rows.append([name, f"{100 * score:.1f}"])
+    return rows
+
+
 if __name__ == "__main__":
-    options = harness.arguments(__doc__, ("accuracy", "scaling"))
+    options = harness.arguments(__doc__, ("accuracy", "nested", "scaling"))
     wnut = corpora.wnut(options.data)
     if "accuracy" in options.parts:
         header = ["Trained on", "Dev set", "Tested on tokens", "On texts", "On texts of 20"]
         harness.table("Span F1 on WNUT-17", header, accuracy(wnut, options.seeds))
+    if "nested" in options.parts:
+        rows = nested(corpora.litbank(options.data), options.seeds)
+        harness.table("Span F1 on all of LitBank's spans", ["Trained on", "Span F1"], rows)
     if "scaling" in options.parts:
         harness.table("One document", ["Characters", "Seconds", "Peak MB"], scaling(wnut))
