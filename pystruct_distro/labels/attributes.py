@@ -6,8 +6,8 @@ from unicodedata import normalize
 
 import numpy as np
 import regex
-from scipy import sparse
 
+from ..core import sparse
 from ..core.corpus import offsets_of
 from ..core.types import Array, Matrix
 from .names import spelt

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..checks import is_word
 from ..labels.attributes import attribute_table
+from ..labels.spans import parse_layers
 from .data.dataset import Dataset
 from .options import Options
 from .vectors import likeness
@@ -37,8 +38,8 @@ class Facts:
         How many sparse features a node has on average.
     row_length, scaled_row_length : float
         The length of a classifier's typical row, before and after its columns are scaled.
-    has_spans : bool
-        Whether the labels are span tags.
+    has_spans, has_nested_spans : bool
+        Whether the labels are span tags, and whether some of those are joined.
     has_dense_rows : bool
         Whether a classifier's rows are dense vectors.
     has_few_features : bool
@@ -67,6 +68,7 @@ class Facts:
     row_length: float = 1.0
     scaled_row_length: float = 1.0
     has_spans: bool = False
+    has_nested_spans: bool = False
     has_dense_rows: bool = False
     has_few_features: bool = False
     has_unseen_labels: bool = False
@@ -97,6 +99,7 @@ class Facts:
             row_length=data.plain_scaling.length if data.plain_scaling else 1.0,
             scaled_row_length=data.column_scaling.length if data.column_scaling else 1.0,
             has_spans=data.has_spans,
+            has_nested_spans=data.has_spans and len(parse_layers(data.labels.titles)) > 1,
             has_dense_rows=data.has_dense_rows,
             has_few_features=has_few_features(data.corpus),
             has_unseen_labels=not data.shows_all_labels,

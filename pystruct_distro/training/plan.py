@@ -250,6 +250,8 @@ def _tagger_C(facts: Facts, loss: str, start: str, has_encoder: bool) -> Choice:
         return C, "it keeps the probabilities true, for this many tokens and features"
     if has_encoder:
         return 0.01 if facts.has_spans else 0.04, "an encoder's features overfit soon"
+    if facts.reads_tags and facts.has_nested_spans:
+        return 0.03, "joined tags are rare, and overfit soon"
     if facts.reads_tags:
         return 0.07, "it suits the default features"
     if overlaps:
