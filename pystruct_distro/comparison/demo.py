@@ -57,7 +57,8 @@ def chain_learner(
     settings: dict[str, Any] = {"inference_method": "max-product"}
     if model is not ChainCRF:
         settings = {**vectors, "random_state": random_state}
-    base = learner(model(**settings), C=C, **({"tol": TOLERANCE} if learner is OneSlackSSVM else {}))
+    stopping = {"tol": TOLERANCE} if learner is OneSlackSSVM else {}
+    base = learner(model(**settings), C=C, **stopping)
     return DistroSSVM(base) if any(value is not None for value in vectors.values()) else base
 
 

@@ -44,6 +44,8 @@ RANK_LENGTH = 0.25
 RANK_DISCOUNT = 0.65
 # With more nodes than this for each feature, the weights cannot fit single nodes.
 _NODES_PER_FEATURE = 20
+# A penalty that is this share of the objective gets the whole `PENALISED_LENGTH`.
+_STRONG_PENALTY = 1 / 3
 # Subgradient steps in one "fixed_w" update.
 _SUBGRADIENT_STEPS = 10
 
@@ -104,7 +106,7 @@ class LabelStep:
     def first_length(self, start: Solution, rule: StepRule) -> float:
         """Return how far a column moves in the first round: further, under a strong penalty."""
         share = self.cost(start.weights.A) / max(self.total(start), 1e-300)
-        return rule.length + (PENALISED_LENGTH - rule.length) * min(3 * share, 1.0)
+        return rule.length + (PENALISED_LENGTH - rule.length) * min(share / _STRONG_PENALTY, 1.0)
 
     def discounted(self, slope: Array, weights: Weights, duals: Matrix, discount: float) -> Array:
         """Take from the gradient a part of what each node gains by fitting itself.
