@@ -214,6 +214,9 @@ def settings(arguments: argparse.Namespace, file: DataFile) -> dict[str, Any]:
         inner_nodes = set(parents.values()) - labels
         names = {label: name for label, name in names.items() if label not in inner_nodes}
         given["label_names"] = names
+        if parents and file.task != "tagger":
+            known = labels | inner_nodes | set(names)
+            given["label_parents"] = {node: parents[node] for node in parents if node in known}
         if file.kind == "documents" and not file.multi_hot:  # A name can do without examples.
             labels = labels | set(names)
     if file.multi_hot or labels != file.labels:

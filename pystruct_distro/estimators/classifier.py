@@ -61,6 +61,9 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
     label_names : mapping or list, optional
         A name or a description for each label, by label or in the order of ``classes_``. It is
         read in place of the label itself, so it gives numbers attributes or makes them span tags.
+    label_parents : mapping, optional
+        Each label's parent in a tree, and each parent's own. Labels that are tuples are paths, and
+        need none. A parent is no label unless ``y`` or ``labels`` has it.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's samples.
     fit_intercept : bool, default=True
@@ -128,6 +131,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         nuclear_penalty: float = 0.0,
         labels: Any = None,
         label_names: Any = None,
+        label_parents: Any = None,
         class_weight: Any = None,
         fit_intercept: bool = True,
         encoder: Any = None,
@@ -149,6 +153,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         self.nuclear_penalty = nuclear_penalty
         self.labels = labels
         self.label_names = label_names
+        self.label_parents = label_parents
         self.class_weight = class_weight
         self.fit_intercept = fit_intercept
         self.encoder = encoder

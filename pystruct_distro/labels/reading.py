@@ -185,7 +185,7 @@ def _numbered(
     try:
         found = dict.fromkeys(entries)
     except TypeError:
-        t = next(t for t, entry in enumerate(entries) if not _is_hashable(entry))
+        t = next(t for t, entry in enumerate(entries) if not is_hashable(entry))
         fault = f" has the label {entries[t]!r:.60}, which is not hashable"
         cure = ". For a choice of labels, use a set" if unit == "sentence" else ""
         raise SampleError(owner(offsets, t), fault + cure, unit) from None
@@ -195,7 +195,8 @@ def _numbered(
     )
 
 
-def _is_hashable(entry: Any) -> bool:
+def is_hashable(entry: Any) -> bool:
+    """Tell whether something can be a label."""
     try:
         hash(entry)
     except TypeError:
@@ -237,7 +238,7 @@ def _read_sets(entries: list[Any], declared: Container[Hashable], takes_tuples: 
     members: list[list[Any]] = []
     for i, entry in enumerate(entries):
         is_several = isinstance(entry, _SEVERAL) or (takes_tuples and isinstance(entry, tuple))
-        if is_several and all(map(_is_hashable, entry)):
+        if is_several and all(map(is_hashable, entry)):
             members.append([label for label in dict.fromkeys(entry) if not is_gap(label, ())])
         elif not is_several and is_gap(entry, ()):
             members.append([np.nan])

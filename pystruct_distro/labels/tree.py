@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import require
 from ..core import sparse
 from ..core.types import Array, Matrix
 from .names import Labels, plain
+from .reading import is_gap, is_hashable
 
 #: The parent of a node at the top.
 NO_PARENT = -1
@@ -100,19 +100,17 @@ class Tree:
 
 
 def checked_parents(
-    label_parents: Any, labels: Labels, named: Container[Hashable] = ()
+    label_parents: Mapping[Hashable, Any], labels: Labels, named: Container[Hashable] = ()
 ) -> dict[Hashable, Hashable]:
     """Return ``label_parents`` as a dict, unless it has a cycle or a key that is not known.
 
     A key is known if it is a label, the parent of another key, or ``named`` in ``label_names``.
     """
-    wanted = "a dict from a label to its parent"
-    require(isinstance(label_parents, Mapping), "label_parents", label_parents, wanted)
     parents = {}
     for child, parent in label_parents.items():
-        if not isinstance(parent, Hashable):
+        if not is_hashable(parent):
             raise ValueError(f"label_parents must give {child!r} one parent, got {parent!r:.60}")
-        is_root = parent is None or parent == "" or parent != parent  # as a table's empty cell
+        is_root = is_gap(parent, labels) or parent == ""  # as a table's empty cell
         parents[plain(child)] = None if is_root else plain(parent)
     inner = set(parents.values())
     for child in parents:

@@ -7,8 +7,9 @@ from ..features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
 from ..features.frames.featuriser import FrameFeaturiser
 from ..features.tfidf import DocumentFeaturiser
 from ..inference.chain import MAX_SECOND_ORDER_STATES
-from ..labels.names import MAX_STATES, plain
+from ..labels.names import MAX_LABELS, MAX_STATES, plain
 from .legacy import completed_header
+from .sparse_file import sparse_members
 
 #: What JSON holds as it is.
 SCALARS = (str, int, float, type(None))
@@ -90,6 +91,8 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     "batch_state": (dict,),
     "decision": (dict,),
     "plan": (dict, _NONE),
+    "sparse": (dict, _NONE),
+    "parents": (list,),
 }
 
 
@@ -107,7 +110,8 @@ def checked_header(header: Any) -> dict[str, Any]:
         known = name in header and type(header[name]) in kinds
         check(known, f"its header needs {name}, a {kinds[0].__name__}")
     m, order, inputs = len(header["labels"]), header["order"], header["input"]
-    check(2 <= m <= MAX_STATES, f"a model has from 2 to {MAX_STATES:,} labels, not {m:,}")
+    most = MAX_STATES if header["sparse"] is None else MAX_LABELS
+    check(2 <= m <= most, f"a model has from 2 to {most:,} labels, not {m:,}")
     check(min(header["dimension"], header["n_features"]) > 0, "its sizes must be positive")
     check(not header["one_hot"] or header["dimension"] == m, f"one-hot needs {m} dimensions")
     check(header["loss"] in ("hinge", "log", "squared_hinge"), "its loss is unknown")
@@ -123,6 +127,7 @@ def checked_header(header: Any) -> dict[str, Any]:
             and (order == 1 or (order == 2 and m <= MAX_SECOND_ORDER_STATES))
             and inputs in (("words", "features") if described else ("matrices",))
             and not (header["intercept"] or header["multilabel"])
+            and header["sparse"] is None
         )
     if not consistent:
         shown = ("estimator", "input", "order", "named_features", "intercept", "bio")
@@ -150,6 +155,9 @@ def members(header: dict[str, Any]) -> Members:
         "bias": (header["bias"], "<f4", (m,)),
     }
     found = {name: (dtype, shape) for name, (used, dtype, shape) in listed.items() if used}
+    if header["sparse"] is not None:
+        found = {name: found[name] for name in found if name not in ("label_vectors", "emission")}
+        found |= sparse_members(header["sparse"], F, m)
     found |= {f"batch_{name}": ("<f8", (size,)) for name, size in header["batch_state"].items()}
     data = header["featuriser"]
     return found if data is None else found | FEATURISERS[header["input"]].layout(data)

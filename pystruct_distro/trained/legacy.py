@@ -49,7 +49,7 @@ def completed_header(header: dict[str, Any]) -> dict[str, Any]:
         if loss == "log" and given.get("loss") == "hinge" and given.get("learner"):
             header["settings"] = given | {"loss": "auto"}
         header["featuriser"] = _with_runtime(header.get("featuriser"))
-        header["edits"] = None
+        header |= {"edits": None, "sparse": None, "parents": []}
         if isinstance(data := header.get("featuriser"), dict):
             header["featuriser"] = data = dict(data)
             header["affixes"] = data.pop("tokenizer", None)

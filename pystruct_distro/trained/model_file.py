@@ -18,9 +18,11 @@ from ..core.output import atomic_write
 from ..core.types import Array
 from ..core.weights import Quantised, Weights, one_hot_vectors
 from ..features.featuriser import Featuriser, MatrixFeaturiser, WordFeaturiser
+from ..inference.sparse import SparseWeights
 from ..labels.edits import Edits
 from ..labels.names import Labels, distinct
 from ..labels.spans import bio_constraints
+from ..labels.tree import Tree
 from .archive import Archive, as_text, write_archive
 from .classifier import TrainedClassifier
 from .decision import Decision
@@ -37,6 +39,8 @@ from .header import (
 from .history import History, Plan
 from .legacy import featuriser_in_info, featuriser_of, tokenizer_of
 from .model import Trained
+from .sparse import SparseClassifier
+from .sparse_file import restored_weights, sparse_arrays, sparse_sizes
 from .tagger import TrainedTagger
 
 #: Where a model file is: a path, or a binary file object.
@@ -60,21 +64,18 @@ _DAMAGE = (
 
 def write_model(path: Place, trained: Trained) -> None:
     """Write a model to a binary file object, or to a path whole or not at all."""
-    weights, history, titles = trained.weights, trained.history, trained.labels.titles
+    history, titles = trained.history, trained.labels.titles
     header = {
         "version": VERSION,
         "estimator": trained.kind,
         "n_features": trained.n_features,
-        "dimension": len(weights.A),
-        "one_hot": weights.one_hot,
-        "intercept": "intercept" in weights.blocks,
         "bias": trained.decision.bias is not None,
         "decision": trained.decision.numbers(),
         "plan": history.plan and history.plan.as_json(),
-        "compact": isinstance(weights["emission"], Quantised),
         "loss": trained.loss,
         "labels": [label_to_json(label) for label in trained.labels.names],
         "label_names": None if titles == trained.labels.names else [*map(label_to_json, titles)],
+        "parents": [label_to_json(pair) for pair in trained.labels.parents.items()],
         "settings": trained.settings,
         "objective_curve": history.objective_curve,
         "dev_scores": history.dev_scores,
@@ -87,19 +88,18 @@ def write_model(path: Place, trained: Trained) -> None:
     arrays: dict[str, Any] = {
         "info": _info_text(trained.info),
         "label_counts": trained.counts,
-        "label_vectors": weights.A,
         "bias": trained.decision.bias,
         "first_vectors": history.first_vectors,
-        **_as_members(weights),
         **{f"batch_{name}": array for name, array in trained.batch_state.items()},
     }
-    own_fields, own_arrays = _own_parts(trained)
-    header, arrays = header | own_fields, arrays | own_arrays
+    for more_fields, more_arrays in _weight_parts(trained.weights), _own_parts(trained):
+        header, arrays = header | more_fields, arrays | more_arrays
     listed = members(header)
     contents = {name: np.asarray(arrays[name], dtype) for name, (dtype, _) in listed.items()}
     texts = {HEADER, *(name for name, (_, shape) in listed.items() if shape is None)}
     # Inflating dense weights would slow loading down, and gain little.
-    dense = contents["emission"].size <= 2 * np.count_nonzero(contents["emission"])
+    emission = contents.get("emission")
+    dense = emission is not None and emission.size <= 2 * np.count_nonzero(emission)
     stored = texts | {"emission"} if dense and not header["compact"] else texts
     with _opened(path, atomic_write) as file:
         write_archive(
@@ -107,20 +107,47 @@ def write_model(path: Place, trained: Trained) -> None:
         )
 
 
-def _as_members(weights: Weights) -> dict[str, Array]:
-    arrays, emission = dict(weights.blocks), weights["emission"]
+def _weight_parts(weights: Weights | SparseWeights) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return the fields and the members that hold the weights and the label vectors."""
+    fields = {"dimension": weights.A.shape[0], "one_hot": weights.one_hot}
+    if isinstance(weights, SparseWeights):
+        fields |= {"intercept": False, "compact": False}
+        return fields | {"sparse": sparse_sizes(weights)}, sparse_arrays(weights)
+    arrays, emission = weights.blocks | {"label_vectors": weights.A}, weights["emission"]
+    fields |= {"intercept": "intercept" in arrays, "compact": isinstance(emission, Quantised)}
     if isinstance(emission, Quantised):
         arrays |= {"emission": emission.codes, "emission_steps": emission.steps}
-    return arrays
+    return fields | {"sparse": None}, arrays
 
 
-def _as_blocks(arrays: dict[str, Any]) -> dict[str, Any]:
-    """Invert `_as_members`."""
+def _weights(header: dict[str, Any], arrays: dict[str, Any]) -> Weights | SparseWeights:
+    """Invert `_weight_parts`."""
+    if header["sparse"] is not None:
+        return restored_weights(arrays)
+    A = one_hot_vectors(len(header["labels"])) if header["one_hot"] else arrays["label_vectors"]
+    with np.errstate(over="ignore"):
+        are_units = header["one_hot"] or np.allclose(np.linalg.norm(A, axis=0), 1)
+    check(are_units, "label_vectors must have columns of unit length")
     blocks = {name: arrays[name] for name in _BLOCKS if name in arrays}
     if "emission_steps" in arrays:
         check(np.abs(arrays["emission_steps"]).max() < 1e30, "emission_steps is out of range")
         blocks["emission"] = Quantised(arrays["emission"], arrays["emission_steps"])
-    return blocks
+    return Weights(A, blocks)
+
+
+def _labels(header: dict[str, Any]) -> Labels:
+    m, titles = len(header["labels"]), header.get("label_names")
+    names = distinct([label_from_json(label) for label in header["labels"]], "entry")
+    check(len(names) == m, "a label is listed twice")
+    if titles is not None:
+        check(isinstance(titles, list) and len(titles) == m, f"label_names must list {m} names")
+    are_pairs = all(isinstance(pair, list) and len(pair) == 2 for pair in header["parents"])
+    check(are_pairs, "parents must list pairs of a label and its parent")
+    parents = {label_from_json(child): label_from_json(up) for child, up in header["parents"]}
+    labels = Labels(names, titles and map(label_from_json, titles), parents)
+    if parents:
+        Tree.of(labels)  # refuses a cycle
+    return labels
 
 
 def _info_text(info: Any) -> Array:
@@ -189,17 +216,9 @@ def _read(archive: Archive) -> Trained:
     archive.check(listed, extra_bytes=16 * m ** (header["order"] + 1))
     found = {name: archive.read(name, *form) for name, form in listed.items()}
 
-    labels = Labels(distinct([label_from_json(label) for label in header["labels"]], "entry"))
-    check(len(labels) == m, "a label is listed twice")
-    if (titles := header.get("label_names")) is not None:
-        check(isinstance(titles, list) and len(titles) == m, f"label_names must list {m} names")
-        labels = Labels(labels.names, map(label_from_json, titles))
+    labels = _labels(header)
     check(isinstance(found["info"], dict), "info must be a JSON object")
     check(found["label_counts"].min() >= 0, "label_counts holds a negative count")
-    A = one_hot_vectors(m) if header["one_hot"] else found["label_vectors"]
-    with np.errstate(over="ignore"):
-        are_units = header["one_hot"] or np.allclose(np.linalg.norm(A, axis=0), 1)
-    check(are_units, "label_vectors must have columns of unit length")
     names = found.get("feature_names")
     if header["named_features"]:
         fits = isinstance(names, list) and len(names) == F and set(map(type, names)) == {str}
@@ -208,7 +227,7 @@ def _read(archive: Archive) -> Trained:
     shared: dict[str, Any] = {
         "labels": labels,
         "counts": found["label_counts"],
-        "weights": Weights(A, _as_blocks(found)),
+        "weights": _weights(header, found),
         "decision": Decision.of_numbers(header["decision"], found.get("bias")),
         "loss": header["loss"],
         "history": History(
@@ -223,7 +242,8 @@ def _read(archive: Archive) -> Trained:
     }
     if header["estimator"] == "classifier":
         own = {name: header[name] for name in ("multilabel", "listed")}
-        return TrainedClassifier(**shared, **own, columns=names, featuriser=_texts(header, found))
+        kind = TrainedClassifier if header["sparse"] is None else SparseClassifier
+        return kind(**shared, **own, columns=names, featuriser=_texts(header, found))
     if header["bio"]:
         bio_constraints(labels.titles)  # refuses labels that are not span tags
     featuriser, edits = _featuriser(header, found), None

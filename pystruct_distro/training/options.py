@@ -53,6 +53,7 @@ class Options:
     nuclear_penalty: float = 0.0
     labels: Collection[Hashable] | None = None
     label_names: Mapping[Hashable, Title] | Sequence[Title] | None = None
+    label_parents: Mapping[Hashable, Hashable] | None = None
     class_weight: Mapping[Hashable, float] | str | None = None
     fit_intercept: bool = True
     features: Path | Sequence[str | Mapping[str, object] | Callable[..., object]] = "auto"
@@ -120,6 +121,8 @@ class Options:
         if self.labels is not None:
             listed = is_sequence(self.labels) or isinstance(self.labels, set | frozenset)
             require(listed, "labels", self.labels, "a list")
+        is_tree = self.label_parents is None or isinstance(self.label_parents, Mapping)
+        require(is_tree, "label_parents", self.label_parents, "a dict from a label to its parent")
         if (given := self.label_names) is not None:
             listed = isinstance(given, Mapping) or is_sequence(given)
             require(

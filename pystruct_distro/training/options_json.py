@@ -33,7 +33,7 @@ def _setting_to_json(name: str, value: Any, names: list[Hashable]) -> Any:
         return os.fspath(value)
     if isinstance(value, Encoder):
         return value.settings()
-    if name == "label_names" and isinstance(value, Mapping):
+    if name in ("label_names", "label_parents") and isinstance(value, Mapping):
         return {"items": [[label_to_json(label), label_to_json(value[label])] for label in value]}
     if name in ("labels", "label_names"):
         return [label_to_json(label) for label in value]
@@ -71,7 +71,7 @@ def _setting_from_json(name: str, value: Any) -> Any:
             return value
         case "encoder", dict():
             return Encoder(**value)
-        case "label_names", {"items": list(items)}:
+        case "label_names" | "label_parents", {"items": list(items)}:
             return {label_from_json(label): label_from_json(title) for label, title in items}
         case "labels" | "label_names", list():
             return [label_from_json(label) for label in value]

@@ -1,10 +1,11 @@
 """What is known before a training set is read: the options, and any model to go on from."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from ...labels.names import MAX_LABELS, MAX_STATES, Labels, distinct
+from ...labels.tree import checked_parents
 from ...trained.model import Trained
 from ..options import Options
 
@@ -54,6 +55,12 @@ class Known:
             raise ValueError(f"at most {most:,} labels are supported, got {m:,}")
 
     def titled(self, labels: Labels) -> Labels:
-        """Return the labels with the names that the options, or else the earlier model, gave."""
-        earlier = self.previous.labels if self.previous else None
-        return labels.titled(self.options.label_names, earlier, self.options.labels)
+        """Return the labels with the names and parents of the options, or of the earlier model."""
+        options, earlier = self.options, self.previous.labels if self.previous else None
+        labels = labels.titled(options.label_names, earlier, options.labels)
+        parents = earlier.parents if earlier else {}
+        if options.label_parents is not None:
+            named = options.label_names if isinstance(options.label_names, Mapping) else ()
+            parents = parents | checked_parents(options.label_parents, labels, named)
+        labels.parents = parents
+        return labels
