@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ..core.types import Array
 from ..evaluation.predictions import match_predictions
-from ..features.raw.annotated import Span, holds_spans, rereadable
+from ..features.raw.annotated import holds_spans, rereadable
 from ..features.raw.tokens import Token
 from ..trained.compact import compacted
 from ..trained.model import Trained
@@ -211,12 +211,22 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         return Labellings(self._predictor.predict(X, allowed=allowed, forbidden=forbidden))
 
     @_documented
-    def predict_spans(self, X: Any) -> list[list[Span]]:
-        return self._predictor.predict_spans(X)
+    def predict_spans(
+        self, X: Any, *, confidence: bool = False, min_confidence: float | None = None
+    ) -> list[list[Any]]:
+        tagger = self._predictor
+        return tagger.predict_spans(X, confidence=confidence, min_confidence=min_confidence)
 
     @_documented
-    def predict_token_spans(self, X: Any) -> list[list[Span]]:
-        return self._predictor.predict_token_spans(X)
+    def predict_token_spans(
+        self, X: Any, *, confidence: bool = False, min_confidence: float | None = None
+    ) -> list[list[Any]]:
+        tagger = self._predictor
+        return tagger.predict_token_spans(X, confidence=confidence, min_confidence=min_confidence)
+
+    @_documented
+    def predict_confidence(self, X: Any) -> Array:
+        return self._predictor.predict_confidence(X)
 
     @_documented
     def predict_k_best(

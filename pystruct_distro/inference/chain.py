@@ -1,4 +1,4 @@
-"""Exact inference on chains: the best labels, the k best, max-marginals and probabilities."""
+"""Exact inference on chains: the best labels, the k best and max-marginals."""
 
 import copy
 import heapq
@@ -15,7 +15,6 @@ from ..core.rows import Rows
 from ..core.types import Array
 from ..core.weights import Weights
 from ..kernels import viterbi
-from ..kernels.forward_backward import forward_backward, trellis_for
 from ..labels.spans import bio_constraints
 from .decoder import Decoded, Decoder, infeasible, overflow
 
@@ -269,50 +268,3 @@ def step_table(pairs: Array, triples: Array | None) -> Array:
     if triples is not None:
         table[:m, :m, :m] += triples
     return table.reshape(-1, m + 1)
-
-
-def sum_labellings(unary: Array, offsets: Array, table: Array, marginals: bool) -> Array:
-    """Return the log partition function of each stacked chain; -inf if nothing is allowed.
-
-    If ``marginals``, each label's probability at each node overwrites ``unary`` (n, m).
-    """
-    order, none = 1 + (len(table) > table.shape[1]), np.empty(0, dtype=table.dtype)
-    trellis, labels = trellis_for(table, offsets, 0.0), np.empty(0, dtype=np.int64)
-    log_z: Array = forward_backward(
-        unary, offsets, table, order, trellis, marginals, labels, none, 0.0, none, table[:0]
-    )
-    return log_z
-
-
-def marginals(decoder: ChainDecoder, corpus: Corpus) -> Iterator[Array]:
-    """Yield each sentence's probabilities of labels, of shape (n_tokens, m), in float64."""
-    table = step_table(decoder.transitions.pairs, decoder.transitions.given_triples)
-    for start, unary, offsets in _chunks(decoder, corpus):
-        decoder.check_feasible(corpus, sum_labellings(unary, offsets, table, True), start)
-        yield from np.split(unary / unary.sum(axis=1, keepdims=True, dtype=float), offsets[1:-1])
-
-
-def log_probabilities(decoder: ChainDecoder, corpus: Corpus, labels: Array) -> Array:
-    """Return the log probability of each sentence's part of ``labels`` (n_nodes,).
-
-    It is -inf if the decoder forbids that labelling, or a label is -1, for one that is unknown.
-    """
-    tables, found = decoder.transitions, [np.empty(0)]
-    table = step_table(tables.pairs, tables.given_triples)
-    for start, unary, offsets in _chunks(decoder, corpus):
-        log_z = sum_labellings(unary, offsets, table, False)
-        decoder.check_feasible(corpus, log_z, start)
-        given = labels[corpus.offsets[start] :][: len(unary)]
-        unary[given < 0] = -np.inf
-        known = np.maximum(given, 0)
-        scores = viterbi.path_scores(unary, offsets, known, tables.pairs, tables.triples)
-        found.append(np.minimum(scores - log_z, 0))
-    return np.concatenate(found)
-
-
-def _chunks(decoder: ChainDecoder, corpus: Corpus) -> Iterator[tuple[int, Array, Array]]:
-    """Yield each chunk's first sentence, its nodes' scores and its own offsets."""
-    cuts = decoder.chunk_bounds(corpus) if len(corpus) else []
-    for start, stop in zip(cuts, cuts[1:], strict=False):
-        offsets = corpus.offsets[start : stop + 1] - corpus.offsets[start]
-        yield start, decoder.unary(corpus, start, stop), offsets

@@ -10,6 +10,7 @@ the outside in. Each layer is read, and constrained, as if it stood alone.
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ OUTSIDE = ("O", "")
 _NEXT_LAYER = r"\+(?=[BI]-|O\+)"
 _ESCAPED = r"\+"
 _BETWEEN_LAYERS = re.compile(rf"(?<!\\){_NEXT_LAYER}")
+# The bits of a positive int64.
+_MOST_LAYERS = 63
 
 
 class StrayTagWarning(UserWarning):
@@ -64,6 +67,8 @@ class SpanReader:
     ----------
     kinds : list of str
         The types, sorted. `Spans.kind` indexes them.
+    outside : ndarray of bool, shape (m,)
+        Which labels lie in no span.
     """
 
     def __init__(self, labels: Sequence[Hashable]) -> None:
@@ -78,6 +83,20 @@ class SpanReader:
         )
         self._inside = roles != "O"
         self._opens, self._continues = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
+        self.outside = ~self._inside.any(axis=0)[:-1]
+
+    @cached_property
+    def roles(self) -> Array:
+        """The rules of `read` as bits, one for each layer; of shape (n_types, 3, m + 1).
+
+        For each type and label: the layers in which the label lies in such a span, may be followed
+        in it, and may follow in it. Here the number m is a sentence's edge, and has none.
+        """
+        if (n_layers := len(self._kind)) > _MOST_LAYERS:
+            raise ValueError(f"spans {n_layers} deep have no probabilities: {_MOST_LAYERS} at most")
+        inside = self._inside & (self._kind == np.arange(len(self.kinds))[:, None, None])
+        flags = np.stack([inside, inside & self._opens, inside & self._continues], axis=1)
+        return np.ascontiguousarray((1 << np.arange(n_layers)) @ flags)
 
     def read(self, Y: Array, offsets: Array) -> Spans:
         """Find the spans in stacked labels `Y`; sentence i is ``Y[offsets[i]:offsets[i + 1]]``."""

@@ -16,6 +16,7 @@ from ..features.raw.tokens import Tokenized, as_raw_texts
 from ..features.sentences import as_sentences
 from ..features.tokenizer import Tokenizer
 from ..inference.constraints import per_sentence
+from ..labels.spans import Spans
 
 #: Labellings with their scores, best first.
 KBest = list[tuple[list[Any], float]]
@@ -74,6 +75,26 @@ class Batch:
     def by_sample(self, results: list[Any], join: Callable[[Any], Any]) -> list[Any]:
         """Return a result for each sample, given one for each sentence."""
         return results if self.bounds is None else list(map(join, self.bounds.by_text(results)))
+
+    def spans(
+        self, found: Spans, kinds: Sequence[str], chances: Array | None = None
+    ) -> list[list[Any]]:
+        """Return each sample's (start, end, type) spans, with their ``chances`` if there are any.
+
+        ``found`` counts stacked tokens. The result counts a text's characters, or a sentence's
+        tokens.
+        """
+        offsets = self.sample_offsets
+        owners = offsets.searchsorted(found.first, side="right") - 1
+        columns = [owners, found.first - offsets[owners], found.last - offsets[owners], found.kind]
+        if chances is not None:
+            columns.append(chances)
+        spans: list[list[Any]] = [[] for _ in offsets[1:]]
+        for i, first, last, kind, *chance in zip(*(x.tolist() for x in columns), strict=True):
+            text = self.texts[i] if self.bounds else None
+            start, end = (text.starts[first], text.ends[last]) if text else (first, last + 1)
+            spans[i].append((start, end, kinds[kind], *chance))
+        return spans
 
     def error(self, sentence: int, rest: str) -> SampleError:
         """Return an error about a sentence, which names its text if it is from one."""

@@ -1,30 +1,31 @@
 """A trained tagger."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, pairwise, product
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..checks import SampleError, check_count, is_sequence
+from ..checks import SampleError, check_count, is_flag, is_sequence, require
 from ..core.contraction import expand
 from ..core.corpus import Corpus, chain_corpus, run_of
 from ..core.types import Array
-from ..core.weights import Weights
 from ..features.featuriser import Featuriser
 from ..features.raw.annotated import Span, rereadable
-from ..features.raw.tokens import Splitter, Token
+from ..features.raw.tokens import Splitter, Token, Written
 from ..features.sentences import Tokens, chunks, words_of
 from ..features.templates.engine import SHORT_TOKENS, Reader
 from ..features.tokenizer import Tokenizer
-from ..inference.chain import ChainDecoder, log_probabilities, marginals
+from ..inference.chain import ChainDecoder
 from ..inference.constraints import read_allowed, read_forbidden
+from ..inference.lattice import Lattice, lattices
 from ..inference.threads import check_jobs, map_in_threads, using_threads
 from ..labels.edits import Edits
 from ..labels.reading import as_sequences, read_sentences
-from ..labels.spans import SpanReader, is_bio
+from ..labels.spans import SpanReader, Spans, is_bio
 from .batch import Batch, KBest, joined_k_best, joined_labels, joined_max_marginals
 from .model import Trained
 
@@ -108,7 +109,7 @@ class TrainedTagger(Trained):
             Naming the sentence, if no labelling of it satisfies the constraints.
         """
         is_free = allowed is None and forbidden is None
-        is_one = type(X) is list and len(X) == 1 and type(X[0]) is list
+        is_one = type(X) is list and len(X) == 1 and type(X[0]) in (list, Written)
         if is_one and is_free and (labels := self._tag_one(X[0])):
             return [labels]
         batch = self._batch(X)
@@ -116,33 +117,57 @@ class TrainedTagger(Trained):
             return self._spans(batch, allowed, forbidden)
         return batch.by_sample(self._best(batch, allowed, forbidden), joined_labels)
 
-    def predict_spans(self, X: Any) -> list[list[Span]]:
+    def predict_spans(
+        self, X: Any, *, confidence: bool = False, min_confidence: float | None = None
+    ) -> list[list[Any]]:
         """Find the spans in raw texts. Any tagger of words and span tags can.
 
         Parameters
         ----------
         X : list of str, or of spaCy's ``Doc``
+        confidence : bool, default=False
+            Give each span its probability too: that it is right in its type and in both its ends.
+        min_confidence : float, optional
+            Leave out the spans whose probability is lower.
 
         Returns
         -------
-        list of list of (start, end, label)
+        list of list of (start, end, label), or of (start, end, label, probability)
             For each text, in order. A span is ``text[start:end]``, and comes before those in it.
         """
-        return self._spans(Batch.of_texts(X, self.tokenizer))
+        return self._sure_spans(Batch.of_texts(X, self.tokenizer), confidence, min_confidence)
 
-    def predict_token_spans(self, X: Any) -> list[list[Span]]:
+    def predict_token_spans(
+        self, X: Any, *, confidence: bool = False, min_confidence: float | None = None
+    ) -> list[list[Any]]:
         """Find the spans in sentences that are split into tokens already.
 
         Parameters
         ----------
         X : list of sentences, as for `predict`
+        confidence, min_confidence
+            As for `predict_spans`.
 
         Returns
         -------
-        list of list of (start, stop, label)
+        list of list of (start, stop, label), or of (start, stop, label, probability)
             A span is ``sentence[start:stop]``. One that holds another comes before it.
         """
-        return self._spans(Batch.of_sentences(X))
+        return self._sure_spans(Batch.of_sentences(X), confidence, min_confidence)
+
+    def predict_confidence(self, X: Any) -> Array:
+        """Return the chance that the whole answer of `predict` is right, for each sample.
+
+        Parameters
+        ----------
+        X : list of sentences or of raw texts, as for `predict`
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A long sample has more to get wrong, and an empty one has nothing.
+        """
+        return self.sequence_probability(X)
 
     def predict_k_best(
         self, X: Any, k: int, *, allowed: Any = None, forbidden: Any = None
@@ -184,7 +209,7 @@ class TrainedTagger(Trained):
     def predict_marginals(
         self, X: Any, *, allowed: Any = None, forbidden: Any = None
     ) -> list[Array]:
-        """Return each label's probability at each token. It needs ``loss="log"``.
+        """Return each label's probability at each token.
 
         The arguments are those of `predict`.
 
@@ -193,9 +218,12 @@ class TrainedTagger(Trained):
         list of ndarray of shape (n_tokens, m)
             Columns are in the order of ``classes_``, and each row sums to 1.
         """
+
+        def marginals(lattice: Lattice, best: Array) -> list[Array]:
+            return np.split(lattice.marginals(), lattice.offsets[1:-1])
+
         batch = self._batch(X)
-        found = self._decode(batch, allowed, forbidden, marginals, self._unbiased)
-        return batch.by_sample(found, np.concatenate)
+        return batch.by_sample(self._sum(batch, allowed, forbidden, marginals), np.concatenate)
 
     def sequence_probability(
         self,
@@ -206,7 +234,7 @@ class TrainedTagger(Trained):
         allowed: Any = None,
         forbidden: Any = None,
     ) -> Array:
-        """Return the probability of each sentence's whole labelling. It needs ``loss="log"``.
+        """Return the probability of each sentence's whole labelling.
 
         Parameters
         ----------
@@ -222,28 +250,17 @@ class TrainedTagger(Trained):
         ndarray of shape (n_sentences,)
         """
         batch = self._batch(X)
-        offsets = batch.sample_offsets
-        if not offsets[-1]:
-            return np.zeros(len(offsets) - 1) if log else np.ones(len(offsets) - 1)
-        if y is None:
-            waiting = np.concatenate(self._decode(batch, allowed, forbidden, _best_numbers))
-        else:
-            y = as_sequences(y)
-            targets = read_sentences(y, offsets, self.labels)
-            if self.edits:
-                words = batch.by_sample(list(map(words_of, batch.sentences)), joined_labels)
-                targets = read_sentences(self.edits.labels(words, y), offsets, self.labels)
-            numbers = targets.under(self.labels).numbers
-            waiting = np.where(numbers < len(self.labels), numbers, -1)
+        waiting = None if y is None else self._numbers(batch, y)
 
-        def run(decoder: ChainDecoder, corpus: Corpus) -> Array:
+        def run(lattice: Lattice, labels: Array) -> Array:
             nonlocal waiting
-            in_chunk, waiting = np.split(waiting, [corpus.offsets[-1]])
-            return log_probabilities(decoder, corpus, in_chunk)
+            if waiting is not None:
+                labels, waiting = np.split(waiting, [len(labels)])
+            return lattice.log_probabilities(labels)
 
-        found = self._decode(batch, allowed, forbidden, run, self._unbiased, in_order=True)
-        found = batch.by_sample(found, sum)
-        return np.array(found) if log else np.exp(found)
+        found = self._sum(batch, allowed, forbidden, run, in_order=y is not None)
+        logs = np.array(batch.by_sample(found, sum), dtype=float)
+        return logs if log else np.exp(logs)
 
     def tokenize(self, text: Any) -> list[Token]:
         """Split a raw text as the training tokens were split.
@@ -300,19 +317,44 @@ class TrainedTagger(Trained):
             return Batch.of_sentences(X)  # It refuses what is one sentence without its brackets.
         return batch
 
+    def _numbers(self, batch: Batch, y: Any) -> Array:
+        """Return the labels ``y`` of a batch as stacked numbers, with -1 for an unknown one."""
+        offsets = batch.sample_offsets
+        if not offsets[-1]:
+            return np.arange(0)
+        y = as_sequences(y)
+        targets = read_sentences(y, offsets, self.labels)
+        if self.edits:
+            words = batch.by_sample(list(map(words_of, batch.sentences)), joined_labels)
+            targets = read_sentences(self.edits.labels(words, y), offsets, self.labels)
+        numbers = targets.under(self.labels).numbers
+        return np.where(numbers < len(self.labels), numbers, -1)
+
     def _spans(self, batch: Batch, allowed: Any = None, forbidden: Any = None) -> list[list[Span]]:
-        """Return each sample's spans: of characters in a text, and of tokens in a sentence."""
-        reader, offsets = self._span_reader, batch.sample_offsets
+        reader = self._span_reader
         tags = joined_labels(self._best(batch, allowed, forbidden))
-        found = reader.read(self.labels.encode(tags), batch.offsets)
-        owners = offsets.searchsorted(found.first, side="right") - 1
-        places = owners, found.first - offsets[owners], found.last - offsets[owners], found.kind
-        spans: list[list[Span]] = [[] for _ in offsets[1:]]
-        for i, first, last, kind in zip(*(array.tolist() for array in places), strict=True):
-            text = batch.texts[i] if batch.bounds else None
-            start, end = (text.starts[first], text.ends[last]) if text else (first, last + 1)
-            spans[i].append((start, end, reader.kinds[kind]))
-        return spans
+        return batch.spans(reader.read(self.labels.encode(tags), batch.offsets), reader.kinds)
+
+    def _sure_spans(self, batch: Batch, confidence: Any, min_confidence: Any) -> list[list[Any]]:
+        """Return each sample's spans, as the arguments of `predict_spans` ask."""
+        require(is_flag(confidence), "confidence", confidence, "True or False")
+        if min_confidence is None and not confidence:
+            return self._spans(batch)
+        least = 0 if min_confidence is None else min_confidence
+        is_number = isinstance(least, Real) and not is_flag(least)
+        require(is_number and 0 <= least <= 1, "min_confidence", least, "a number from 0 to 1")
+        reader = self._span_reader
+
+        def run(lattice: Lattice, best: Array) -> list[tuple[Array, Array]]:
+            spans = reader.read(best, lattice.offsets)
+            return [(best, lattice.span_probabilities(spans, reader.roles))]
+
+        if not (parts := self._sum(batch, None, None, run)):
+            return self._spans(batch)
+        best, chances = map(np.concatenate, zip(*parts, strict=True))
+        is_kept = chances >= least
+        kept = Spans(*(column[is_kept] for column in reader.read(best, batch.offsets)))
+        return batch.spans(kept, reader.kinds, chances[is_kept] if confidence else None)
 
     @cached_property
     def _span_reader(self) -> SpanReader:
@@ -323,16 +365,7 @@ class TrainedTagger(Trained):
 
     @cached_property
     def _decoder(self) -> ChainDecoder:
-        return self._decoder_of(self.biased_weights)
-
-    @cached_property
-    def _unbiased(self) -> ChainDecoder:
-        """The decoder for probabilities, which the bias towards recall would skew."""
-        self.decision.required_temperature()
-        return self._decoder_of(self.weights)
-
-    def _decoder_of(self, weights: Weights) -> ChainDecoder:
-        decoder = ChainDecoder(weights, self.labels.titles if self.bio else None)
+        decoder = ChainDecoder(self.biased_weights, self.labels.titles if self.bio else None)
         decoder.threaded = False  # `_decode` gives each thread its own chunks.
         return decoder
 
@@ -364,8 +397,15 @@ class TrainedTagger(Trained):
         is_one = len(sentences) == 1 and type(sentences[0]) is list
         if batch.bounds and is_one and is_free and (labels := self._tag_one(sentences[0])):
             return [labels]
-        found = self._decode(batch, allowed, forbidden, _best_numbers)
-        return list(map(self._named, found, sentences))
+        if self.edits:
+            found = self._decode(batch, allowed, forbidden, _best_numbers)
+            return list(map(self._named, found, sentences))
+
+        def run(decoder: ChainDecoder, corpus: Corpus) -> list[list[Any]]:
+            flat = self.labels.objects[decoder.decode(corpus).labellings].tolist()
+            return [flat[start:stop] for start, stop in pairwise(corpus.offsets.tolist())]
+
+        return self._decode(batch, allowed, forbidden, run)
 
     def _named(self, numbers: Array, sentence: Any) -> list[Any]:
         """Return the labels, or the lemmas, of one labelling of a sentence or of each row."""
@@ -386,18 +426,40 @@ class TrainedTagger(Trained):
         table = self.edits.preferences(tokens.strings[0], self.labels.names, bonus)
         return decoder.preferring(table, tokens.types[0])
 
+    def _sum(
+        self,
+        batch: Batch,
+        allowed: Any,
+        forbidden: Any,
+        run: Callable[[Lattice, Array], Iterable[Any]],
+        in_order: bool = False,
+    ) -> list[Any]:
+        """Join what ``run`` makes of each chunk's lattice of log odds, and its predicted labels."""
+        decision = self.decision
+        temperature = decision.required_temperature()
+        shifts = np.zeros(len(self.labels))
+        if self.has_spans:
+            shifts += decision.shift * self._span_reader.outside
+        if decision.bias is not None:  # it buys recall, and would skew the odds
+            shifts -= decision.bias / temperature
+
+        def run_chunk(decoder: ChainDecoder, corpus: Corpus) -> Iterator[Any]:
+            for lattice, best in lattices(decoder, corpus):
+                yield from run(lattice.tempered(temperature).shifted(shifts), best)
+
+        return self._decode(batch, allowed, forbidden, run_chunk, in_order)
+
     def _decode(
         self,
         batch: Batch,
         allowed: Any,
         forbidden: Any,
         run: Callable[[ChainDecoder, Corpus], Iterable[Any]],
-        base: ChainDecoder | None = None,
         in_order: bool = False,
     ) -> list[Any]:
         """Featurise one chunk at a time, and join what ``run`` makes of each."""
         sentences, offsets = batch.sentences, batch.offsets
-        decoder = base or self._decoder
+        decoder = self._decoder
         if forbidden is not None:
             decoder = decoder.without(read_forbidden(forbidden, self.labels))
         if allowed is not None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pystruct.learners import OneSlackSSVM
+from seqeval.metrics.sequence_labeling import get_entities
 from sklearn.linear_model import LogisticRegression
 
 from pystruct_distro import DistroClassifier, DistroTagger, LikelihoodLearner, load
@@ -66,3 +67,39 @@ def test_the_hinge_has_none(spans, blobs):
 def test_bad_settings(spans, settings, message):
     with pytest.raises(ValueError, match=message):
         DistroTagger(**settings).fit(*spans)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("bio", [False, True])
+def test_a_spans_probability_is_that_of_the_labellings_with_it(spans, order, bio):
+    tagger, words = DistroTagger(loss="log", order=order, bio=bio).fit(*spans), spans[0][0][:4]
+    every = [labels for labels, _ in tagger.predict_k_best([words], 1000)[0]]
+    chances = tagger.sequence_probability([words] * len(every), every)
+    assert chances.sum() == pytest.approx(1, abs=1e-4)
+    [found] = tagger.predict_token_spans([words], confidence=True)
+    assert found and [span[:3] for span in found] == tagger.predict_token_spans([words])[0]
+    for start, stop, kind, probability in found:
+        has_it = [(kind, start, stop - 1) in get_entities(labels) for labels in every]
+        assert probability == pytest.approx(chances[has_it].sum(), abs=1e-4)
+    assert tagger.predict_confidence([words]) == pytest.approx(chances[0], abs=1e-5)
+
+
+def test_min_confidence_keeps_the_sure_spans_of_texts(spans):
+    tagger = DistroTagger(loss="log").fit(*spans)
+    texts = ["", *map(" ".join, spans[0]), " "] * 200  # enough for several chunks and threads
+    scored = tagger.predict_spans(texts, confidence=True)
+    assert [[span[:3] for span in each] for each in scored] == tagger.predict_spans(texts)
+    assert tagger.set_params(n_jobs=2).predict_spans(texts, confidence=True) == scored
+    chances = sorted({span[3] for each in scored for span in each})
+    least = chances[len(chances) // 2]
+    sure = [[span[:3] for span in each if span[3] >= least] for each in scored]
+    assert tagger.predict_spans(texts, min_confidence=least) == sure != tagger.predict_spans(texts)
+    assert tagger.predict_spans([], confidence=True) == []
+    assert tagger.predict_spans([""], min_confidence=1) == [[]]
+    assert tagger.predict_confidence(texts[:2])[0] == 1
+
+
+@pytest.mark.parametrize("least", [-0.1, 1.5, float("nan"), "0.5", True])
+def test_a_confidence_out_of_range_is_refused(spans, least):
+    with pytest.raises(ValueError, match="min_confidence must be a number from 0 to 1"):
+        DistroTagger(loss="log").fit(*spans).predict_spans(["Ada"], min_confidence=least)

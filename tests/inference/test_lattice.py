@@ -1,5 +1,6 @@
-"""Partition functions and marginals against enumeration."""
+"""Partition functions, marginals and the probabilities of spans, against enumeration."""
 
+from collections import Counter
 from itertools import product
 
 import numpy as np
@@ -9,13 +10,16 @@ from scipy.special import logsumexp
 from pystruct_distro.core.corpus import chain_corpus, offsets_of
 from pystruct_distro.core.rows import Rows
 from pystruct_distro.core.weights import Weights
-from pystruct_distro.inference.chain import (
-    ChainDecoder,
-    log_probabilities,
-    marginals,
-    step_table,
-    sum_labellings,
-)
+from pystruct_distro.inference.chain import ChainDecoder, Transitions
+from pystruct_distro.inference.lattice import Lattice, lattices
+from pystruct_distro.labels.spans import SpanReader, Spans, bio_constraints
+
+TAG_SETS = {
+    "BIO": ["B-X", "I-X", "B-Y", "I-Y", "O"],
+    "BIOES": ["B-X", "I-X", "E-X", "S-X", "S-Y", "O"],
+    "IO and a stray": ["I-X", "I-Y", "O", "0"],
+    "joined": ["B-X", "I-X", "B-X+B-X", "I-X+I-X", "I-X+B-Y", "O+I-X", "I-X+B-X+B-X", "O"],
+}
 
 
 def enumerated(unary, pairs, triples):
@@ -43,9 +47,9 @@ def test_sums_equal_enumeration(dtype, order, scale, banned):
     for m, lengths in [(1, [2]), (3, [0, 1, 2, 6, 0, 3, 5]), (16, [3, 1]), (21, [2, 3])]:
         offsets, pairs = offsets_of(lengths), scores(m, m)
         unary, triples = scores(offsets[-1], m), scores(m, m, m) if order == 2 else None
-        found, table = unary.copy(), step_table(pairs, triples)
-        log_z = sum_labellings(found, offsets, table, True)
-        assert np.array_equal(log_z, sum_labellings(unary, offsets, table, False))
+        lattice = Lattice(unary, offsets, Transitions(pairs, triples))
+        with np.errstate(invalid="ignore"):  # some chains have no labelling
+            found, log_z = lattice.marginals(), lattice.log_sums()
         for i, rows in enumerate(map(slice, offsets, offsets[1:])):
             Y, totals = enumerated(unary[rows], pairs, triples)
             assert log_z[i] == pytest.approx(logsumexp(totals), abs=error)
@@ -59,9 +63,8 @@ def test_sums_equal_enumeration(dtype, order, scale, banned):
 def test_a_long_chain_neither_overflows_nor_drifts():
     rng, n = np.random.default_rng(0), 20_000
     unary = (500 + 3 * rng.standard_normal((n, 5))).astype(np.float32)
-    found = unary.copy()
-    table = step_table(np.full((5, 5), 200, dtype=np.float32), None)
-    log_z = sum_labellings(found, np.array([0, n]), table, True)
+    lattice = Lattice(unary, np.array([0, n]), Transitions(np.full((5, 5), 200, np.float32), None))
+    found, log_z = lattice.marginals(), lattice.log_sums()
     each = logsumexp(unary.astype(float), axis=1, keepdims=True)
     assert log_z[0] == pytest.approx(each.sum() + 200 * (n - 1), rel=1e-7)
     np.testing.assert_allclose(found, np.exp(unary - each), atol=1e-3)
@@ -76,10 +79,12 @@ def test_a_decoder_gives_probabilities_to_valid_spans_only():
     expected, decoder = np.exp(scores - logsumexp(scores)), ChainDecoder(weights, names)
 
     every = chain_corpus(Rows.of(np.tile(X, (len(Y) + 1, 1))), offsets_of([3] * (len(Y) + 1)), 0)
-    found = np.exp(log_probabilities(decoder, every, np.r_[Y.ravel(), 0, -1, 0]))
+    [(lattice, _)] = lattices(decoder, every)
+    found = np.exp(lattice.log_probabilities(np.r_[Y.ravel(), 0, -1, 0]))
     np.testing.assert_allclose(found, [*expected, 0])
-    empty, found = marginals(decoder, chain_corpus(Rows.of(X), np.array([0, 0, 3]), 0))
-    assert empty.shape == (0, 3)
+    [(lattice, best)] = lattices(decoder, chain_corpus(Rows.of(X), np.array([0, 0, 3]), 0))
+    assert best.tolist() == Y[scores.argmax()].tolist()
+    found = lattice.marginals()
     np.testing.assert_allclose(found, np.tensordot(expected, Y[:, :, None] == np.arange(3), 1))
 
 
@@ -88,4 +93,40 @@ def test_a_sentence_with_no_allowed_labelling_is_named():
         Weights(np.eye(2), {"emission": np.eye(2), "pairs": np.eye(2)}), ["B-X", "E-X"]
     )
     with pytest.raises(ValueError, match="sentence 1: no labelling"):
-        list(marginals(decoder, chain_corpus(Rows.of(np.ones((3, 2))), np.array([0, 2, 3]), 0)))
+        list(lattices(decoder, chain_corpus(Rows.of(np.ones((3, 2))), np.array([0, 2, 3]), 0)))
+
+
+def random_lattice(tags, lengths, order, bio):
+    rng, m = np.random.default_rng(order), len(tags)
+    unary, pairs, triples = (
+        rng.standard_normal(shape, np.float32) for shape in [(sum(lengths), m), (m, m), (m, m, m)]
+    )
+    if bio:
+        pairs[~bio_constraints(tags)[1]] = -np.inf
+    return Lattice(unary, offsets_of(lengths), Transitions(pairs, triples if order == 2 else None))
+
+
+@pytest.mark.parametrize("tags", TAG_SETS.values(), ids=TAG_SETS)
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("bio", [False, True])
+def test_every_span_has_the_probability_of_the_labellings_that_hold_it(tags, order, bio):
+    bio = bio and "0" not in tags
+    lattice, reader = random_lattice(tags, [0, 4, 1, 0, 2, 3], order, bio), SpanReader(tags)
+    tables, expected = lattice.transitions, Counter()
+    for start, stop in [(0, 4), (4, 5), (7, 10)]:  # one chain is asked nothing
+        Y, scores = enumerated(lattice.unary[start:stop], tables.pairs, tables.given_triples)
+        chances, n = np.exp(scores - logsumexp(scores)), stop - start
+        spans = reader.read(Y.ravel(), np.arange(len(Y) + 1) * n)
+        for first, last, kind in zip(*spans, strict=True):
+            expected[start + first % n, start + last % n, kind] += chances[first // n]
+    asked = sorted(expected)
+    found = lattice.span_probabilities(Spans(*np.array(asked).T), reader.roles)
+    np.testing.assert_allclose(found, [expected[span] for span in asked], atol=1e-5)
+
+
+def test_pruned_sums_are_near_the_exact_ones():
+    tags = ["O", *(f"{role}-{kind}" for kind in range(30) for role in "BI")]
+    exact, reader = random_lattice(tags, [20] * 20, 1, True).tempered(0.3), SpanReader(tags)
+    pruned, spans = exact.pruned(16), reader.read(exact.best()[0], exact.offsets)
+    gaps = [each.span_probabilities(spans, reader.roles) for each in (exact, pruned)]
+    assert 0 < np.abs(gaps[0] - gaps[1]).mean() < 0.02
