@@ -62,7 +62,7 @@ class LabelSets(Corpus):
             counts = np.tensordot(weights, pairs, 1)
         else:
             on = labellings.reshape(len(self), m).astype(np.float64)
-            if len(first) > m:  # all pairs at once take less room than a column for each edge
+            if len(first) > m:  # all pairs at once take less memory than a column an edge
                 both = ((on.T * weights) @ on)[first, second]
             else:
                 both = weights @ (on[:, first] * on[:, second])

@@ -112,7 +112,8 @@ class Rows(NamedTuple):
     def squared_norms(self) -> Array:
         """Return each row's sum of squared values, in float64, of shape (n,)."""
         indptr = self.indptr
-        norms, filled = np.zeros(len(indptr) - 1), np.flatnonzero(np.diff(indptr))
+        norms = np.zeros(len(indptr) - 1)
+        filled = np.flatnonzero(np.diff(indptr))
         for rows in np.array_split(filled, 1 + len(self.values) // _BLOCK):
             if len(rows):
                 first, last = indptr[rows[0]], indptr[rows[-1] + 1]

@@ -131,7 +131,9 @@ class Layout(dict[str, Block]):
 
     def unpack(self, w: Array, A: Array, one_hot: bool | None = None) -> Weights:
         """Split a weight vector into blocks; the plain ones are views of ``w``."""
-        blocks, start, d = {}, 0, len(A)
+        blocks = {}
+        start = 0
+        d = len(A)
         for name, block in self.items():
             stop = start + block.size(d)
             blocks[name] = block.unpack(w[start:stop], d)

@@ -85,7 +85,8 @@ class NodeScorer:
             W = W.codes
         elif X.dense is None and not W.flags.c_contiguous:
             # A few rows of a large w: gathering them beats transposing it.
-            W, used = W[X.indices], X._replace(indices=np.arange(len(X.indices), dtype=np.uint32))
+            W = W[X.indices]
+            used = X._replace(indices=np.arange(len(X.indices), dtype=np.uint32))
         hidden = np.empty((len(nodes), W.shape[1]), self.emission.dtype)
         hidden_rows(used, nodes, np.ascontiguousarray(W), hidden)
         return hidden.astype(self.dtype, copy=False)

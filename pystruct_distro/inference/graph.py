@@ -38,7 +38,8 @@ class Graphs(NamedTuple):
     @classmethod
     def one(cls, unary: Array, tables: Array, edges: Array) -> "Graphs":
         """Return a single graph, with one table (m, m) for all its edges or one for each."""
-        m, offsets = unary.shape[1], np.array(((0, len(unary)), (0, len(edges))))
+        m = unary.shape[1]
+        offsets = np.array(((0, len(unary)), (0, len(edges))))
         which = np.arange(len(edges)) if tables.ndim == 3 else np.zeros(len(edges), np.int64)
         return cls(unary, offsets[0], edges, offsets[1], tables.reshape(-1, m, m), which)
 

@@ -214,7 +214,8 @@ def _record(
     """Give a driver the attributes of a fitted one."""
     ssvm.model_ = with_vectors(model, np.array(weights.A))
     ssvm.w = layout.flatten(weights)
-    ssvm.rank_, ssvm.interrupted_ = numerical_rank(weights.A), history.interrupted
+    ssvm.rank_ = numerical_rank(weights.A)
+    ssvm.interrupted_ = history.interrupted
     ssvm.objective_curve_, ssvm.dev_scores_ = history.objective_curve[:], history.dev_scores[:]
     ssvm.timestamps_ = history.timestamps[:]
 
@@ -228,7 +229,8 @@ def _judge(model: DistroModel, layout: Layout, X: Any, Y: Any) -> Callable[[Weig
 
     def accuracy(weights: Weights) -> float:
         fitted = DistroSSVM(None)
-        fitted.model_, fitted.w = with_vectors(plain, weights.A), layout.flatten(weights)
+        fitted.model_ = with_vectors(plain, weights.A)
+        fitted.w = layout.flatten(weights)
         return fitted.score(X, Y)
 
     with in_dev_set():

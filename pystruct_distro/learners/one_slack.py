@@ -139,7 +139,7 @@ class OneSlackSolver(StockSolver):
     def __init__(self, learner: Any, problem: Problem, seed: int) -> None:
         super().__init__(learner, problem, seed)
         # By the id of the plane, which is held here so that the id cannot be reused.
-        self.labellings: dict[int, tuple[Array, Labellings, Matrix]] = {}
+        self.labellings: dict[int, tuple[Array, Labellings]] = {}
 
     def gradient(self, last: Solution) -> Array:
         return tally_gradient(last.weights, self.problem.combine(*self._active_planes()))

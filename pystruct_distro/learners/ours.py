@@ -216,7 +216,8 @@ class DualCoordinateSSVM(PlainLearner):
         self
         """
         require(constraints is None, "constraints", constraints, "None")
-        problem, model = self._problem(X, Y, sample_weight, initialize), self.model
+        problem = self._problem(X, Y, sample_weight, initialize)
+        model = self.model
         saved = self.__dict__.get("_saved") if warm_start else None
         solver = self.make_solver(problem, model.A, saved)
         with self._watching(solver, "epochs"):
@@ -338,7 +339,8 @@ class LikelihoodLearner(PlainLearner):
         -------
         self
         """
-        problem, model = self._problem(X, Y, sample_weight, initialize), self.model
+        problem = self._problem(X, Y, sample_weight, initialize)
+        model = self.model
         layout, saved = problem.structure.layout, None
         if warm_start and len(self.__dict__.get("w", ())) == model.size_joint_feature:
             saved = layout.unpack(self.w, model.A)

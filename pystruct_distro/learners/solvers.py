@@ -53,7 +53,9 @@ def check_kind(learner: Any) -> None:
 
 def check_learner(learner: Any, weighted: bool) -> None:
     """Refuse at the start what a learner cannot do with its model."""
-    base, model, name = _innermost(learner), learner.model, type(learner).__name__
+    base = _innermost(learner)
+    model = learner.model
+    name = type(learner).__name__
     if is_latent(learner) and not isinstance(model, LatentModel):
         raise ValueError(
             f"{type(model).__name__} has no latent variables: use a non-latent learner, not {name}"

@@ -361,7 +361,8 @@ class DistroModel(Definition, StructuredModel, built_in=True):
 
     def _sum_features(self, X: Any, Y: Any, Y_true: Any) -> Array:
         m, corpus = self._require_sizes(), self._read_samples(X)
-        scales, n_states = self._joint_feature_scales(corpus, Y, Y_true), self._loss.m
+        scales = self._joint_feature_scales(corpus, Y, Y_true)
+        n_states = self._loss.m
         read = partial(self._read_labels, m=n_states)
         labellings = read_relaxed(corpus, Y, n_states, read) if any_relaxed(Y) else read(corpus, Y)
         tallies = corpus.tally(labellings, m, scales)
@@ -408,7 +409,8 @@ class DistroModel(Definition, StructuredModel, built_in=True):
         self._require_sizes()
         corpus = self._read_samples(X)
         labels = None if Y is None else self._read_labels(corpus, Y, self._loss.m)
-        logic, bound = _logic(constraints, len(corpus)), self._within(corpus, allowed)
+        logic = _logic(constraints, len(corpus))
+        bound = self._within(corpus, allowed)
         if logic and bound is not corpus:
             raise ValueError("pystruct's logic constraints do not mix with allowed")
         self.inference_calls += len(corpus)

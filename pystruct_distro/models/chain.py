@@ -280,10 +280,12 @@ class DistroChainCRF(PairwiseModel, built_in=True):
                 "pystruct's logic constraints do not mix with allowed, forbidden or bio"
             )
         self._refuse({*_RELINKING, *SCORING, "decode"}, "k_best, max_marginals, forbidden and bio")
-        m, names = self._require_sizes(), list(bio) if is_sequence(bio) else None
+        m = self._require_sizes()
+        names = list(bio) if is_sequence(bio) else None
         if bio is not None and len(names or ()) != m:
             raise ValueError(f"bio must list the names of the {m} labels in order, got {bio!r}")
-        decoder, corpus = ChainDecoder(self._unpack(w), names), self._read_samples(X)
+        decoder = ChainDecoder(self._unpack(w), names)
+        corpus = self._read_samples(X)
         self.inference_calls += len(corpus)
         if forbidden is not None:
             decoder = decoder.without(read_forbidden(forbidden, Labels(range(m))))

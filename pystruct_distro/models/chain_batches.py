@@ -75,10 +75,12 @@ class ChainShortcut(GraphShortcut):
         super().__init__(*arguments, **others)
         most = _MOST_SCORES // self.m
         self.samples = Stacker(self.row, "biuf", most)
-        self.truths, self.guesses = Stacker((), "iu", most), Stacker((), "iu", most)
+        self.truths = Stacker((), "iu", most)
+        self.guesses = Stacker((), "iu", most)
 
     def batch_inference(self, X: Any, Y: Any, w: Any) -> list[Array]:
-        (rows, offsets), w = self._stacked(X), floats(w, self.size)
+        rows, offsets = self._stacked(X)
+        w = floats(w, self.size)
         true = None if Y is None else _labels(self.truths, Y, offsets)
         tensor = self.pairs.unpack(w[self.n_emission :], self.d)
         if rows.dtype.kind == "f" or self.m > MOST_LABELS:
@@ -96,7 +98,9 @@ class ChainShortcut(GraphShortcut):
     def batch_joint_feature(self, X: Any, Y: Any) -> Array:
         if not self.one_hot:
             raise Unusual
-        (rows, offsets), out, m = self._stacked(X), np.zeros(self.size), self.m
+        rows, offsets = self._stacked(X)
+        out = np.zeros(self.size)
+        m = self.m
         labels = _labels(self.guesses, Y, offsets)
         if not kernels.add_nodes(rows, labels, self.vectors, out):
             raise Unusual
@@ -108,7 +112,8 @@ class ChainShortcut(GraphShortcut):
 
     def batch_loss(self, Y: Any, Y_hat: Any) -> Array:
         true, offsets = self.truths(Y)
-        guessed, losses = _labels(self.guesses, Y_hat, offsets), np.zeros(len(true) + 1)
+        guessed = _labels(self.guesses, Y_hat, offsets)
+        losses = np.zeros(len(true) + 1)
         if kernels.node_losses(integers(true), guessed, self.losses.costs, losses) < 0:
             raise Unusual
         return np.add.reduceat(losses, offsets[:-1]) * (offsets[1:] > offsets[:-1])

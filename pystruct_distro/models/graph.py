@@ -192,7 +192,8 @@ class PairwiseModel(DistroModel):
         """Return one sample, checked, and its scores."""
         if len(self._layout) > 2:
             raise ValueError("only nodes and edges can be scored so, and order=2 has triples too")
-        corpus, decoder = self._read_samples([x]), self._graph_decoder()(weights)
+        corpus = self._read_samples([x])
+        decoder = self._graph_decoder()(weights)
         return corpus, decoder.graphs(corpus, 0, 1, decoder.unary(corpus, 0, 1))
 
 

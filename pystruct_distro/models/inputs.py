@@ -64,7 +64,8 @@ def _as_integers(labels: Array, offsets: Array, first_sample: int = 0) -> Array:
         good = np.array([isinstance(y, Integral) and abs(int(y)) < 2**53 for y in labels.tolist()])
     if not good.all():
         first = int(good.argmin())
-        i, label = first_sample + owner(offsets, first), labels[first : first + 1].tolist()[0]
+        i = first_sample + owner(offsets, first)
+        label = labels[first : first + 1].tolist()[0]
         raise SampleError(i, f" has label {label!r}; {_USE_INTEGERS}")
     return labels.astype(np.int64)
 
@@ -340,7 +341,8 @@ class NodeLosses:
 
     def expected(self, true: Array, marginals: Any) -> float:
         """Return the expected loss under node marginals of shape (n_nodes, m)."""
-        given, shape = real_array(marginals, "marginals must be real numbers"), (len(true), self.m)
+        given = real_array(marginals, "marginals must be real numbers")
+        shape = (len(true), self.m)
         if given.size != len(true) * self.m or not all_finite(given):
             raise ValueError(f"expected finite marginals of shape {shape}, got shape {given.shape}")
         return float((self.costs[true] * given.reshape(shape)).sum())

@@ -131,7 +131,9 @@ class LatentModel(DistroGraphCRF):
 
     def _neighbours(self, corpus: Corpus, labels: Array) -> Array:
         """Return the share of each label, on each side, among a node's labelled neighbours."""
-        edges, sides, n_labels = corpus.kinds[1].nodes, self._sides(corpus), self.n_labels or 0
+        edges = corpus.kinds[1].nodes
+        sides = self._sides(corpus)
+        n_labels = self.n_labels or 0
         around = np.zeros((len(labels), sides.max(initial=0) + 1, n_labels + 1))
         np.add.at(around, (edges, sides, labels[edges[:, ::-1]]), 1)
         counts = around[:, :, :n_labels].reshape(len(labels), -1)
@@ -142,7 +144,8 @@ class LatentModel(DistroGraphCRF):
         return NodeLosses(self.n_labels or 0, self._weights, self.label_loss)
 
     def _new_losses(self) -> NodeLosses:
-        labels, costs = self._state_labels, np.pad(self._label_losses().costs, (0, 1))
+        labels = self._state_labels
+        costs = np.pad(self._label_losses().costs, (0, 1))
         if "label_from_latent" in self._overridden and labels[-1] != self.n_labels:
             labels = self.label_from_latent(np.arange(len(labels)))
         return NodeLosses(len(labels), None, costs[np.ix_(labels, labels)])
@@ -213,7 +216,8 @@ class DistroLatentGraphCRF(LatentModel, built_in=True):
         self._keep_arguments(n_features, rank, label_vectors, random_state)
 
     def _counts(self) -> list[int]:
-        n, given = check_count(self.n_labels, "n_labels"), self.n_states_per_label
+        n = check_count(self.n_labels, "n_labels")
+        given = self.n_states_per_label
         counts = list(given) if is_sequence(given) else [given] * n
         if len(counts) != n:
             raise ValueError(f"n_states_per_label must be one number or {n}, got {len(counts)}")
@@ -367,7 +371,8 @@ class DistroLatentNodeCRF(LatentModel, built_in=True):
         return corpus.within(Allowed(np.array([~of_hidden, of_hidden]), which))
 
     def _node_labels(self, corpus: Corpus, Y: Any, n_labels: int | None) -> Array:
-        (hidden, visible), (given, offsets) = self._are_hidden(corpus), self._stack_labels(Y, None)
+        hidden, visible = self._are_hidden(corpus)
+        given, offsets = self._stack_labels(Y, None)
         check_aligned(visible, offsets, "nodes that are not hidden")
         labels = np.full(len(hidden), n_labels)
         labels[~hidden] = check_labels(given, offsets, n_labels)

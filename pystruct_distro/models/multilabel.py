@@ -97,7 +97,8 @@ class DistroMultiLabel(PairwiseModel, built_in=True):
         return read_rows(X, self.n_features)
 
     def _read_training_set(self, X: Any, Y: Any) -> tuple[Corpus, Array]:
-        rows, (labels, offsets) = self._read_rows(X), self._stack_labels(Y, 2)
+        rows = self._read_rows(X)
+        labels, offsets = self._stack_labels(Y, 2)
         if not len(rows) or not len(labels):
             raise ValueError("there are no samples to learn from, or no labels")
         with self._all_or_nothing():

@@ -19,7 +19,9 @@ from ..inference.graph import InferenceMethod, edge_tables, label_pair_tables
 from ..kernels import one_sample as kernels
 from .inputs import NodeLosses
 
-NO_COSTS, NO_LABELS, NO_FEATURES = np.empty((0, 0)), np.empty(0, np.int64), np.empty((0, 0))
+NO_COSTS = np.empty((0, 0))
+NO_LABELS = np.empty(0, np.int64)
+NO_FEATURES = np.empty((0, 0))
 NO_EDGES = np.empty((0, 2), np.int64)
 _FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int64)
 _INTEGERS = {int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
@@ -65,9 +67,11 @@ class Shortcut(NoShortcut):
 
     def __init__(self, layout: Layout, A: Array, one_hot: bool, losses: NodeLosses) -> None:
         self.A, self.one_hot, self.losses = A, one_hot, losses
-        self.basis, (self.d, self.m) = None if one_hot else A, A.shape
+        self.basis = None if one_hot else A
+        self.d, self.m = A.shape
         self.vectors = np.empty((0, self.m)) if one_hot else A.copy()  # as the kernels take A
-        self.size, self.row = (layout.size(self.d),), (layout["emission"].n_features or 0,)
+        self.size = (layout.size(self.d),)
+        self.row = (layout["emission"].n_features or 0,)
         self.n_emission: int = layout["emission"].size(self.d)
         self.pairs: Any = [*layout.values(), None][1]
 
@@ -178,16 +182,20 @@ class GraphShortcut(Shortcut):
         self.read, self.method = read, method
 
     def inference(self, x: Any, y: Any, w: Any, relaxed: Any) -> Any:
-        (X, edges, features), w = self._graph(x), floats(w, self.size)
-        unary, tensor = self._unary(X, y, w), self.pairs.unpack(w[self.n_emission :], self.d)
+        X, edges, features = self._graph(x)
+        w = floats(w, self.size)
+        unary = self._unary(X, y, w)
+        tensor = self.pairs.unpack(w[self.n_emission :], self.d)
         return self._best(unary, edges, features, tensor, relaxed)
 
     def joint_feature(self, x: Any, y: Any, y_true: Any) -> Array:
-        (X, edges, features), out = self._graph(x), np.zeros(self.size)
+        X, edges, features = self._graph(x)
+        out = np.zeros(self.size)
         if type(y) is tuple:
             out[: self.n_emission], tensor = self._expected(X, edges, features, y)
         else:
-            y, tensor = integers(y), np.zeros((self.d, self.d, self.pairs.n_features or 1))
+            y = integers(y)
+            tensor = np.zeros((self.d, self.d, self.pairs.n_features or 1))
             given = NO_FEATURES if features is None else features
             if not (
                 kernels.add_nodes(X, y, self.vectors, out)
@@ -219,7 +227,8 @@ class GraphShortcut(Shortcut):
         features = np.ones((len(edges), 1)) if features is None else features
         if len(y) != 2 or not all(kernels.are_sound(a, edges, len(X)) for a in (X, features)):
             raise Unusual
-        nodes, pairs = self._marginals(y[0], len(X), 1), self._marginals(y[1], len(edges), 2)
+        nodes = self._marginals(y[0], len(X), 1)
+        pairs = self._marginals(y[1], len(edges), 2)
         tensor = (pairs.T @ features).reshape(self.m, self.m, -1)
         back = None if self.one_hot else self.A.T
         return expand(nodes.T @ X, back, 1).ravel(), expand(tensor, back, 2)
@@ -264,7 +273,9 @@ class LabelSetShortcut(Shortcut):
 
     def __init__(self, *arguments: Any, edges: Array, method: InferenceMethod) -> None:
         super().__init__(*arguments)
-        self.edges, self.method, self.ones = edges, method, np.ones(len(edges))
+        self.edges = edges
+        self.method = method
+        self.ones = np.ones(len(edges))
         self.first, self.second = edges.T.copy()
 
     def inference(self, x: Any, y: Any, w: Any, relaxed: Any) -> Any:

@@ -105,7 +105,8 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
 
     def unflattenY(self, X: Any, flatY: Any) -> list[Array]:
         """Split the flat labels of the sample ``X`` by type, numbering each type's from 0."""
-        (labels, offsets), nodes = self._stack_labels([flatY], self.n_states), self._nodes(X)
+        labels, offsets = self._stack_labels([flatY], self.n_states)
+        nodes = self._nodes(X)
         check_aligned(np.array([0, nodes[-1].stop]), offsets)
         return [
             labels[of_type] - first.start
@@ -195,7 +196,8 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
         return _runs([rows.shape[0] for rows in self._get_node_features(x)])
 
     def _table_places(self, x: Any) -> list[tuple[slice, ...]]:
-        edges, labels = _runs(list(map(len, self._get_edges(x)))), self._labels
+        edges = _runs(list(map(len, self._get_edges(x))))
+        labels = self._labels
         return [(run, labels[s], labels[t]) for run, (s, t) in zip(edges, self._pairs, strict=True)]
 
     def _all_edges(self, x: Any) -> Array:
@@ -228,9 +230,12 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
         fits = fits and widths.any()
         wanted = f"a symmetric {n} x {n} array of counts, not all zero"
         require(fits and (widths == widths.T).all(), "a_n_edge_features", widths.tolist(), wanted)
-        m, labels, E = self.n_states, self._labels, int(widths.sum())
+        m = self.n_states
+        labels = self._labels
+        E = int(widths.sum())
         F = sum(self._per_type("l_n_features", 0))
-        at_nodes, at_edges = np.arange(m * F).reshape(m, F), np.arange(m * m * E).reshape(m, m, E)
+        at_nodes = np.arange(m * F).reshape(m, F)
+        at_edges = np.arange(m * m * E).reshape(m, m, E)
         nodes = [at_nodes[place] for place in zip(labels, _runs(self.l_n_features), strict=True)]
         columns = zip(self._pairs, _runs(self._edge_widths), strict=True)
         edges = [at_edges[labels[s], labels[t], run].transpose(2, 0, 1) for (s, t), run in columns]

@@ -93,8 +93,10 @@ class Problem:
 
     def cut(self, start: int, stop: int) -> "Problem":
         """Return the samples from ``start`` up to ``stop``."""
-        nodes, corpus = self.corpus.nodes_of(start, stop), self.corpus.cut(start, stop)
-        labels, allowed = self.labels[nodes], self.allowed and self.allowed.take(nodes)
+        nodes = self.corpus.nodes_of(start, stop)
+        corpus = self.corpus.cut(start, stop)
+        labels = self.labels[nodes]
+        allowed = self.allowed and self.allowed.take(nodes)
         fixed = None if self.fixed is None else self.fixed[nodes]
         return Problem(self.structure, corpus, labels, self.weights[start:stop], allowed, fixed)
 
@@ -121,13 +123,15 @@ class Problem:
         rest = np.nan_to_num(factors - least.repeat(lengths)) * self.node_weights
         edges = np.union1d(np.flatnonzero(np.diff(rest)) + 1, offsets)
         starts, stops = (ends[rest[edges[:-1]] > 0] for ends in (edges[:-1], edges[1:]))
-        firsts, lasts = starts - ~np.isin(starts, offsets), stops + ~np.isin(stops, offsets)
+        firsts = starts - ~np.isin(starts, offsets)
+        lasts = stops + ~np.isin(stops, offsets)
         sizes, n = lasts - firsts, offsets[-1]
         again = runs(firsts, sizes)
         fixed = np.r_[
             np.zeros(n, bool), (again < starts.repeat(sizes)) | (again >= stops.repeat(sizes))
         ]
-        nodes, offsets = np.r_[:n, again], np.r_[offsets[:-1], n + offsets_of(sizes)]
+        nodes = np.r_[:n, again]
+        offsets = np.r_[offsets[:-1], n + offsets_of(sizes)]
         corpus = chain_corpus(self.corpus.features.take(nodes), offsets, self.structure.order)
         weights = np.r_[self.weights * least, rest[starts]]
         allowed = self.allowed and self.allowed.take(nodes)
@@ -142,7 +146,8 @@ class Problem:
     def most_violated(self, weights: Weights) -> Decoded:
         """Do loss-augmented inference."""
         costs = plain_array(self.truth.costs, weights["emission"].dtype)
-        decoder, truth = self.structure.decoder(weights), self.truth._replace(costs=costs)
+        decoder = self.structure.decoder(weights)
+        truth = self.truth._replace(costs=costs)
         decoded: Decoded = decoder.decode(self.corpus, truth, relaxed=True)
         return decoded
 

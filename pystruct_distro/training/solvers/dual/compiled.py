@@ -82,7 +82,8 @@ class CompiledDual:
     @cached_property
     def moves(self) -> Moves:
         """The moves that lead from the true keys to the present masses."""
-        entries, nodes = self._entries(), np.arange(len(self.position)).repeat(self.duals.count)
+        entries = self._entries()
+        nodes = np.arange(len(self.position)).repeat(self.duals.count)
         wrong = self.duals.keys[entries] != self.true_keys[nodes]
         entries, nodes = entries[wrong], nodes[wrong]
         amounts = self.duals.mass[entries] * self.node_scales[nodes]
@@ -129,7 +130,8 @@ class CompiledDual:
 
     def _clear(self, A: Array) -> None:
         """Make the weights under this ``A``: those of the nodes at zero, the rest in full."""
-        (d, m), one_hot = A.shape, is_identity(A)
+        d, m = A.shape
+        one_hot = is_identity(A)
         self.__dict__.pop("weights", None)  # so that the old and the new are not held at once
         blocks: dict[str, Any] = {"emission": np.zeros((self.n_features, d), dtype=np.float32)}
         #: The blocks beyond the nodes', with padded rows.
@@ -180,7 +182,8 @@ class CompiledDual:
         n_full = np.count_nonzero(np.diff(old.start) <= old.count)
         self._crowding += n_full / len(old.count) + _LEAST_CROWDING
         if self._crowding > _MOST_CROWDING:
-            start, entries = offsets_of(old.count + self.spare_entries), self._entries()
+            start = offsets_of(old.count + self.spare_entries)
+            entries = self._entries()
             places = entries + (start - old.start)[:-1].repeat(old.count)
             keys, mass = np.zeros(start[-1], np.int64), np.zeros(start[-1])
             keys[places], mass[places] = old.keys[entries], old.mass[entries]

@@ -29,7 +29,8 @@ class GraphDual(LabellingDual):
     def __init__(self, problem: Problem, A: Array, C: float, variables: Mixture | None) -> None:
         self.problem, self.C = problem, C
         n = len(problem.corpus)
-        self.true, self.costs = problem.labels.astype(np.int16), problem.truth.costs.astype(float)
+        self.true = problem.labels.astype(np.int16)
+        self.costs = problem.truth.costs.astype(float)
         self.variables = variables or Mixture(
             self.true[None].copy(), np.ones((n, 1)), np.zeros((n, 1))
         )
@@ -83,7 +84,8 @@ class GraphDual(LabellingDual):
 
     def offer(self, labellings: Labellings) -> None:
         """Have the next epoch start with the labellings that a full search found."""
-        self.offered, self.sweeps = np.array(labellings, dtype=np.int16), 2 * self.sweeps
+        self.offered = np.array(labellings, dtype=np.int16)
+        self.sweeps = 2 * self.sweeps
 
     def _steps(self, visit: Array, found: Array) -> float:
         truth = self.true, self.costs, self.problem.truth.rows, self.C * self.problem.weights

@@ -64,7 +64,9 @@ class OracleDual(LabellingDual):
 
     def rebase(self, A: Array) -> None:
         """Rebuild the weights from the dual variables, under this ``A``, in new arrays."""
-        self.layout, self.A, self.one_hot = self.problem.structure.layout, A, is_identity(A)
+        self.layout = self.problem.structure.layout
+        self.A = A
+        self.one_hot = is_identity(A)
         basis = None if self.one_hot else A
         self.w = self.layout.joint_feature(self._combination(), basis, A.shape[1])
         self.weights = self.layout.unpack(self.w, A, self.one_hot)
@@ -137,7 +139,8 @@ def _ascend(mass: Array, scores: Array, gram: Array) -> Array:
     """Move mass from the worst labelling that has any to the best, by line searches."""
     mass, scores = mass.copy(), scores.copy()
     for _ in range(_STEPS):
-        best, worst = scores.argmax(), np.where(mass > 0, scores, np.inf).argmin()
+        best = scores.argmax()
+        worst = np.where(mass > 0, scores, np.inf).argmin()
         slope = scores[best] - scores[worst]
         if slope <= 1e-8:
             break

@@ -77,7 +77,9 @@ def _sum_chains(
 
 def hinge(unary: Array, chain: Chain, batch: Minibatch, costs: Array) -> float:
     """The most that a labelling's score and cost exceed the score of the best possible truth."""
-    nodes, m, true = np.arange(len(unary)), unary.shape[1], batch.labels
+    nodes = np.arange(len(unary))
+    m = unary.shape[1]
+    true = batch.labels
     unary += costs[batch.cost_rows]
     worst = unary.argmax(axis=1)
     if chain.order:

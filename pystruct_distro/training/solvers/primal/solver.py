@@ -164,7 +164,9 @@ def _work(problem: Problem, d: int) -> float:
 
 def _curvature(objective: Objective) -> Array:
     """Guess the diagonal of the Hessian from the sizes of the features."""
-    X, weights, (F, d) = objective.X, objective.node_weights, objective.shape
+    X = objective.X
+    weights = objective.node_weights
+    F, d = objective.shape
     squares = np.zeros(F)
     squares += np.bincount(X.indices, X.values**2 * weights.repeat(np.diff(X.indptr)), F)
     squares[: objective.dense.shape[1]] += weights @ objective.dense**2
