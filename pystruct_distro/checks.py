@@ -89,6 +89,13 @@ def check_number(value: Any, name: str, *, zero: bool = False) -> float:
     return number
 
 
+def check_probability(value: Any, name: str) -> float:
+    """Return an argument that must be a number from 0 to 1."""
+    is_number = isinstance(value, Real) and not is_flag(value)
+    require(is_number and 0 <= value <= 1, name, value, "a number from 0 to 1")
+    return float(value)
+
+
 def real_array(values: Any, demand: str) -> NDArray[Any]:
     """Return float64 values, or raise ``demand``: a cast would drop masks and imaginary parts."""
     if type(values) is np.ndarray and values.dtype == np.float64:

@@ -222,8 +222,16 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         return self
 
     @_documented
-    def predict(self, X: Any) -> Any:
-        return self.trained_.predict(self._rows(X))
+    def predict(self, X: Any, *, min_confidence: float | None = None) -> Any:
+        return self.trained_.predict(self._rows(X), min_confidence=min_confidence)
+
+    @_documented
+    def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
+        return self.trained_.predict_k_best(self._rows(X), k)
+
+    @_documented
+    def predict_confidence(self, X: Any) -> Array:
+        return self.trained_.predict_confidence(self._rows(X))
 
     @_documented
     def decision_function(self, X: Any) -> Array:
@@ -259,6 +267,10 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         if has_columns and len(self.classes_) == 2 and self.classes_.tolist() != [0, 1]:
             tags.estimator_type = None
         return tags
+
+    def _has_probabilities(self) -> bool:
+        """A model from an earlier release counts too, so that its error can say to refit."""
+        return bool(self.calibrate) or super()._has_probabilities()
 
     def _rows(self, X: Any, reset: bool = False) -> Matrix | list[str]:
         """Check the columns of numbers against the model's. The rest is left to the featuriser."""

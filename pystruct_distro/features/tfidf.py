@@ -180,6 +180,40 @@ class DocumentFeaturiser(Featuriser):
             _warn_if_unknown(joined, counts)
         return self._rows(counts, None)
 
+    def known_shares(self, texts: list[str]) -> Array:
+        """Return the share of each text's distinct terms that have a column; 0 if it has none.
+
+        An encoder knows every word.
+        """
+        reading, every_term = self._reading, Interner()
+        joined = [" ".join(reading.words(text)) for text in texts]
+        if self.encoder:
+            return np.array(list(map(bool, joined)), float)
+        known = count_terms(joined, reading, self._table, add=False)
+        found = count_terms(joined, reading, every_term, add=True)
+        n_known = _per_row(known, self._always_kept(self._kinds)[known.indices])
+        kinds = kinds_of(*every_term.contents())
+        return np.asarray(
+            n_known / _per_row(found, self._always_kept(kinds)[found.indices]).clip(1)
+        )
+
+    def restricted(self, rows: Rows, is_known: Array) -> tuple[Rows, Array]:
+        """Return rows and their `known_shares` as if only the flagged columns had been learned."""
+        kinds, is_kept = self._kinds[rows.indices - self.n_dense], is_known[rows.indices]
+        groups = 3 * np.arange(rows.shape[0]).repeat(np.diff(rows.indptr)) + kinds
+        squares = np.square(rows.values)
+        whole, left = np.bincount(groups, squares), np.bincount(groups, squares * is_kept)
+        factors = np.sqrt(whole / np.where(left > 0, left, 1)).astype(np.float32)
+        rows = rows._replace(values=rows.values * is_kept * factors[groups])
+        if self.encoder:
+            return rows, np.ones(rows.shape[0])
+        counted = self._always_kept(kinds)
+        return rows, _per_row(rows, counted & is_kept) / _per_row(rows, counted).clip(1)
+
+    def _always_kept(self, kinds: Array) -> Array:
+        """Flag the terms that get a column however few texts hold them."""
+        return np.asarray((kinds != PAIR) | (self._reading.least_texts == 1))
+
     def state(self) -> State:
         terms = self.terms
         arrays = text_arrays("terms", "".join(terms), list(map(len, terms))) | {"idf": self.idf}
@@ -244,6 +278,11 @@ class DocumentFeaturiser(Featuriser):
         indices += np.uint32(self.n_dense)
         values *= TERMS_LENGTH
         return Rows(indptr, indices, values, self.factor * vectors, self.width)
+
+
+def _per_row(rows: Rows, flags: Array) -> Array:
+    """Count each row's entries that are flagged."""
+    return np.diff(np.searchsorted(np.flatnonzero(flags), rows.indptr))
 
 
 def _strings(codes: Array, bounds: Array) -> list[str]:

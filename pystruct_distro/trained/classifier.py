@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import check_count, check_probability
 from ..core.corpus import chain_corpus, offsets_of
 from ..core.matrices import as_matrix, finite_floats
 from ..core.rows import Rows
@@ -15,7 +16,7 @@ from ..core.types import Array, Matrix
 from ..features.featuriser import Featuriser
 from ..features.frames.featuriser import FrameFeaturiser
 from ..features.frames.records import as_records
-from ..features.tfidf import are_texts, as_texts
+from ..features.tfidf import DocumentFeaturiser, are_texts, as_texts
 from ..inference.decoder import Decoder
 from ..labels.targets import Targets
 from .model import Trained
@@ -48,22 +49,61 @@ class TrainedClassifier(Trained):
     def feature_names(self) -> Sequence[str]:
         return self.featuriser.names if self.featuriser else self.columns or []
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, min_confidence: float | None = None) -> Any:
         """Return each sample's best label, or its several labels in the form that ``fit`` got.
 
         Parameters
         ----------
         X : n_samples texts or dicts, a data frame, or a matrix of shape (n_samples, n_features)
+        min_confidence : float, optional
+            From 0 to 1. The answer is None for a sample whose `predict_confidence` is lower.
 
         Returns
         -------
         ndarray of shape (n_samples,)
             If multi-label, a list of labels for each sample, or (n_samples, m) zeros and ones.
         """
-        chosen = self.chosen(self.rows(X))
-        if not self.multilabel:
-            return self.classes_[chosen.numbers]
-        return chosen.samples() if self.listed else chosen.matrix().toarray().astype(np.int64)
+        if min_confidence is None:
+            return self._answers(self.chosen(self.rows(X)))
+        least, rows = check_probability(min_confidence, "min_confidence"), self.rows(X)
+        is_unsure = self.confidence(rows, self.known_shares(X)) < least
+        answers = self._answers(self.chosen(rows))
+        if self.multilabel:
+            pairs = zip(answers, is_unsure, strict=True)
+            return [None if unsure else answer for answer, unsure in pairs]
+        answers = answers.astype(object)
+        answers[is_unsure] = None
+        return answers
+
+    def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
+        """Return each sample's ``k`` likeliest labels, or all if there are fewer.
+
+        Returns
+        -------
+        list of list of (label, probability)
+            For each sample, best first.
+        """
+        k, found = min(check_count(k, "k"), len(self.labels)), []
+        self.decision.required_temperature()
+        for scores in self._chunks_of_scores(self.rows(X)):
+            best = _best_columns(scores, k)
+            logarithms = self.decision.log_probabilities(scores, self.multilabel)
+            chances = np.exp(np.take_along_axis(logarithms, best, axis=1))
+            pairs = zip(self.labels.objects[best].tolist(), chances.tolist(), strict=True)
+            found += [list(zip(labels, values, strict=True)) for labels, values in pairs]
+        return found
+
+    def predict_confidence(self, X: Any) -> Array:
+        """Return the chance that each answer of `predict` is right, allowing that no label fits.
+
+        For several labels a sample it is the chance that the whole set is right. A text with
+        nothing that the model knows gets 0.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self.confidence(self.rows(X), self.known_shares(X))
 
     def decision_function(self, X: Any) -> Array:
         """Score every label for every sample.
@@ -97,10 +137,27 @@ class TrainedClassifier(Trained):
 
     def rows(self, X: Any) -> Rows:
         """Check new samples, and return their features."""
+        if isinstance(X, Rows):
+            return X
         header = list(getattr(X, "columns", self.columns or ()))
         if self.columns and header != self.columns:
             raise ValueError(f"X must have the columns {self.columns!r:.80}, got {header!r:.80}")
         return rows_to_score(X, self.featuriser, self.n_features)
+
+    def known_shares(self, X: Any) -> Array | None:
+        """Return the share of each text's terms that the model knows; None for other samples."""
+        if isinstance(self.featuriser, DocumentFeaturiser) and are_texts(X):
+            return self.featuriser.known_shares(as_texts(X))
+        return None
+
+    def confidence(self, rows: Rows, known_shares: Array | None) -> Array:
+        """Do `predict_confidence` for samples whose `rows` and `known_shares` are at hand."""
+        shares = np.ones(rows.shape[0]) if known_shares is None else known_shares
+        found = []
+        for scores in self._chunks_of_scores(rows):
+            in_chunk, shares = np.split(shares, [len(scores)])
+            found.append(self.decision.confidence(scores, self.multilabel, in_chunk))
+        return np.concatenate(found)
 
     def scores(self, rows: Rows) -> Array:
         """Score every label of every row, with the bias; shape (n, m)."""
@@ -117,6 +174,11 @@ class TrainedClassifier(Trained):
         best = np.concatenate([scores.argmax(axis=1) for scores in chunks])
         return Targets.of_numbers(self.labels, best)
 
+    def _answers(self, chosen: Targets) -> Any:
+        if not self.multilabel:
+            return self.classes_[chosen.numbers]
+        return chosen.samples() if self.listed else chosen.matrix().toarray().astype(np.int64)
+
     @cached_property
     def _decoder(self) -> Decoder:
         return Decoder(self.biased_weights, np.float64)  # in float32 a row depends on its batch
@@ -125,6 +187,15 @@ class TrainedClassifier(Trained):
         corpus = chain_corpus(rows, np.arange(rows.shape[0] + 1), 0)
         for start, stop in pairwise(self._decoder.chunk_bounds(corpus)):
             yield self._decoder.unary(corpus, start, stop)
+
+
+def _best_columns(scores: Array, k: int) -> Array:
+    """Return each row's k best columns, best first. Of those that tie, the first comes first."""
+    least = np.partition(scores, -k, axis=1)[:, [-k]]
+    rows, columns = np.nonzero(scores >= least)
+    order = np.lexsort((-scores[rows, columns], rows))
+    starts = np.searchsorted(rows, np.arange(len(scores)))
+    return np.asarray(columns[order][starts[:, None] + np.arange(k)])
 
 
 def rows_to_score(X: Any, featuriser: Featuriser | None, width: int) -> Rows:

@@ -23,6 +23,8 @@ class Plan:
         Their dimensions.
     n_rounds : int
         The most updates that they get.
+    use_names : bool
+        Whether the name of a label that has examples counts as one more text.
     scale : bool
         Whether columns in very different units are put on one footing.
     calibrate : bool
@@ -39,6 +41,7 @@ class Plan:
     label_vectors: str
     rank: int
     n_rounds: int
+    use_names: bool = True
     scale: bool
     calibrate: bool
     runtime: str | None = None

@@ -8,6 +8,7 @@ from ..checks import is_word
 from ..labels.attributes import attribute_table
 from ..labels.spans import parse_layers
 from .data.dataset import Dataset
+from .data.samples import Samples
 from .options import Options
 from .vectors import likeness
 from .vectors.starts import MAX_RANK, TELLING, attribute_sets
@@ -46,13 +47,18 @@ class Facts:
         Whether there are many nodes for each feature, as with the pixels of small pictures.
     has_unseen_labels, has_only_named_labels : bool
         Whether some label has no example, and whether such a label's name stands in for one.
+    has_named_examples : bool
+        Whether a name stands beside the examples of some label.
+    columns_differ : bool
+        Whether scaling would change some of a classifier's columns.
     reads_tags : bool
         Whether a tagger has the default features, which include each word's known tags.
     shares_attributes, has_few_attributes, names_agree : bool
         Whether some labels' names have a part in common; whether the names are made of few parts;
         and whether labels that share those have like examples.
-    is_batch : bool
-        Whether the samples are a first batch for ``partial_fit``.
+    is_batch, is_resumed : bool
+        Whether the samples are a first batch for ``partial_fit``, and whether ``fit`` goes on from
+        a model's label vectors.
     runtime : (str, str) or None
         What runs the encoder, and why. It was chosen when the encoder's files were found.
     """
@@ -73,11 +79,14 @@ class Facts:
     has_few_features: bool = False
     has_unseen_labels: bool = False
     has_only_named_labels: bool = False
+    has_named_examples: bool = False
+    columns_differ: bool = False
     reads_tags: bool = False
     shares_attributes: bool = False
     has_few_attributes: bool = False
     names_agree: bool = False
     is_batch: bool = False
+    is_resumed: bool = False
     runtime: tuple[str, str] | None = None
 
     @classmethod
@@ -104,6 +113,8 @@ class Facts:
             has_few_features=has_few_features(data.corpus),
             has_unseen_labels=not data.shows_all_labels,
             has_only_named_labels=bool(len(data.only_named)),
+            has_named_examples=isinstance(data, Samples) and len(data.named) > len(data.only_named),
+            columns_differ=data.column_scaling is not data.plain_scaling,
             reads_tags=bool(data.featuriser and data.featuriser.reads_tags),
             shares_attributes=shared,
             has_few_attributes=few,

@@ -17,7 +17,9 @@ from .online import state_after_fit
 from .options import Options
 from .plan import choose
 from .recall import fit_for_span_f1
+from .selection import select
 from .solve import solve
+from .solvers.rounds import note_interrupt
 from .sparse.fit import fit_sparse
 from .unseen_labels import matching_names
 
@@ -43,14 +45,15 @@ def fit(
     TrainedTagger or TrainedClassifier
     """
     options = options.seeded()
-    plan = choose(Facts.of(data, options), options)
+    facts = replace(Facts.of(data, options), is_resumed=previous is not None)
+    plan = choose(facts, options)
     if isinstance(data, Samples) and plan.weights == "sparse":
         return _fit_sparse(data, options, plan, dev)
     if isinstance(previous, SparseClassifier):
         previous = None  # dense vectors cannot go on from its sparse ones
     if isinstance(data, Samples):
-        trained = _fit_classifier(data, options, plan, dev, previous)
-    elif isinstance(data, Sentences) and data.has_spans and dev is not None:
+        return _fit_classifier(data, facts, options, plan, dev, previous)
+    if isinstance(data, Sentences) and data.has_spans and dev is not None:
         trained = fit_for_span_f1(data, options, plan, dev, previous)
     else:
         trained = solve(data, options, plan, dev and partial(dev_score, data, dev), previous)
@@ -70,9 +73,25 @@ def _fit_sparse(data: Samples, options: Options, plan: Plan, dev: ScoringSet | N
 
 
 def _fit_classifier(
-    data: Samples, options: Options, plan: Plan, dev: ScoringSet | None, previous: Trained | None
+    data: Samples,
+    facts: Facts,
+    options: Options,
+    plan: Plan,
+    dev: ScoringSet | None,
+    previous: Trained | None,
 ) -> Trained:
-    decision = decide(data, plan, HeldOut(data, options))
+    held_out = HeldOut(data, options)
+    try:
+        plan = select(plan, facts, options, held_out)
+        decision = decide(data, plan, held_out, options.fit_intercept)
+    except KeyboardInterrupt:
+        # A label that has only a name is hardly ever found before the stage has ended.
+        if held_out.first_model is None or len(data.only_named):
+            raise
+        note_interrupt(held_out.first_model.history)
+        return held_out.first_model
+    del held_out  # before the largest arrays are made
+    data = data if plan.use_names else data.without_names()
 
     def finished(trained: Trained) -> Trained:
         assert isinstance(trained, TrainedClassifier)
@@ -82,4 +101,5 @@ def _fit_classifier(
         assert dev is not None
         return dev_score(data, dev, finished(trained))
 
-    return finished(solve(data, options, plan, dev and judge, previous))
+    trained = finished(solve(data, options, plan, dev and judge, previous))
+    return replace(trained, batch_state=state_after_fit(data.scaled(plan.scale)))

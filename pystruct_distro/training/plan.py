@@ -59,6 +59,26 @@ def choose(facts: Facts, options: Options) -> Plan:
     return Plan(**values, reasons={name: reason for name, (_, reason) in choices.items()})
 
 
+def candidates(facts: Facts, options: Options, plan: Plan) -> list[dict[str, Any]]:
+    """List the choices that the rules are unsure of, for held-out samples to judge beside ``C``."""
+    is_narrow = facts.has_dense_rows or facts.n_features < facts.n_nodes
+    may_be_log = options.loss == "auto" and not options.l1 and facts.inputs != "documents"
+    may_be_one_hot = is_word(options.label_vectors, "auto") and not (
+        options.limits_rank or facts.has_unseen_labels or facts.is_resumed
+    )
+    offers: list[tuple[bool, dict[str, Any]]] = [
+        # Small columns may be small because they matter little.
+        (options.scale == "auto" and plan.scale and facts.columns_differ, {"scale": False}),
+        # Names may mislead.
+        (facts.has_named_examples, {"use_names": False}),
+        # With few columns, no line may part a label from all the rest.
+        (may_be_log and is_narrow and plan.loss != "log", {"loss": "log"}),
+        # The labels may be less alike than their examples suggest.
+        (may_be_one_hot and plan.label_vectors != "one-hot", {"label_vectors": "one-hot"}),
+    ]
+    return [settings for applies, settings in offers if applies]
+
+
 def _dense_choices(facts: Facts, options: Options) -> dict[str, Choice]:
     choices = {"loss": _loss(facts, options), "label_vectors": _start(facts, options)}
     loss, start = choices["loss"][0], choices["label_vectors"][0]
@@ -67,6 +87,8 @@ def _dense_choices(facts: Facts, options: Options) -> dict[str, Choice]:
     choices["scale"] = _scale(facts, options)
     choices["C"] = _C(facts, options, loss, start, choices["scale"][0])
     choices["calibrate"] = _calibrate(facts, options)
+    if facts.has_named_examples:
+        choices["use_names"] = True, "each label's name counts as one more text"
     return choices
 
 

@@ -33,6 +33,7 @@ def solve(
     judge: Callable[[Trained], float] | None = None,
     previous: Trained | None = None,
     stop: Event | None = None,
+    tol: float | None = None,
 ) -> Trained:
     """Learn the weights and the label vectors. Ctrl-C ends it with the best model so far.
 
@@ -48,6 +49,8 @@ def solve(
         The model whose label vectors and solver to go on from.
     stop : Event, optional
         Another thread sets it to make the fit raise.
+    tol : float, optional
+        The relative gap at which our solvers stop, in place of their own.
     """
     data = data.scaled(plan.scale)
     start = first_vectors(data, options, plan, previous)
@@ -63,11 +66,11 @@ def solve(
     if problem.allowed and plan.loss == "hinge":
         part = labelled_part(problem)
         for _ in range(n_completions(problem.allowed)):
-            weights, history = run(_solver(part, A, options, plan, None))
+            weights, history = run(_solver(part, A, options, plan, None, tol))
             if history.interrupted:
                 return model(weights, history)
             part = problem = problem.completed(weights)
-    solver = _solver(problem, A, options, plan, previous and previous.saved)
+    solver = _solver(problem, A, options, plan, previous and previous.saved, tol)
     score = None if judge is None else lambda weights: judge(model(weights, History()))
     weights, history = run(solver, judge=score)
     if plan.n_rounds and not np.array_equal(weights.A, A):
@@ -112,13 +115,15 @@ def _problem(data: Dataset, costs: Array | None, options: Options, plan: Plan) -
     return data.problem(costs, data.class_weights(options.class_weight), repeats)
 
 
-def _solver(problem: Problem, A: Array, options: Options, plan: Plan, saved: object) -> Solver:
+def _solver(
+    problem: Problem, A: Array, options: Options, plan: Plan, saved: object, tol: float | None
+) -> Solver:
     if options.backend is not None:
         if problem.allowed and not options.backend.takes_weights:
             raise ValueError("tokens without a label need one of our learners, or OneSlackSSVM")
         return options.backend(problem, A, plan.C, options.seed, saved)
     settings = SolverOptions(
-        plan.C, plan.loss, options.l1, n_jobs=options.n_jobs, random_state=options.seed
+        plan.C, plan.loss, options.l1, tol, n_jobs=options.n_jobs, random_state=options.seed
     )
     if SquaredHingeSolver.suits(problem, A, settings):
         return SquaredHingeSolver(problem, A, settings)

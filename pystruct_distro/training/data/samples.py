@@ -22,6 +22,7 @@ from ...evaluation.match import Match
 from ...features.frames.featuriser import FrameFeaturiser
 from ...features.frames.records import as_records, is_frame
 from ...features.pretrained.texts import DocumentEncoder
+from ...features.terms import words_of
 from ...features.tfidf import MANY, DocumentFeaturiser, are_texts, as_texts, phrase_of
 from ...inference.decoder import Decoder
 from ...inference.graph import InferenceMethod, LabelSetDecoder
@@ -116,17 +117,39 @@ class Samples(Dataset):
     def match(self, trained: TrainedClassifier, samples: ScoringSet) -> Match:
         return Match(samples.gold, trained.chosen(samples.features))
 
-    def split(self, trained_on: Array, held_out: Array) -> tuple["Samples", ScoringSet]:
-        """Return some of the examples to train on, with all the names, and others to score."""
-        rows = np.r_[trained_on, self.n_examples : len(self.targets)]
-        kept = replace(
-            self,
-            features=self.features.take(rows),
-            targets=self.targets.take(rows),
-            weights=None if self.weights is None else self.weights[rows],
-            counts=self.targets.take(trained_on).counts(),
-        )
-        return kept, ScoringSet(self.features.take(held_out), self.targets.take(held_out))
+    @property
+    def strata(self) -> Array:
+        """What folds are to have their share of: each example's label; shape (n_examples,)."""
+        return self.Y[: self.n_examples]
+
+    def part(self, examples: Array) -> "Samples":
+        """Return some of the examples, with all the names."""
+        kept = self._with_rows(np.r_[examples, self.n_examples : len(self.targets)])
+        counts = self.targets.take(examples).counts()
+        # A label whose examples are all left out is not thereby one that has only a name.
+        return replace(kept, counts=np.maximum(counts, self.counts > 0))
+
+    def without_names(self) -> "Samples":
+        """Return the samples with only the names of labels that have no example."""
+        needed = np.flatnonzero(self.counts[self.named] == 0)
+        kept = self._with_rows(np.r_[: self.n_examples, self.n_examples + needed])
+        return replace(kept, named=self.named[needed])
+
+    def as_new_samples(self, examples: Array, part: "Samples") -> tuple[ScoringSet, Array]:
+        """Return examples as a model of a `part` without them would read them.
+
+        The second value has the share of each text's terms that the part has.
+        """
+        rows, known_shares = self.features.take(examples), np.ones(len(examples))
+        if isinstance(self.featuriser, DocumentFeaturiser):
+            is_known = np.bincount(part.features.indices, minlength=rows.width) > 0
+            rows, known_shares = self.featuriser.restricted(rows, is_known)
+        return ScoringSet(rows, self.targets.take(examples)), known_shares
+
+    def _with_rows(self, rows: Array) -> "Samples":
+        weights = None if self.weights is None else self.weights[rows]
+        features, targets = self.features.take(rows), self.targets.take(rows)
+        return replace(self, features=features, targets=targets, weights=weights)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -138,6 +161,10 @@ class LabelSetSamples(Samples):
     @property
     def metric(self) -> str:
         return "micro F1"
+
+    @property
+    def strata(self) -> Array:
+        return np.zeros(self.n_examples, np.int64)
 
     @cached_property
     def Y(self) -> Array:
@@ -174,13 +201,20 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
     targets, kept = _targets(y, weights > 0, has_texts, known)
     weights, counts = weights[kept], targets.counts()
 
-    names = _names_as_texts(targets.labels, known) if has_texts else {}
+    is_canonical = options.backend is None or options.backend.takes_weights
+    if featuriser:
+        X = list(compress(X, kept))
+    if featuriser and is_canonical:  # terms are numbered in the order in which they are met
+        order = np.array(sorted(range(len(X)), key=lambda i: str(X[i])), np.int64)
+        X, targets, weights = [X[i] for i in order], targets.take(order), weights[order]
+
+    names = _names_as_texts(targets.labels, X, known) if has_texts else {}
     if not kept.any() and len(names) < 2:
         raise ValueError("there is no sample that has a label and a weight above zero")
     if isinstance(featuriser, DocumentFeaturiser) and _has_too_many_parts(X, targets.labels):
         featuriser.reading = featuriser.reading or "words"
     if featuriser:
-        rows = featuriser.fit_transform([*compress(X, kept), *names.values()])
+        rows = featuriser.fit_transform([*X, *names.values()])
         if (
             isinstance(featuriser, FrameFeaturiser)
             and kept.any()
@@ -197,7 +231,7 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
     # A name is one more example of its label, and no heavier than the others.
     named = np.array(list(names), dtype=np.int64)
     name_weights = np.full(len(named), min(weights.mean(), 1) if len(weights) else 1.0)
-    if options.backend is None or options.backend.takes_weights:
+    if is_canonical:
         order, weights = distinct_samples(rows, targets, weights)
         rows = rows.take(np.r_[order, len(targets) : rows.shape[0]])
         targets = targets.take(order)
@@ -290,15 +324,25 @@ def _has_too_many_parts(texts: list[str], labels: Labels) -> bool:
     return len(labels) >= _LABELS_FOR_WORDS and sum(text.count(" ") + 1 for text in texts) > MANY
 
 
-def _names_as_texts(labels: Labels, known: Known) -> dict[int, str]:
-    """Return the names that have letters, by label number. A batch adds only its new labels'."""
-    learned = known.previous.labels if known.is_batch and known.previous else ()
+def _names_as_texts(labels: Labels, samples: list[Any], known: Known) -> dict[int, str]:
+    """Return the names that say something, by label number. A batch adds only its new labels'."""
     phrases = {j: phrase_of(title) for j, title in enumerate(labels.titles)}
-    return {
-        j: phrase
-        for j, phrase in phrases.items()
-        if labels.names[j] not in learned and any(map(str.isalpha, phrase))
-    }
+    phrases = {j: phrase for j, phrase in phrases.items() if any(map(str.isalpha, phrase))}
+    codes = [j for j, phrase in phrases.items() if _is_code(phrase)]
+    if samples and 2 * len(codes) > len(phrases):  # such as UUIDs, unless the texts use them
+        used = {word for sample in samples for word in words_of(str(sample))}
+        for j in codes:
+            if not used.issuperset(words_of(phrases[j])):
+                del phrases[j]
+    learned = known.previous.labels if known.is_batch and known.previous else ()
+    return {j: phrase for j, phrase in phrases.items() if labels.names[j] not in learned}
+
+
+def _is_code(phrase: str) -> bool:
+    """Tell whether most of a name is in words with digits, as ``team3 queue7`` is."""
+    words = phrase.split()
+    with_digits = [word for word in words if any(map(str.isdigit, word))]
+    return 2 * sum(map(len, with_digits)) > sum(map(len, words))
 
 
 def _require_common_terms(X: Rows, counts: Array) -> None:

@@ -23,13 +23,14 @@ from ...trained.decision import Decision
 from ...trained.history import History, Plan
 from ...trained.sparse import SparseClassifier
 from ..data.samples import Samples
-from ..held_out import FOLDS, Scores
+from ..held_out import Scores
 from ..limits import check_sparse_training_fits
 from ..options import Options
 from .factors import first_factors, first_shares, learned_factors, learned_shares, shortlists
 from .learning import Batch, Learned
 from .solver import Progress, Schedule
 
+FOLDS = 5
 #: Folds are held out until so many samples have been scored. There are few factors to learn.
 ENOUGH = 1000
 #: No more samples of one fold are held out than this.
@@ -196,7 +197,9 @@ def _scores(model: SparseWeights, fold: _Fold) -> Scores:
         scores.append(np.take_along_axis(every, judged, axis=1))
         truth.append(np.take_along_axis(flags, judged, axis=1))
         start += len(every)
-    return Scores(np.concatenate(scores, dtype=float), np.concatenate(truth), fold.weights)
+    return Scores(
+        np.concatenate(scores, dtype=float), np.concatenate(truth), fold.weights, np.ones(start)
+    )
 
 
 def _folds(data: Samples) -> list[Array]:

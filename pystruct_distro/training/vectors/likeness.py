@@ -105,18 +105,19 @@ def of_names(attributes: Matrix) -> Array:
     return _centred_cosines(rows, np.diff(rows.indptr) > 0)
 
 
-def agreement(names: Array, examples: Array) -> float:
-    """Return how well two estimates correlate over pairs of labels, beyond what chance would give.
+def agreement(names: Array, examples: Array, errors: float = -2) -> float:
+    """Return how well two estimates correlate over pairs of labels, plus some standard errors.
 
-    It is about 0.4 for names that spell out real attributes, and 0 for names dealt at random.
+    The correlation is about 0.4 for names that spell out real attributes, and 0 for names dealt at
+    random. By default the result is the least that it can well be.
     """
     both = np.flatnonzero(names.diagonal() * examples.diagonal())
     both = both[:: 1 + len(both) // (2 * _BLOCK)]
     pairs = np.triu_indices(len(both), 1)
     first, second = (K[np.ix_(both, both)][pairs] for K in (names, examples))
     if len(first) < 3 or not min(first.std(), second.std()) > 1e-6:
-        return 0.0
-    return max(float(np.corrcoef(first, second)[0, 1]) - 2 / np.sqrt(len(first)), 0.0)
+        return float(errors > 0)
+    return max(float(np.corrcoef(first, second)[0, 1]) + errors / np.sqrt(len(first)), 0.0)
 
 
 def trusted(K: Array, n_examples: float) -> Array:

@@ -169,7 +169,8 @@ def _estimated_likeness(data: Dataset, settings: StartSettings) -> tuple[Array, 
     if table.nnz <= table.shape[1]:  # no two names share an attribute
         return K, unshared
     names, share = likeness.of_names(table), NAMES_SHARE
-    if not data.shows_all_labels:  # a label with no example has nothing but its name
+    # A label with no example has nothing but its name, unless the examples refute the names.
+    if not data.shows_all_labels and likeness.agreement(names, data.likeness, 2) >= TELLING:
         share, unshared = max(share, unshared), least
     elif settings.sep == "auto":
         share *= min(likeness.agreement(names, data.likeness) / TELLING, 1)

@@ -23,7 +23,7 @@ from ..problem import Problem
 #: The relative duality gap at which it stops. Dev accuracy is the same at any smaller one.
 TOL = 0.02
 #: L-BFGS is quick, and closer, where a pass takes fewer multiplications than this.
-SMALL = 1e7
+SMALL = 2e5
 #: The epochs grow with ``C`` times a row's squared length, and those of L-BFGS hardly do. Beyond
 #: this product, L-BFGS is the quicker.
 STIFF = 30.0
