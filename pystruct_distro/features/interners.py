@@ -68,11 +68,6 @@ class Interner(_Table):
         if data is not None and bounds is not None:
             self.number(data, bounds, add=True)
 
-    @property
-    def capacity(self) -> int:
-        """How many keys it can hold before it must grow."""
-        return len(self.arrays[1]) - 1
-
     def contents(self) -> tuple[Array, Array]:
         data, bounds = self.arrays[:2]
         return data[: bounds[len(self)]], bounds[: len(self) + 1]

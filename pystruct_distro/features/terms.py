@@ -15,7 +15,7 @@ from ..core.corpus import offsets_of
 from ..core.rows import Rows
 from ..core.types import Array
 from ..kernels import terms as kernels
-from ..kernels.terms import BLOCK, MOST_AT_ONCE, MOST_PER_CHARACTER, PAIR, PART, SPACE, STAR, STEM
+from ..kernels.terms import PAIR, PART, SPACE, STAR, STEM
 from .interners import Interner, check_size, code_points
 
 # Chinese is written without spaces, and its words are mostly one character or a pair. A run of
@@ -31,8 +31,6 @@ _PLAIN_WORD = re.compile(r"\b\w\w+\b")
 _WHOLE, _IN_PARTS, _END = map(chr, (kernels.WHOLE, kernels.IN_PARTS, kernels.END))
 # Texts are counted in runs of about this many characters, so that scratch stays small.
 _RUN = 1 << 18
-# The most characters in a part, with its stars, or in a pair.
-_LONGEST_KEY = 16
 
 
 def words_of(text: str) -> list[str]:
@@ -54,7 +52,7 @@ class Reading(NamedTuple):
     words : callable
         From a text to its words.
     stem : int or None
-        A word counts as this many of its first characters, or as all.
+        A word counts as this many of its first characters. With None it is whole, and in no pair.
     parts : {"all", "unspaced", "none"}
         Which words' parts are terms too. ``"unspaced"`` is those in Thai, kana and the like.
     shares : ndarray of shape (3,)
@@ -95,46 +93,36 @@ def count_terms(texts: list[str], reading: Reading, table: Interner, add: bool) 
 
     A term's column is its number in the table. A new one is added, or else left out.
     """
-    runs = [_count_run(run, reading, table, add) for run in _runs(texts, reading)]
-    if len(runs) == 1:
-        return runs[0]
-    indptr = offsets_of(np.concatenate([np.diff(run.indptr) for run in runs]))
-    indices = np.concatenate([run.indices for run in runs])
-    return Rows(indptr, indices, np.concatenate([run.values for run in runs]), None, len(table))
+    marked = list(map(reading.marked, texts))
+    if sum(map(len, marked)) <= _RUN:
+        return _count_run(marked, reading, table, add)
+    sizes, indices, values = [], [], []
+    for run in _runs(marked):
+        counts = _count_run(run, reading, table, add)
+        sizes.append(np.diff(counts.indptr))
+        indices.append(counts.indices.copy())  # It is a view of a larger array.
+        values.append(counts.values.copy())
+    indptr = offsets_of(np.concatenate(sizes))
+    return Rows(indptr, np.concatenate(indices), np.concatenate(values), None, len(table))
 
 
-def _runs(texts: list[str], reading: Reading) -> Iterator[list[str]]:
-    run: list[str] = []
-    size = 0
-    for words in texts:
-        if size >= _RUN:
-            yield run
-            run, size = [], 0
-        run.append(reading.marked(words))
-        size += len(words)
-    yield run
+def _runs(texts: list[str]) -> Iterator[list[str]]:
+    start = size = 0
+    for stop, text in enumerate(texts, 1):
+        size += len(text)
+        if size >= _RUN or stop == len(texts):
+            yield texts[start:stop]
+            start, size = stop, 0
 
 
 def _count_run(marked: list[str], reading: Reading, table: Interner, add: bool) -> Rows:
     codes = code_points("".join(marked))
-    n_pending = BLOCK + MOST_AT_ONCE
-    n_characters = n_pending * _LONGEST_KEY + (0 if reading.stem else check_size(len(codes)))
-    sizes = n_characters, n_pending + 1, n_pending
-    pending = kernels.Pending(*[np.empty(size, np.int32) for size in sizes])
-    settings = reading.stem or len(codes), bool(reading.shares[PAIR])
+    longest = check_size(max(map(len, marked), default=0))
+    settings = len(marked), longest, reading.stem or longest, reading.stem is not None
     while True:
-        per_text = min(MOST_PER_CHARACTER * max(map(len, marked), default=0), table.capacity)
-        most = min(MOST_PER_CHARACTER * len(codes), len(marked) * per_text)
-        out = kernels.Counts(
-            np.empty(len(marked) + 1, np.int64),
-            np.empty(most, np.uint32),
-            np.empty(most, np.float32),
-            np.full(2 << per_text.bit_length(), -1, np.int32),
-        )
-        if kernels.count_terms(codes, *settings, table.arrays, add, pending, out):
-            n = out.indptr.item(-1)
-            return Rows(out.indptr, out.indices[:n].copy(), out.values[:n].copy(), None, len(table))
-        table.grow()
+        counts = kernels.count_terms(codes, *settings, table.arrays, add)
+        if not (add and table.grow()):
+            return Rows(*counts, None, len(table))
 
 
 def kinds_of(codes: Array, bounds: Array) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.types import Array
 from .interning import Arrays, find_block
-from .jit import inner, kernel
+from .jit import allocating, inner, kernel
 from .simd import keep_scalar, keep_small
 
 #: What follows a word whose parts are not terms, a word whose parts are, and a text.
@@ -29,6 +29,9 @@ BLOCK = 128
 MOST_PER_CHARACTER = LONGEST_PART - SHORTEST_PART + 1
 #: The most terms that start at one character: a stem, a pair, and parts with and without the start.
 MOST_AT_ONCE = 2 + 2 * MOST_PER_CHARACTER
+
+#: The most characters in a part, with its stars, or in a pair of stems.
+LONGEST_KEY = 16
 
 
 class Pending(NamedTuple):
@@ -93,16 +96,11 @@ def _tally(numbers: Array, n: int, out: Counts, first: int, mask: int, size: int
     return size
 
 
-@kernel
-def count_terms(
+@inner
+def _count(
     codes: Array, stem: int, pairs: bool, table: Arrays, add: bool, pending: Pending, out: Counts
 ) -> bool:
-    """Write a row of counts for each text. Returns False, part of the way, if the table is full.
-
-    ``stem`` is the most characters in a stem. ``out.slots`` starts negative, and its length is a
-    power of 2 above the number of any text's distinct terms.
-    """
-    keep_small()
+    """Write a row of counts for each text. Returns False, part of the way, if the table is full."""
     keys, bounds, numbers = pending
     bounds[0] = out.indptr[0] = 0
     row = size = text_start = 0
@@ -141,6 +139,40 @@ def count_terms(
         row, text_start = row + 1, text_end + 1
         out.indptr[row] = size
     return True
+
+
+@allocating
+def count_terms(
+    codes: Array, n_texts: int, longest: int, stem: int, pairs: bool, table: Arrays, add: bool
+) -> tuple[Array, Array, Array]:
+    """Return the arrays of a CSR matrix that counts each text's terms, unless the table fills up.
+
+    ``longest`` is the length of the longest text. ``stem`` is the most characters in a stem.
+    """
+    keep_small()
+    n_pending = BLOCK + MOST_AT_ONCE
+    # Whole words, as stems, may be longer than other keys.
+    n_characters = n_pending * LONGEST_KEY + longest
+    pending = Pending(
+        np.empty(n_characters, np.int32),
+        np.empty(n_pending + 1, np.int32),
+        np.empty(n_pending, np.int32),
+    )
+    per_text = min(MOST_PER_CHARACTER * longest, len(table[1]))  # That is the table's capacity.
+    most = min(MOST_PER_CHARACTER * len(codes), n_texts * per_text)
+    n_slots = 2
+    while n_slots <= 2 * per_text:
+        n_slots *= 2
+    out = Counts(
+        np.empty(n_texts + 1, np.int64),
+        np.empty(most, np.uint32),
+        np.empty(most, np.float32),
+        np.empty(n_slots, np.int32),
+    )
+    for slot in range(n_slots):
+        out.slots[slot] = -1
+    size = out.indptr[n_texts] if _count(codes, stem, pairs, table, add, pending, out) else 0
+    return out.indptr, out.indices[:size], out.values[:size]
 
 
 @kernel
