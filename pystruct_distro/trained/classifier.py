@@ -19,6 +19,7 @@ from ..features.frames.records import as_records
 from ..features.tfidf import DocumentFeaturiser, are_texts, as_texts
 from ..inference.decoder import Decoder
 from ..labels.targets import Targets
+from ..labels.tree import NO_PARENT, Tree
 from .model import Trained
 
 
@@ -49,6 +50,11 @@ class TrainedClassifier(Trained):
     def feature_names(self) -> Sequence[str]:
         return self.featuriser.names if self.featuriser else self.columns or []
 
+    @cached_property
+    def tree(self) -> Tree | None:
+        """The tree above the labels, if they have parents or are paths."""
+        return Tree.of(self.labels)
+
     def predict(self, X: Any, *, min_confidence: float | None = None) -> Any:
         """Return each sample's best label, or its several labels in the form that ``fit`` got.
 
@@ -56,7 +62,8 @@ class TrainedClassifier(Trained):
         ----------
         X : n_samples texts or dicts, a data frame, or a matrix of shape (n_samples, n_features)
         min_confidence : float, optional
-            From 0 to 1. The answer is None for a sample whose `predict_confidence` is lower.
+            From 0 to 1. The answer is None for a sample whose `predict_confidence` is lower. With
+            a tree, one label gives way first to its deepest ancestor that is sure enough.
 
         Returns
         -------
@@ -66,6 +73,8 @@ class TrainedClassifier(Trained):
         if min_confidence is None:
             return self._answers(self.chosen(self.rows(X)))
         least, rows = check_probability(min_confidence, "min_confidence"), self.rows(X)
+        if self.tree and not self.multilabel:
+            return self._sure_nodes(rows, self.known_shares(X), self.tree, least)
         is_unsure = self.confidence(rows, self.known_shares(X)) < least
         answers = self._answers(self.chosen(rows))
         if self.multilabel:
@@ -87,8 +96,7 @@ class TrainedClassifier(Trained):
         self.decision.required_temperature()
         for scores in self._chunks_of_scores(self.rows(X)):
             best = _best_columns(scores, k)
-            logarithms = self.decision.log_probabilities(scores, self.multilabel)
-            chances = np.exp(np.take_along_axis(logarithms, best, axis=1))
+            chances = np.exp(self.decision.log_probabilities(scores, self.multilabel, best))
             pairs = zip(self.labels.objects[best].tolist(), chances.tolist(), strict=True)
             found += [list(zip(labels, values, strict=True)) for labels, values in pairs]
         return found
@@ -152,27 +160,45 @@ class TrainedClassifier(Trained):
 
     def confidence(self, rows: Rows, known_shares: Array | None) -> Array:
         """Do `predict_confidence` for samples whose `rows` and `known_shares` are at hand."""
-        shares = np.ones(rows.shape[0]) if known_shares is None else known_shares
-        found = []
-        for scores in self._chunks_of_scores(rows):
-            in_chunk, shares = np.split(shares, [len(scores)])
-            found.append(self.decision.confidence(scores, self.multilabel, in_chunk))
-        return np.concatenate(found)
+        chunks = self._chunks_with_shares(rows, known_shares)
+        return np.concatenate([self.decision.confidence(s, self.multilabel, k) for s, k in chunks])
 
     def scores(self, rows: Rows) -> Array:
         """Score every label of every row, with the bias; shape (n, m)."""
         return np.concatenate(list(self._chunks_of_scores(rows)))
 
     def chosen(self, rows: Rows) -> Targets:
-        """Return each row's best label, or all that score above zero."""
+        """Return each row's best label, or the labels of its set."""
         chunks = self._chunks_of_scores(rows)
         if self.multilabel:
-            flags = (scores > 0 for scores in chunks)
+            flags = map(self.decision.members, chunks)
             numbers, sizes = zip(*((f.nonzero()[1], f.sum(axis=1)) for f in flags), strict=True)
             offsets = offsets_of(np.concatenate(sizes))
             return Targets("sets", self.labels, np.concatenate(numbers), offsets)
         best = np.concatenate([scores.argmax(axis=1) for scores in chunks])
         return Targets.of_numbers(self.labels, best)
+
+    def _sure_nodes(
+        self, rows: Rows, known_shares: Array | None, tree: Tree, least: float
+    ) -> Array:
+        """Climb from each row's best label to the first node that is sure enough, or to None."""
+        found = []
+        for scores, shares in self._chunks_with_shares(rows, known_shares):
+            is_sure = self.decision.group_confidence(scores, tree.members, shares) >= least
+            nodes, samples = scores.argmax(axis=1), np.arange(len(scores))
+            while (climbs := (nodes != NO_PARENT) & ~is_sure[nodes, samples]).any():
+                nodes[climbs] = tree.parents[nodes[climbs]]
+            found.append(nodes)
+        nodes = np.concatenate(found)
+        return np.where(nodes == NO_PARENT, None, tree.nodes.objects[nodes])
+
+    def _chunks_with_shares(
+        self, rows: Rows, known_shares: Array | None
+    ) -> Iterator[tuple[Array, Array]]:
+        shares = np.ones(rows.shape[0]) if known_shares is None else known_shares
+        for scores in self._chunks_of_scores(rows):
+            in_chunk, shares = np.split(shares, [len(scores)])
+            yield scores, in_chunk
 
     def _answers(self, chosen: Targets) -> Any:
         if not self.multilabel:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.types import Array
+from ..core.types import Array, Matrix
 
 #: A sample's `leads` are measured against the mean of at most this many of its best scores.
 LABELS_IN_VIEW = 100
@@ -29,6 +29,8 @@ class Decision:
         The share of single labels that could be any, whatever the scores.
     scope : (slope, intercept) or None
         The log odds that any label fits a sample, as a line in its `leads`.
+    gives_best : bool
+        Whether a set always has its best label, since no sample in training had none.
     """
 
     bias: Array | None = None
@@ -36,6 +38,7 @@ class Decision:
     shift: float = 0.0
     noise: float = 0.0
     scope: tuple[float, float] | None = None
+    gives_best: bool = False
 
     @classmethod
     def of_loss(cls, loss: str, of_sets: bool = False) -> "Decision":
@@ -46,7 +49,7 @@ class Decision:
 
     def numbers(self) -> dict[str, Any]:
         """Return all but the bias as JSON data."""
-        names = "temperature", "shift", "noise", "scope"
+        names = "temperature", "shift", "noise", "scope", "gives_best"
         return {name: getattr(self, name) for name in names}
 
     @classmethod
@@ -54,6 +57,7 @@ class Decision:
         """Invert `numbers`, and refuse what no training could have given."""
         temperature, shift = data.get("temperature"), data.get("shift", 0.0)
         noise, scope = data.get("noise", 0.0), data.get("scope")
+        gives_best = data.get("gives_best", False)
         is_line = isinstance(scope, list) and len(scope) == 2 and all(map(_is_finite, scope))
         is_sound = (
             (temperature is None or _is_finite(temperature, 1e-30))
@@ -61,10 +65,11 @@ class Decision:
             and _is_finite(noise)
             and 0 <= noise < 1
             and (scope is None or is_line)
+            and isinstance(gives_best, bool)
         )
         if not is_sound:
             raise ValueError(f"its decision cannot be {data!r:.80}")
-        return cls(bias, temperature, shift, noise, scope and (scope[0], scope[1]))
+        return cls(bias, temperature, shift, noise, scope and (scope[0], scope[1]), gives_best)
 
     def with_labels(self, places: Array, m: int) -> "Decision":
         """Return the decision for m labels, among which the present ones have these places."""
@@ -74,17 +79,28 @@ class Decision:
         bias[places] = self.bias
         return replace(self, bias=bias)
 
-    def log_probabilities(self, scores: Array, of_sets: bool) -> Array:
-        """Turn a classifier's scores, of shape (n, m) and with the bias, into log probabilities."""
-        odds = scores / self.required_temperature()
+    def members(self, scores: Array) -> Array:
+        """Flag the labels in each sample's set, from scores of shape (n, m) with the bias."""
+        flags = scores > 0
+        flags[np.arange(len(scores)), scores.argmax(axis=1)] |= self.gives_best
+        return flags
+
+    def log_probabilities(self, scores: Array, of_sets: bool, labels: Array | None = None) -> Array:
+        """Turn a classifier's scores, of shape (n, m) and with the bias, into log probabilities.
+
+        They are those of all labels, or of each sample's ``labels``, which has shape (n, k).
+        """
+        temperature = self.required_temperature()
+        wanted = scores if labels is None else np.take_along_axis(scores, labels, axis=1)
         if of_sets:
-            return np.asarray(-np.logaddexp(0, -odds - self.shift))
-        odds -= odds.max(axis=1, keepdims=True)
-        odds -= np.log(np.exp(odds).sum(axis=1, keepdims=True))
+            return np.asarray(-np.logaddexp(0, -wanted / temperature - self.shift))
+        top = scores.max(axis=1, keepdims=True)
+        total = np.exp((scores - top) / temperature).sum(axis=1, keepdims=True)
+        logarithms = (wanted - top) / temperature - np.log(total)
         if not self.noise:
-            return np.asarray(odds)
+            return np.asarray(logarithms)
         uniform = math.log(self.noise / scores.shape[1])
-        return np.asarray(np.logaddexp(odds + math.log1p(-self.noise), uniform))
+        return np.asarray(np.logaddexp(logarithms + math.log1p(-self.noise), uniform))
 
     def confidence(self, scores: Array, of_sets: bool, known_shares: Array) -> Array:
         """Return the chance that each of n answers is right, from scores as above; shape (n,).
@@ -93,14 +109,30 @@ class Decision:
         """
         chances = np.exp(self.log_probabilities(scores, of_sets))
         if of_sets:  # every label must be rightly on or off
-            found = np.where(scores > 0, chances, 1 - chances).prod(axis=1)
+            found = np.where(self.members(scores), chances, 1 - chances).prod(axis=1)
         else:
             found = chances.max(axis=1)
+        return self._in_scope(found, scores, scores.max(axis=1), known_shares)
+
+    def group_confidence(self, scores: Array, groups: Matrix, known_shares: Array) -> Array:
+        """Return the chance that a sample's one label is in each of some groups; shape (g, n).
+
+        ``groups`` flags their labels, in a sparse matrix of shape (g, m).
+        """
+        chances = np.exp(self.log_probabilities(scores, False))
+        found = groups @ chances.T
+        with np.errstate(divide="ignore"):  # a group scores as one label of its probability would
+            gains = self.required_temperature() * np.log(found / chances.max(axis=1))
+        tops = scores.max(axis=1) + gains.clip(0)
+        return self._in_scope(found, scores, tops, known_shares)
+
+    def _in_scope(self, chances: Array, scores: Array, top: Array, known_shares: Array) -> Array:
+        """Cap the chances of answers that score ``top`` at the chance that any label fits."""
         if self.scope is not None:
             slope, intercept = self.scope
-            odds = slope * leads(scores, scores.max(axis=1), known_shares) + intercept
-            found = np.minimum(found, np.exp(-np.logaddexp(0, -odds)))
-        return np.asarray(found * (known_shares > 0))
+            odds = slope * leads(scores, top, known_shares) + intercept
+            chances = np.minimum(chances, np.exp(-np.logaddexp(0, -odds)))
+        return np.asarray(chances * (known_shares > 0))
 
     def required_temperature(self) -> float:
         """Return the temperature, or say how to get one."""

@@ -16,25 +16,36 @@ import numpy as np
 
 from ...core import progress
 from ...core.rows import Rows
-from ...core.types import Array
+from ...core.types import Array, Matrix
 from ...inference.sparse import Factors, SparseWeights
 from ...labels.tree import Tree
 from ...trained.decision import Decision
 from ...trained.history import History, Plan
 from ...trained.sparse import SparseClassifier
+from ..calibration import best_f1, calibrated
 from ..data.samples import Samples
-from ..held_out import Scores
+from ..held_out import Scores, make_folds
 from ..limits import check_sparse_training_fits
 from ..options import Options
-from .factors import first_factors, first_shares, learned_factors, learned_shares, shortlists
+from ..plan import setting_for_dense_weights
+from .factors import (
+    Shortlists,
+    first_factors,
+    first_shares,
+    learned_factors,
+    learned_shares,
+    shortlists,
+)
 from .learning import Batch, Learned
+from .relatives import Relatives
 from .solver import Progress, Schedule
 
+#: Folds are this many, so that their labels have nearly as many examples as in the end.
 FOLDS = 5
-#: Folds are held out until so many samples have been scored. There are few factors to learn.
+#: They are held out until so many samples have been scored. There are few factors to learn.
 ENOUGH = 1000
-#: No more samples of one fold are held out than this.
-MOST_HELD_OUT = 2500
+#: With fewer samples than this, none are held out.
+TOO_FEW = 10
 #: The `Decision` sees this many labels of a held-out sample: its true ones, and its likeliest.
 LABELS_JUDGED = 128
 #: With no held-out samples, a label joins a set if the softmax gives it this probability.
@@ -44,12 +55,16 @@ PRECISION = 1 / 8
 
 
 class _Fold(NamedTuple):
-    """Samples to train on, and the held-out ones with their labels (n, m) and weights."""
+    """Samples to train on, and the held-out ones with their labels (n, m), as `Scores` has them."""
 
     batch: Batch
     rows: Rows
-    Y: Array
+    Y: Matrix
     weights: Array
+    known_shares: Array
+
+    def shortlists(self, model: SparseWeights, relatives: Relatives | None = None) -> Shortlists:
+        return shortlists(model, self.rows, self.Y, self.weights, relatives)
 
 
 def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
@@ -62,8 +77,7 @@ def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
     shares = np.zeros(3) if plan.label_vectors == "one-hot" else first_shares()
     factors, decision = nothing.weights.factors, _first_decision(data)
 
-    held_rows = _folds(data)
-    folds = [trainer.fold(nothing, rows) for rows in held_rows]
+    folds = trainer.folds(nothing, options.seed)
     with progress.Progress("Stages", 3, options.verbose) as bar:
         if folds and plan.n_rounds:
             shares = _shares(folds, schedule)
@@ -72,6 +86,8 @@ def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
             factors, held = _factors(folds, shares, schedule, of_sets)
             if plan.calibrate:
                 decision = _decision(held, data)
+            else:  # the first decision takes the scores for log probabilities
+                factors = factors._replace(rivalry=float(of_sets))
         del folds  # before the largest arrays are made
         bar.show(n=2)
         learned = trainer.batch(nothing).learned(shares, schedule)
@@ -84,6 +100,8 @@ def fit_sparse_batch(
     data: Samples, options: Options, previous: SparseClassifier
 ) -> SparseClassifier:
     """Go on from a model with a batch. Its factors, shares and decision stay as they are."""
+    if setting := setting_for_dense_weights(options):
+        raise ValueError(f"a model with sparse weights cannot go on with this {setting}; call fit")
     plan, m = previous.history.plan, len(data.labels)
     earlier, shares, unit = _remembered(previous)
     check_sparse_training_fits(data.features, m, len(earlier.weights.centre), earlier.weights.size)
@@ -96,7 +114,10 @@ def fit_sparse_batch(
     trainer = _Trainer(data, options, unit, counts - data.counts)
     batch = trainer.batch(earlier.grown(data.features.width, places, m))
     learned = batch.learned(shares, Schedule(plan.C, options.seed + int(counts.sum())))
-    decision = previous.decision.with_labels(places, m)
+    decision = previous.decision
+    if decision.bias is not None:  # it is one threshold for all labels
+        gives_best = decision.gives_best and _all_have_labels(data)
+        decision = replace(decision, bias=np.resize(decision.bias, m), gives_best=gives_best)
     return replace(trainer.classifier(learned, shares, plan, decision), counts=counts)
 
 
@@ -131,15 +152,26 @@ class _Trainer:
         weights = self.weights * self.class_weights
         return Batch(earlier, self.data.features, self.Y, weights, self.data.n_examples, self.tree)
 
-    def fold(self, earlier: Learned, held: Array) -> _Fold:
-        """Return the samples but for some of the ``held`` ones, and those."""
-        held = held[:: -(-len(held) // MOST_HELD_OUT)]
-        kept, features = np.delete(np.arange(len(self.weights)), held), self.data.features
-        weights, n = (self.weights * self.class_weights)[kept], self.data.n_examples - len(held)
-        batch = Batch(earlier, features.take(kept), self.Y[kept], weights, n, self.tree)
+    def folds(self, earlier: Learned, seed: int) -> list[_Fold]:
+        """Return the folds that it takes to hold out `ENOUGH` samples.
+
+        A label's only sample is held out too, which shows how often a new label turns up.
+        """
+        if self.data.n_examples < TOO_FEW:
+            return []
+        folds = make_folds(self.data.strata, seed, FOLDS, holds_out_singles=True)
+        needed = -(-ENOUGH // len(folds[0].held_out))
+        return [self._fold(earlier, np.sort(kept), held) for kept, held in folds[:needed]]
+
+    def _fold(self, earlier: Learned, kept: Array, held: Array) -> _Fold:
+        part = self.data.part(kept)
+        rows = np.r_[kept, self.data.n_examples : len(self.weights)]
+        weights = (self.weights * self.class_weights)[rows]
+        batch = Batch(earlier, part.features, self.Y[rows], weights, len(kept), self.tree)
+        samples, known_shares = self.data.as_new_samples(held, part)
         # Copies of a sample are held out together, and show no more of new samples than one does.
         held_weights = np.minimum(self.weights[held], 1) * self.class_weights[held]
-        return _Fold(batch, features.take(held), self.Y[held], held_weights)
+        return _Fold(batch, samples.features, self.Y[held], held_weights, known_shares)
 
     def classifier(
         self, learned: Learned, shares: Array, plan: Plan, decision: Decision
@@ -170,9 +202,9 @@ class _Trainer:
 def _shares(folds: list[_Fold], schedule: Schedule) -> Array:
     """Return how much labels are to share with each kind of relatives."""
     found = []
-    for batch, *held in folds:
-        one_hot = batch.learned(np.zeros(3), schedule._replace(epochs=1))
-        found.append(shortlists(one_hot.weights, *held, batch.relatives))
+    for fold in folds:
+        one_hot = fold.batch.learned(np.zeros(3), schedule._replace(epochs=1))
+        found.append(fold.shortlists(one_hot.weights, fold.batch.relatives))
     return learned_shares(found)
 
 
@@ -182,9 +214,9 @@ def _factors(
     """Return the factors that suit the held-out samples, and their scores with those."""
     models = [fold.batch.learned(shares, schedule).weights for fold in folds]
     pairs = list(zip(models, folds, strict=True))
-    factors = learned_factors([shortlists(model, *fold[1:]) for model, fold in pairs], of_sets)
+    factors = learned_factors([fold.shortlists(model) for model, fold in pairs], of_sets)
     found = [_scores(replace(model, factors=factors), fold) for model, fold in pairs]
-    return factors, Scores(*map(np.concatenate, zip(*found, strict=True)))
+    return factors, Scores.joined(found)
 
 
 def _scores(model: SparseWeights, fold: _Fold) -> Scores:
@@ -197,25 +229,25 @@ def _scores(model: SparseWeights, fold: _Fold) -> Scores:
         scores.append(np.take_along_axis(every, judged, axis=1))
         truth.append(np.take_along_axis(flags, judged, axis=1))
         start += len(every)
-    return Scores(
-        np.concatenate(scores, dtype=float), np.concatenate(truth), fold.weights, np.ones(start)
-    )
-
-
-def _folds(data: Samples) -> list[Array]:
-    n = data.n_examples
-    dealt = np.argsort(data.Y[:n], kind="stable") if data.kind == "rows" else np.arange(n)
-    folds = [dealt[k::FOLDS] for k in range(FOLDS)] if n >= 2 * FOLDS else []
-    return folds[: 1 + ENOUGH * FOLDS // max(n, 1)]
+    table = np.concatenate(scores, dtype=float)
+    return Scores(table, np.concatenate(truth), fold.weights, fold.known_shares)
 
 
 def _decision(held: Scores, data: Samples) -> Decision:
+    """Return the probabilities and, for sets, the threshold that suit the held-out scores."""
     if data.targets.kind != "sets":
-        return Decision(temperature=1.0)
-    order = np.argsort(-held.scores, axis=None)
-    f1 = held.truth.ravel()[order].cumsum() / (held.truth.sum() + 1 + np.arange(len(order)))
-    bias = -held.scores.ravel()[order[f1.argmax()]]
-    return Decision(np.full(len(data.labels), bias, np.float32), 1.0, -1.0)
+        return calibrated(held, of_sets=False)
+    gives_best, scores = _all_have_labels(data), held.scores.copy()
+    if gives_best:  # whatever the threshold
+        scores[np.arange(len(scores)), scores.argmax(axis=1)] = scores.max()
+    _, bias = best_f1(held._replace(scores=scores))
+    decision = calibrated(held._replace(scores=held.scores + bias), of_sets=True)
+    biases = np.full(len(data.labels), bias, np.float32)
+    return replace(decision, bias=biases, gives_best=gives_best)
+
+
+def _all_have_labels(data: Samples) -> bool:
+    return bool(np.diff(data.targets.offsets).all())
 
 
 def _first_decision(data: Samples) -> Decision:
@@ -223,7 +255,8 @@ def _first_decision(data: Samples) -> Decision:
     if data.targets.kind != "sets":
         return Decision(temperature=1.0)
     bias = np.full(len(data.labels), -np.log(FIRST_THRESHOLD), np.float32)
-    return Decision(bias, 1.0, float(np.log(FIRST_THRESHOLD / (1 - FIRST_THRESHOLD))))
+    shift = float(np.log(FIRST_THRESHOLD / (1 - FIRST_THRESHOLD)))
+    return Decision(bias, 1.0, shift, gives_best=_all_have_labels(data))
 
 
 def _rounded(weights: SparseWeights) -> SparseWeights:
