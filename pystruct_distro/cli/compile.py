@@ -15,7 +15,7 @@ SUMMARY = "Compile the code that models need to predict, as when building a cont
 
 # The methods of prediction start with these.
 _METHODS = ("predict", "decision_function", "sequence_probability")
-_TEXT = "Ada saw 12 cafés in Oslo ."
+_TEXT = "Mr. O'Neil saw 12 cafés, in Oslo-Nord. He left!"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

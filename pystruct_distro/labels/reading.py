@@ -10,9 +10,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..checks import SampleError, is_flag, is_sequence
+from ..core import sparse
 from ..core.corpus import offsets_of, owner
 from ..core.matrices import as_matrix
 from ..core.types import Array
