@@ -48,7 +48,7 @@ _DTYPES = text_dtypes("terms") | {"idf": "<f8"}
 
 def are_texts(X: Any) -> bool:
     """Tell whether samples are meant as texts: whether a list, array or column holds any string."""
-    shape = getattr(X, "shape", None)
+    shape = _shape(X)
     if isinstance(X, list) and not X:
         return True
     if shape is None:
@@ -64,7 +64,7 @@ def as_texts(X: Any) -> list[str]:
     """Return a list, an array or a column of strings as a list; refuse anything else in it."""
     if not is_sequence(X):
         raise ValueError(f"X must be a list of texts, got {X!r:.60}. Put a single text in a list")
-    if (shape := getattr(X, "shape", ()))[1:] not in ((), (1,)):
+    if (shape := _shape(X) or ())[1:] not in ((), (1,)):
         raise ValueError(f"X must be one column of texts, but it has the shape {shape}")
     texts = np.asarray(X).ravel().tolist() if shape else list(X)
     for i, text in enumerate(texts):
@@ -72,6 +72,11 @@ def as_texts(X: Any) -> list[str]:
             cure = "Decode it" if isinstance(text, bytes) else 'For a missing text, give ""'
             raise SampleError(i, f" is {text!r:.60}, but the samples must all be texts. {cure}")
     return texts
+
+
+def _shape(X: Any) -> tuple[int, ...] | None:
+    """Return the shape of an array or a column, which those of Arrow do not state."""
+    return np.shape(X) if hasattr(X, "__array__") else getattr(X, "shape", None)
 
 
 def phrase_of(name: Hashable) -> str:

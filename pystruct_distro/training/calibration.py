@@ -14,7 +14,7 @@ from .held_out import HeldOut, Scores
 from .unseen_labels import unseen_bias
 
 #: With nothing to hold out, as with one example a label, a margin loss gets this temperature.
-USUAL_TEMPERATURE = 0.12
+USUAL_TEMPERATURES = {"hinge": 0.1, "squared_hinge": 0.15}
 #: Samples with fewer labels than this in all are too few to move the threshold of several labels.
 LEAST_FOR_THRESHOLD = 30
 #: The threshold moves only until its F1 is this near the best: more costs precision, for little.
@@ -31,7 +31,7 @@ def decide(data: Samples, plan: Plan, held_out: HeldOut, has_intercept: bool) ->
         return decision
     held = held_out.scores(plan, held_out.n_to_calibrate) if held_out.n_folds else None
     if held is None or not held.weights.any():
-        return decision if decision.temperature else Decision(temperature=USUAL_TEMPERATURE)
+        return replace(decision, temperature=decision.temperature or USUAL_TEMPERATURES[plan.loss])
 
     bias = np.zeros(len(data.labels), np.float32)
     if of_sets and has_intercept and data.counts.sum() >= LEAST_FOR_THRESHOLD:

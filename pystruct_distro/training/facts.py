@@ -10,6 +10,7 @@ from ..labels.spans import parse_layers
 from .data.dataset import Dataset
 from .data.samples import Samples
 from .options import Options
+from .unseen_labels import names_are_doubtful
 from .vectors import likeness
 from .vectors.starts import MAX_RANK, TELLING, attribute_sets
 from .vectors.step import has_few_features
@@ -47,8 +48,9 @@ class Facts:
         Whether there are many nodes for each feature, as with the pixels of small pictures.
     has_unseen_labels, has_only_named_labels : bool
         Whether some label has no example, and whether such a label's name stands in for one.
-    has_named_examples : bool
-        Whether a name stands beside the examples of some label.
+    has_named_examples, names_are_doubtful : bool
+        Whether a name stands beside the examples of some label, and whether the examples fail to
+        bear such names out.
     columns_differ : bool
         Whether scaling would change some of a classifier's columns.
     reads_tags : bool
@@ -80,6 +82,7 @@ class Facts:
     has_unseen_labels: bool = False
     has_only_named_labels: bool = False
     has_named_examples: bool = False
+    names_are_doubtful: bool = False
     columns_differ: bool = False
     reads_tags: bool = False
     shares_attributes: bool = False
@@ -114,6 +117,7 @@ class Facts:
             has_unseen_labels=not data.shows_all_labels,
             has_only_named_labels=bool(len(data.only_named)),
             has_named_examples=isinstance(data, Samples) and len(data.named) > len(data.only_named),
+            names_are_doubtful=isinstance(data, Samples) and names_are_doubtful(data),
             columns_differ=data.column_scaling is not data.plain_scaling,
             reads_tags=bool(data.featuriser and data.featuriser.reads_tags),
             shares_attributes=shared,

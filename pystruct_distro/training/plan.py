@@ -69,8 +69,8 @@ def candidates(facts: Facts, options: Options, plan: Plan) -> list[dict[str, Any
     offers: list[tuple[bool, dict[str, Any]]] = [
         # Small columns may be small because they matter little.
         (options.scale == "auto" and plan.scale and facts.columns_differ, {"scale": False}),
-        # Names may mislead.
-        (facts.has_named_examples, {"use_names": False}),
+        # Names may help or mislead.
+        (facts.has_named_examples, {"use_names": not plan.use_names}),
         # With few columns, no line may part a label from all the rest.
         (may_be_log and is_narrow and plan.loss != "log", {"loss": "log"}),
         # The labels may be less alike than their examples suggest.
@@ -88,7 +88,7 @@ def _dense_choices(facts: Facts, options: Options) -> dict[str, Choice]:
     choices["C"] = _C(facts, options, loss, start, choices["scale"][0])
     choices["calibrate"] = _calibrate(facts, options)
     if facts.has_named_examples:
-        choices["use_names"] = True, "each label's name counts as one more text"
+        choices["use_names"] = _use_names(facts)
     return choices
 
 
@@ -218,6 +218,12 @@ def _n_rounds(facts: Facts, options: Options, start: str) -> Choice:
     if start == "likeness" and options.rank is None and not facts.has_few_features:
         return 0, "moving these vectors would overfit"
     return ROUNDS, "these vectors gain by being learned"
+
+
+def _use_names(facts: Facts) -> Choice:
+    if facts.names_are_doubtful and not facts.is_batch:
+        return False, "the labels' names are no nearer to their own texts than to others"
+    return True, "each label's name counts as one more text"
 
 
 def _scale(facts: Facts, options: Options) -> Choice:

@@ -1,4 +1,4 @@
-"""Helping a classifier of texts to find the labels that have a name and no example."""
+"""Labels' names as texts: whether they mislead, and finding labels that have nothing else."""
 
 from dataclasses import replace
 
@@ -13,6 +13,27 @@ from .data.samples import Samples
 MATCH = 1.3
 #: If all labels were such, they could win this share of the other labels' held-out samples.
 SACRIFICE = 0.14
+#: Names are doubted if, beside at least this many examples,
+LEAST_TO_DOUBT = 30
+#: they are not nearer to their own examples than to others by this many standard errors.
+LEAST_EVIDENCE = 2.0
+# The most examples that are looked at for that.
+_MOST_EXAMPLES = 2000
+
+
+def names_are_doubtful(data: Samples) -> bool:
+    """Tell whether there are enough examples to bear the names out, and yet they do not."""
+    if data.kind != "rows" or len(data.named) < 2:
+        return False
+    examples = np.flatnonzero(np.isin(data.strata, data.named))[:_MOST_EXAMPLES]
+    if len(examples) < max(LEAST_TO_DOUBT, 3 * len(np.unique(data.strata[examples]))):
+        return False
+    X = data.features.take(examples).tocsr()
+    names = data.features.cut(data.n_examples, len(data.targets)).tocsr()
+    their_names = names[np.searchsorted(data.named, data.strata[examples])]
+    to_theirs = np.ravel(X.multiply(their_names).sum(axis=1))
+    leads = to_theirs - X @ np.ravel(their_names.mean(axis=0))
+    return bool(leads.mean() < LEAST_EVIDENCE * leads.std() / np.sqrt(len(leads)))
 
 
 def matching_names(trained: TrainedClassifier, data: Samples) -> TrainedClassifier:
