@@ -16,7 +16,7 @@ from ..checks import SampleError, is_sequence
 from ..core import sparse
 from ..core.corpus import offsets_of
 from ..core.types import Array
-from .raw.tokens import is_doc
+from .raw.tokens import Written, is_doc
 from .templates.lexicon import fold_of
 from .templates.spelling import composed, lowered
 
@@ -31,8 +31,8 @@ _USE_CLASSIFIER = "For one label per sample, use DistroClassifier"
 
 def as_sentences(X: Any) -> tuple[list[Any], Array]:
     """Return sentences as lists, arrays or sparse matrices, and their offsets."""
-    if type(X) is list and set(map(type, X)) == {list}:
-        return X, offsets_of(list(map(len, X)))
+    if type(X) is list and (types := set(map(type, X))) <= {list, Written}:
+        return list(map(list, X)) if Written in types else X, offsets_of(list(map(len, X)))
     if sparse.issparse(X) or (getattr(X, "ndim", 0) == 2 and np.asarray(X).dtype.kind in "biuf"):
         raise ValueError(
             f"X must be a list of sentences, got one matrix of shape {X.shape}. {_USE_CLASSIFIER}"
@@ -41,9 +41,7 @@ def as_sentences(X: Any) -> tuple[list[Any], Array]:
         raise ValueError(f"X must be a list of sentences, got {type(X).__name__}")
     sentences, lengths = list(X), []
     for i, sentence in enumerate(sentences):
-        if isinstance(sentence, list) and not is_doc(sentence):
-            sentences[i] = sentence if type(sentence) is list else list(sentence)
-        else:
+        if type(sentence) is not list:
             if sparse.issparse(sentence):
                 lengths.append(sentence.shape[0] if sentence.ndim == 2 else 1)
                 continue
