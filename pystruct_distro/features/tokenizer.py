@@ -122,7 +122,7 @@ class Tokenizer:
         if self.examples is not None:
             stored = _StoredExamples.of(self.examples).arrays
             states["examples"] = {"sizes": sizes_of(stored)}, stored
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for name, (its_data, its_arrays) in states.items():
             data[name] = its_data
             arrays |= _within(name, its_arrays)

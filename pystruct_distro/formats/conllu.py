@@ -73,7 +73,7 @@ class Conllu(Format):
 
     name = "conllu"
     suffixes = (".conllu", ".conllup", ".conllx")
-    options = ("word_column", "label_column", "extra_columns")
+    options: tuple[str, ...] = ("word_column", "label_column", "extra_columns")
 
     def __init__(self, source: Source, request: Request) -> None:
         super().__init__(source, request)

@@ -7,7 +7,7 @@ gives the lemmas of words that it never saw.
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cache, cached_property
@@ -177,40 +177,46 @@ class Edits:
         fits = case == "new" or (cased.startswith(drop) and len(cased) > len(drop) + cut)
         return prepend + cased[len(drop) : len(cased) - cut] + append if fits else None
 
-    def preferences(self, words: Sequence[str], labels: Sequence[str], bonus: float) -> Array:
+    def preferences(self, words: Sequence[str], labels: Sequence[Any], bonus: float) -> Array:
         """Return what to add to each edit's score for each word, of shape (n_words, m).
 
         An edit that makes a known lemma out of the word gains the ``bonus``, and one that does not
         fit is out.
         """
         table = np.full((len(words), len(labels)), _UNFIT, np.float32)
-        # Edits that differ only in what they append are tried together.
+        words = list(map(self.spelling, words))
+        n_listed = np.array([len(self.irregular.get(word.lower(), ())) for word in words])
+        # Edits that start alike are tried together, and so are those that keep the same stem.
         groups: dict[tuple[str, str], dict[tuple[str, int], dict[str, int]]] = {}
         for j, (case, drop, prepend, cut, append) in enumerate(self.by_name[x] for x in labels):
-            groups.setdefault((case, drop), {}).setdefault((prepend, cut), {})[append] = j
-        words, endings = list(map(self.spelling, words)), self._endings
-        n_listed = np.array([len(self.irregular.get(word.lower(), ())) for word in words])
+            if case == _LISTED:
+                table[n_listed > cut, j] = bonus
+            elif case == "new":
+                table[:, j] = 0
+            else:
+                groups.setdefault((case, drop), {}).setdefault((prepend, cut), {})[append] = j
         cased = {case: list(map(change, words)) for case, change in _CASES.items()}
         for (case, drop), group in groups.items():
-            if case == _LISTED:
-                for (_, entry), columns in group.items():
-                    table[n_listed > entry, columns[""]] = bonus
-                continue
-            if case == "new":
-                table[:, list(group["", 0].values())] = 0
-                continue
-            rows = np.flatnonzero([x.startswith(drop) for x in cased[case]])
+            rows = np.flatnonzero([word.startswith(drop) for word in cased[case]])
             rests = [cased[case][i][len(drop) :] for i in rows.tolist()]
-            lengths = np.array([*map(len, rests)])
+            lengths = np.fromiter(map(len, rests), int)
             for (prepend, cut), columns in group.items():
                 fits = lengths > cut
-                table[np.ix_(rows[fits], list(columns.values()))] = 0
+                table[rows[fits, None], list(columns.values())] = 0
                 stems = map(prepend.__add__, map(itemgetter(slice(-cut or None)), rests))
-                known = list(map(endings.get, stems))
-                for k in compress(count(), known):
-                    for ending in known[k] & columns.keys() if fits[k] else ():
-                        table[rows[k], columns[ending]] = bonus
+                for k, j in self._making_lemmas(stems, columns):
+                    if fits[k]:
+                        table[rows[k], j] = bonus
         return table
+
+    def _making_lemmas(
+        self, stems: Iterable[str], columns: Mapping[str, int]
+    ) -> Iterator[tuple[int, int]]:
+        """Yield each stem's place, with the column of each ending that makes it a known lemma."""
+        endings: list[Any] = list(map(self._endings.get, stems))
+        for k in compress(count(), endings):
+            for ending in endings[k] & columns.keys():
+                yield k, columns[ending]
 
     def state(self) -> dict[str, Any]:
         """Return what `restore` needs, as JSON data."""

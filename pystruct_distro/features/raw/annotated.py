@@ -61,7 +61,8 @@ def edges_of(spans: Iterable[Span]) -> list[int]:
 
 def tags_of(tokens: Tokenized, spans: Iterable[Span]) -> list[str]:
     """Return the tags of a text's tokens."""
-    whole, cut = [], []
+    whole: list[Span] = []
+    cut: list[int] = []
     for start, end, label in spans:
         if not (under := tokens.under(start, end)):
             raise ValueError(f"the tokenizer gives no token in the span {(start, end, label)}")

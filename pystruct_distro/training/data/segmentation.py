@@ -121,7 +121,8 @@ class _Case(NamedTuple):
     def of(cls, marked: str, following: str, count: int, by_rules: bool) -> "_Case":
         if marked.isascii() and marked.isalpha():  # as most are
             return cls((marked, ""), {}, count)
-        ends, text = {}, ""
+        ends: dict[int, bool] = {}
+        text = ""
         for token in marked.split(SPLIT):
             form, *words = token.split(FUSED)
             if "".join(words) == form:
@@ -184,8 +185,8 @@ def _expansions(examples: Examples) -> dict[str, list[str]]:
     if any(FUSED in marked for marked, _ in examples):
         for (marked, _), count in examples.items():
             for token in marked.split(SPLIT):
-                form, *words = token.split(FUSED)
-                readings[form][tuple(words)] += count
+                form, *inside = token.split(FUSED)
+                readings[form][tuple(inside)] += count
     expansions = {}
     for form, counts in readings.items():
         [(words, _)] = counts.most_common(1)
@@ -215,7 +216,7 @@ def _with_missed_cuts(model: WordModel, cases: list[_Case]) -> WordModel:
     found = replace(model).words_of((token, "") for token, cuts in usual.items() if cuts)
     for (token, _), words in found.items():
         if not set(usual[token]) <= {(start, is_fused) for _, start, _, is_fused in words}:
-            listed[token] = sorted({*map(tuple, listed.get(token, ())), *usual[token]})
+            listed[token] = sorted((dict(listed.get(token, ())) | dict(usual[token])).items())
     return replace(model, cuts=listed)
 
 
