@@ -18,7 +18,7 @@ from .binary import BinaryTagger
 from .tokens import Tokenized
 
 #: A longer beginning or ending is split off only the words that were cut there.
-LONGEST_AFFIX = 6
+LONGEST_AFFIX = 10
 #: The kind of a gap between two of the rules' tokens.
 BETWEEN = "between"
 #: The kind of a gap at a token's longest known beginning or ending; and at any shorter one.

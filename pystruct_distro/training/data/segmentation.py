@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.corpus import chain_corpus
-from ...core.structure import Block, Layout, Structure
 from ...core.types import Array
 from ...features.featuriser import WordFeaturiser
 from ...features.raw.binary import BinaryTagger
@@ -28,10 +26,6 @@ from ...features.raw.words import (
 )
 from ...features.templates.setting import FeatureSet
 from ...features.tokenizer import Examples
-from ...inference.chain import ChainDecoder
-from ..solvers.base import SolverOptions
-from ..solvers.dual.solver import DualSolver
-from ..solvers.problem import Problem
 
 # Over the columns of a `Gap`. Each is also joined to the gap's junction.
 _GAP_TEMPLATES = """
@@ -43,7 +37,7 @@ _GAP_TEMPLATES = """
     following before.shape&following before.w&following
     length&before.shape length&following length&before.shape&after.shape
 """
-_GAP_C = 0.1
+_GAP_C = 0.2
 #: An affix gives every token a gap if it was cut off this share of the tokens that have it. Rarer
 #: ones would never be predicted for new tokens, and only slow training.
 _LEAST_AFFIX_SHARE = 0.05
@@ -54,14 +48,16 @@ _SENTENCE_TEMPLATES = [
     *("w&shape+1", "shape&form+1", "shape-1&w min=2", "w-1&w&shape+1 min=2"),
     *("w-1&w min=2", "w&form+1 min=2", "w+1&w+2 min=2", "form+1&shape+2 min=2"),
 ]
-_SENTENCE_C = 0.03
+_SENTENCE_C = 0.06
 #: What a sentence's last word counts for, since ends without a full stop are easily missed.
 _END_WEIGHT = 3.0
 #: Of the words that are followed by another in lower case, a sample of this size stands for all.
 _EASY_WORDS = 30_000
 
-#: The solver's relative duality gap. A smaller one gains no accuracy.
+#: The solver's tolerance. A smaller one gains no accuracy.
 _TOLERANCE = 0.1
+#: Far more than it takes to reach that.
+_MOST_EPOCHS = 100_000
 #: Smaller weights are dropped, which makes a model file smaller and changes few answers.
 _LEAST_WEIGHT = 0.02
 
@@ -236,20 +232,27 @@ def _learn(
     templates: Sequence[str], tokens: list[Any], Y: Array, weights: Array, C: float
 ) -> BinaryTagger | None:
     """Train on one run of tokens, with an answer and a weight each; None if none is a yes."""
+    from sklearn.svm import LinearSVC  # an import that most fits never need
+
     asked = np.flatnonzero(weights)
     if not Y[asked].any():
         return None
     featuriser = WordFeaturiser(FeatureSet(list(templates)))
-    rows = featuriser.fit_transform([tokens]).take(asked)
-    # Chains of one token each, since a tagger's kernels are compiled already.
-    corpus = chain_corpus(rows, np.arange(len(asked) + 1), 1)
-    layout = Layout(emission=Block(1, rows.width), pairs=Block(2))
-    structure = Structure("chains", layout, 1 - np.eye(2), np.ones(2), ChainDecoder, "chains", 1)
-    problem = Problem.of(structure, corpus, Y[asked].astype(np.int64), weights[asked])
-    solver = DualSolver(problem, np.eye(2), SolverOptions(C, tol=_TOLERANCE), None)
-    with solver.working():
-        for_no, for_yes = solver.solve(np.eye(2)).weights["emission"].T
-    leads = (for_yes - for_no).astype(np.float16)  # as a file keeps them
+    rows = featuriser.fit_transform([tokens]).take(asked).tocsr()
+    # An empty row that is a no changes nothing, and makes sure of two classes.
+    rows.resize(len(asked) + 1, rows.shape[1])
+    # Unlike our own solvers, LIBLINEAR needs no compiling, which would lengthen the first fit.
+    svm = LinearSVC(
+        C=C,
+        loss="hinge",
+        dual=True,
+        fit_intercept=False,
+        tol=_TOLERANCE,
+        max_iter=_MOST_EPOCHS,
+        random_state=0,
+    )
+    svm.fit(rows, np.append(Y[asked], False), np.append(weights[asked], 1))
+    leads = svm.coef_[0].astype(np.float16)  # as a file keeps them
     kept = np.flatnonzero(np.abs(leads) >= _LEAST_WEIGHT)
     vocabulary = featuriser.vocabulary.select(kept)
     return BinaryTagger(featuriser.engine, vocabulary, leads[kept].astype(np.float32))
