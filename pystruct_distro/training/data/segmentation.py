@@ -47,6 +47,7 @@ _SENTENCE_TEMPLATES = [
     *("shape&shape+1", "shape-1&shape&shape+1", "shape&shape+1&shape+2"),
     *("w&shape+1", "shape&form+1", "shape-1&w min=2", "w-1&w&shape+1 min=2"),
     *("w-1&w min=2", "w&form+1 min=2", "w+1&w+2 min=2", "form+1&shape+2 min=2"),
+    *("shape&shape+1&w+2 min=2", "shape&shape+1&w-1 min=2", "shape+1&w+2 min=2"),
 ]
 _SENTENCE_C = 0.06
 #: What a sentence's last word counts for, since ends without a full stop are easily missed.
