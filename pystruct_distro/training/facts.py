@@ -36,6 +36,8 @@ class Facts:
         How many examples the median label has.
     weight_unit : float
         The mean sample weight, but at most 1.
+    nodes_per_sample : float
+        How many tokens a sentence or a text has on average.
     features_per_node : float
         How many sparse features a node has on average.
     row_length, scaled_row_length : float
@@ -72,6 +74,7 @@ class Facts:
     n_features: int
     median_count: float
     weight_unit: float = 1.0
+    nodes_per_sample: float = 1.0
     features_per_node: float = 0.0
     row_length: float = 1.0
     scaled_row_length: float = 1.0
@@ -107,6 +110,7 @@ class Facts:
             n_features=X.width,
             median_count=float(np.median(data.counts)),
             weight_unit=unit,
+            nodes_per_sample=X.shape[0] / max(len(data.targets), 1),
             features_per_node=len(X.values) / max(X.shape[0], 1),
             row_length=data.plain_scaling.length if data.plain_scaling else 1.0,
             scaled_row_length=data.column_scaling.length if data.column_scaling else 1.0,

@@ -44,6 +44,8 @@ TEXTS_C = 2.5
 SAMPLES_PER_WEIGHT = 4
 #: The most that it grows by. The hinge's epochs grow with it, so that gets less.
 MOST_GROWTH = {"squared_hinge": 50, "hinge": 10, "log": 50}
+#: A text of this many tokens is long. LitBank's have 2,000, and its sentences 25.
+LONG_TEXT = 200
 
 _GIVEN = "as given"
 
@@ -278,8 +280,8 @@ def _tagger_C(facts: Facts, loss: str, start: str, has_encoder: bool) -> Choice:
         return C, "it keeps the probabilities true, for this many tokens and features"
     if has_encoder:
         return 0.01 if facts.has_spans else 0.04, "an encoder's features overfit soon"
-    if facts.reads_tags and facts.has_nested_spans:
-        return 0.03, "joined tags are rare, and overfit soon"
+    if facts.reads_tags and facts.has_nested_spans and facts.nodes_per_sample >= LONG_TEXT:
+        return 0.03, "long texts with nested spans overfit soon"
     if facts.reads_tags:
         return 0.07, "it suits the default features"
     if overlaps:

@@ -42,6 +42,8 @@ def options_for(facts, **settings):
         (ROWS, {"n_labels": 257}, {}, {"loss": "hinge", "rank": 256}),
         (ROWS, {}, {"rank": 3}, {"loss": "hinge", "rank": 3, "n_rounds": 10}),
         (WORDS, {}, {}, {"loss": "hinge", "label_vectors": "likeness", "rank": 100, "C": 0.07}),
+        (WORDS, {"has_nested_spans": True}, {}, {"C": 0.07}),
+        (WORDS, {"has_nested_spans": True, "nodes_per_sample": 200}, {}, {"C": 0.03}),
         (WORDS, {}, {"l1": 1}, {"loss": "log"}),
         (WORDS, PARTS, {}, {"label_vectors": "pairs", "n_rounds": 3}),
         (WORDS, PARTS, {"rank": 20}, {"label_vectors": "attributes", "n_rounds": 10}),
