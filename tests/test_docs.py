@@ -41,16 +41,22 @@ def test_python_snippets_run_without_warnings(page, tmp_path, monkeypatch):
 
 
 @each([page for page in PAGES if commands(page)])
-def test_commands_run(page, tmp_path, monkeypatch):
+def test_commands_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for split in ("train", "dev", "test"):
         Path(f"{split}.conllu").write_text(conllu(20), "utf-8")
     for line in commands(page):
-        echo, _, command = line.rpartition(" | ")
-        Path("typed").write_text(" ".join(shlex.split(echo)[1:]) + "\n")
-        with open("typed") as typed:
-            monkeypatch.setattr("sys.stdin", typed)
-            assert main(shlex.split(command, comments=True)[1:]) == 0, line
+        piped = ""
+        for command in line.split(" | "):
+            program, *arguments = shlex.split(command, comments=True)
+            if program == "echo":
+                piped = " ".join(arguments) + "\n"
+                continue
+            Path("piped").write_text(piped, "utf-8")
+            with open("piped") as stdin:
+                monkeypatch.setattr("sys.stdin", stdin)
+                assert main(arguments) == 0, line
+            piped = capsys.readouterr().out
 
 
 @each(PAGES)
