@@ -15,7 +15,7 @@ from .unseen_labels import unseen_bias
 
 #: With nothing to hold out, as with one example a label, a margin loss gets this temperature.
 USUAL_TEMPERATURES = {"hinge": 0.1, "squared_hinge": 0.15}
-#: Samples with fewer labels than this in all are too few to move the threshold of several labels.
+#: Held-out samples with fewer labels than this are too few to move the threshold of several labels.
 LEAST_FOR_THRESHOLD = 30
 #: The threshold moves only until its F1 is this near the best: more costs precision, for little.
 NEAR_BEST_F1 = 0.02
@@ -34,7 +34,7 @@ def decide(data: Samples, plan: Plan, held_out: HeldOut, has_intercept: bool) ->
         return replace(decision, temperature=decision.temperature or USUAL_TEMPERATURES[plan.loss])
 
     bias = np.zeros(len(data.labels), np.float32)
-    if of_sets and has_intercept and data.counts.sum() >= LEAST_FOR_THRESHOLD:
+    if of_sets and has_intercept and held.truth.sum() >= LEAST_FOR_THRESHOLD:
         bias += best_f1(held.without(unseen), NEAR_BEST_F1)[1]
     if len(unseen):
         bias[unseen] += unseen_bias(held.scores + bias, held.truth, held.weights, unseen, of_sets)
