@@ -24,7 +24,7 @@ from .templates.lexicon import Lexicon
 from .templates.presets import with_columns
 from .templates.setting import FeatureSet
 from .templates.spelling import composed, lowered
-from .templates.vocabulary import NAMED, Layout, State, Vocabulary, layout_of, sizes_of
+from .templates.vocabulary import NAMED, ArrayForms, State, Vocabulary, layout_of, sizes_of
 from .tokenizer import FutureTokenizer, Tokenizer
 
 _DESCRIPTIONS = {
@@ -149,7 +149,7 @@ class Featuriser(ABC):
         return None
 
     @classmethod
-    def layout(cls, data: dict[str, Any]) -> Layout:
+    def layout(cls, data: dict[str, Any]) -> ArrayForms:
         """Check the JSON data of a `state`; return the dtype and shape of each of its arrays."""
         raise NotImplementedError
 
@@ -229,7 +229,7 @@ class DictFeaturiser(Featuriser):
         return {"kind": self.kind, "sizes": sizes_of(arrays)}, arrays
 
     @classmethod
-    def layout(cls, data: dict[str, Any]) -> Layout:
+    def layout(cls, data: dict[str, Any]) -> ArrayForms:
         return layout_of(Vocabulary.DTYPES, data.get("sizes"))
 
     @classmethod
@@ -345,7 +345,7 @@ class WordFeaturiser(Featuriser):
         return data, arrays
 
     @classmethod
-    def layout(cls, data: dict[str, Any]) -> Layout:
+    def layout(cls, data: dict[str, Any]) -> ArrayForms:
         dense = DenseFeatures.layout(data["dense"]) if "dense" in data else {}
         tokenizer = Tokenizer.layout(data["tokenizer"]) if "tokenizer" in data else {}
         return layout_of(Vocabulary.DTYPES | Lexicon.DTYPES, data.get("sizes")) | dense | tokenizer

@@ -161,7 +161,7 @@ def code_points(text: str) -> Array:
     return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), "<i4")
 
 
-def as_text(codes: Array) -> str:
+def from_code_points(codes: Array) -> str:
     """Invert `code_points`."""
     return codes.astype("<i4").tobytes().decode("utf-32-le", "surrogatepass")
 

@@ -14,10 +14,10 @@ from ..core.rows import Rows
 from ..core.types import Array
 from ..kernels.terms import PAIR, STEM, weigh_terms
 from .featuriser import Featuriser
-from .interners import Interner, as_text, code_points, encoded, taken
+from .interners import Interner, code_points, encoded, from_code_points, taken
 from .pretrained.texts import DocumentEncoder
 from .templates.vocabulary import (
-    Layout,
+    ArrayForms,
     State,
     layout_of,
     read_text,
@@ -228,7 +228,7 @@ class DocumentFeaturiser(Featuriser):
         return data | {"sizes": sizes_of(arrays)}, arrays
 
     @classmethod
-    def layout(cls, data: dict[str, Any]) -> Layout:
+    def layout(cls, data: dict[str, Any]) -> ArrayForms:
         reading, n_texts = data.get("reading"), data.get("n_texts")
         require(reading in list(READINGS), "its reading", reading, f"one of {list(READINGS)}")
         require(type(n_texts) is int and 0 <= n_texts < 2**53, "its n_texts", n_texts, "a count")
@@ -291,7 +291,7 @@ def _per_row(rows: Rows, flags: Array) -> Array:
 
 
 def _strings(codes: Array, bounds: Array) -> list[str]:
-    return split(as_text(codes), bounds)
+    return split(from_code_points(codes), bounds)
 
 
 def _warn_if_unknown(joined: list[str], counts: Rows) -> None:

@@ -22,7 +22,15 @@ from .raw.tokens import (
     text_of,
 )
 from .raw.words import WordModel
-from .templates.vocabulary import Layout, State, layout_of, read_text, sizes_of, split, text_arrays
+from .templates.vocabulary import (
+    ArrayForms,
+    State,
+    layout_of,
+    read_text,
+    sizes_of,
+    split,
+    text_arrays,
+)
 
 #: How often training had each chunk, marked as `raw.words` says, with each `following_case`.
 Examples = Mapping[tuple[str, str], int]
@@ -129,10 +137,10 @@ class Tokenizer:
         return data, arrays
 
     @staticmethod
-    def layout(data: Any) -> Layout:
+    def layout(data: Any) -> ArrayForms:
         """Check the JSON data of a `state`; return the dtype and shape of each of its arrays."""
         require(isinstance(data, dict), "its tokenizer", data, "a JSON object")
-        layout: Layout = {}
+        layout: ArrayForms = {}
         for name in data.keys() & {*_TAGGERS, "examples"}:
             require(
                 isinstance(data[name], dict), f"its tokenizer's {name}", data[name], "an object"

@@ -12,7 +12,7 @@ from ...core.rows import Rows
 from ...core.types import Array, Matrix
 from ..featuriser import Featuriser
 from ..pretrained.texts import DocumentEncoder
-from ..templates.vocabulary import Layout, State, within
+from ..templates.vocabulary import ArrayForms, State, within
 from ..tfidf import DocumentFeaturiser
 from .columns import Column, Texts, column_for, restored_column
 from .records import Record
@@ -140,10 +140,10 @@ class FrameFeaturiser(Featuriser):
         return data, arrays
 
     @classmethod
-    def layout(cls, data: dict[str, Any]) -> Layout:
+    def layout(cls, data: dict[str, Any]) -> ArrayForms:
         width: Any = data.get("width")
         require(type(width) is int and width > 0, "its frame's width", width, "a count")
-        layout: Layout = {"frame_places": ("<i4", (width,))}
+        layout: ArrayForms = {"frame_places": ("<i4", (width,))}
         for number, described in enumerate(_described(data).values()):
             if described.get("kind") == DocumentFeaturiser.kind:
                 members = DocumentFeaturiser.layout(described).items()

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.memory import require_memory
 from ...core.types import Array
-from ..templates.vocabulary import Layout, State
+from ..templates.vocabulary import ArrayForms, State
 from .encoder import Encoder
 from .vectors import WordVectors
 from .words import WordEncoder
@@ -143,11 +143,11 @@ class DenseFeatures:
         return data, arrays
 
     @staticmethod
-    def layout(data: Any) -> Layout:
+    def layout(data: Any) -> ArrayForms:
         """Return the dtype and shape of each array that a state's JSON data calls for."""
         if not (isinstance(data, dict) and data and set(data) <= set(LENGTHS)):
             raise ValueError(f"dense features must be vectors or an encoder, got {data!r:.60}")
-        arrays: Layout = {}
+        arrays: ArrayForms = {}
         for kind, record in data.items():
             match kind, record:
                 case "vectors", {"width": int(width), "words": list(words)} if width > 0 and words:

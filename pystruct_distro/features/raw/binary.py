@@ -13,7 +13,7 @@ from ..sentences import Tokens
 from ..templates.engine import Engine
 from ..templates.lexicon import Lexicon
 from ..templates.setting import FeatureSet
-from ..templates.vocabulary import Layout, State, Vocabulary, layout_of, sizes_of
+from ..templates.vocabulary import ArrayForms, State, Vocabulary, layout_of, sizes_of
 
 _NO_WORDS = Lexicon()
 
@@ -46,7 +46,7 @@ class BinaryTagger:
         return {**self.engine.features.state(), "sizes": sizes_of(arrays)}, arrays
 
     @staticmethod
-    def layout(data: dict[str, Any]) -> Layout:
+    def layout(data: dict[str, Any]) -> ArrayForms:
         """Check the JSON data of a `state`; return the dtype and shape of each of its arrays."""
         return layout_of(Vocabulary.DTYPES | {"weights": "<f2"}, data.get("sizes"))
 

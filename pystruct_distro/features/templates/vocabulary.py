@@ -20,16 +20,16 @@ from ...kernels.templates import END, START
 from ..interners import (
     Interner,
     PairInterner,
-    as_text,
     code_points,
     encoded,
+    from_code_points,
     packed,
     taken,
     unpacked,
 )
 
 #: The dtype and shape of each array, by name.
-Layout = dict[str, tuple[str, tuple[int, ...]]]
+ArrayForms = dict[str, tuple[str, tuple[int, ...]]]
 #: What a model file keeps of something: JSON data, and arrays by name.
 State = tuple[dict[str, Any], dict[str, Array]]
 
@@ -41,7 +41,7 @@ EDGES = {START: "<start>", END: "<end>"}
 _OUTSIDE_KEYS = np.array([-1, -2], dtype=np.int32)  # No character has a negative code.
 
 
-def layout_of(dtypes: Mapping[str, str], sizes: Any) -> Layout:
+def layout_of(dtypes: Mapping[str, str], sizes: Any) -> ArrayForms:
     """Join the dtypes of one-dimensional arrays with the sizes that a file claims for them."""
     named = isinstance(sizes, dict) and set(sizes) == set(dtypes)
     sound = named and all(type(size) is int and size >= 0 for size in sizes.values())
@@ -213,4 +213,4 @@ class Vocabulary:
     def _text(self) -> tuple[str, Array]:
         data, bounds = self.strings.contents()
         n = len(_OUTSIDE_KEYS)
-        return as_text(data[n:]), bounds[n:] - n
+        return from_code_points(data[n:]), bounds[n:] - n
