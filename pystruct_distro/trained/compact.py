@@ -40,10 +40,7 @@ def compacted(tagger: TrainedTagger, X: Any = None) -> TrainedTagger:
         kept = kept[keep]
         featuriser = featuriser.select(kept)
     small = weights.replaced(emission=Quantised.of(W[kept], steps[kept]))
-    # Of what partial_fit goes on from, the rest can be guessed from these.
-    state = {name: part for name, part in tagger.batch_state.items() if name in ("nodes", "step")}
-    for name in sorted({"sizes", "counts", "scales"} & tagger.batch_state.keys()):
-        state[name] = tagger.batch_state[name][kept]
+    state = tagger.batch_state and tagger.batch_state.compacted(kept)
     return replace(tagger, weights=small, featuriser=featuriser, batch_state=state, saved=None)
 
 

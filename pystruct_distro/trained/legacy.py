@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..checks import require
+from ..core.types import Array
 from ..features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
 from ..features.interners import encoded
 from ..features.raw.binary import BinaryTagger
@@ -29,6 +30,16 @@ _IMPLIED: dict[str, Any] = {
     "dev_metric": "accuracy",
     "first_vectors": False,
     "batch_state": {},
+}
+# The present names of what formats 2 and 3 kept for partial_fit.
+_BATCH_NAMES = {
+    "nodes": "n_nodes",
+    "fitted_nodes": "n_fitted_nodes",
+    "fitted": "fitted_counts",
+    "fitted_labels": "fitted_label_counts",
+    "chain": "chain_squares",
+    "step": "label_step",
+    "costs": "overlap_costs",
 }
 
 
@@ -54,6 +65,21 @@ def completed_header(header: dict[str, Any]) -> dict[str, Any]:
             header["featuriser"] = data = dict(data)
             header["affixes"] = data.pop("tokenizer", None)
     return header
+
+
+def batch_arrays(
+    arrays: dict[str, Array], label_counts: Array, has_intercept: bool
+) -> dict[str, Array]:
+    """Return the ``batch_*`` members of format 2 or 3 as `BatchState.of_arrays` takes them."""
+    n_nodes = arrays.get("nodes", np.array([label_counts.sum()], float))
+    has_had_batches = "peaks" in arrays
+    implied = {
+        "n_nodes": n_nodes,
+        "total_weight": n_nodes,
+        "n_fitted_nodes": np.zeros(1) if has_had_batches else n_nodes,
+        "height": np.array([has_intercept], float),
+    }
+    return implied | {_BATCH_NAMES.get(name, name): array for name, array in arrays.items()}
 
 
 def _with_runtime(featuriser: Any) -> Any:

@@ -12,6 +12,7 @@ from ..core.types import Array, Matrix
 from ..core.weights import Weights
 from ..labels.names import Labels, plain
 from ..labels.vectors import numerical_rank
+from .batch_state import BatchState
 from .decision import Decision
 from .history import History
 
@@ -30,8 +31,8 @@ class Trained:
     decision : Decision
     loss : {"hinge", "log", "squared_hinge"}
     history : History
-    batch_state : dict of ndarray
-        What ``partial_fit`` needs to go on.
+    batch_state : BatchState or None
+        What ``partial_fit`` needs to go on. Early files have none, and sparse weights a dict.
     saved : object
         The solver's variables, for a warm start. Files and pickles leave them out.
     settings : dict
@@ -48,7 +49,7 @@ class Trained:
     decision: Decision
     loss: str = "hinge"
     history: History
-    batch_state: dict[str, Array] = field(default_factory=dict)
+    batch_state: BatchState | None = None
     saved: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
     info: dict[str, Any] = field(default_factory=dict)

@@ -24,6 +24,7 @@ from ..labels.names import Labels, distinct
 from ..labels.spans import bio_constraints
 from ..labels.tree import Tree
 from .archive import Archive, as_text, write_archive
+from .batch_state import BatchState
 from .classifier import TrainedClassifier
 from .decision import Decision
 from .header import (
@@ -37,7 +38,7 @@ from .header import (
     members,
 )
 from .history import History, Plan
-from .legacy import featuriser_in_info, featuriser_of, tokenizer_of
+from .legacy import batch_arrays, featuriser_in_info, featuriser_of, tokenizer_of
 from .model import Trained
 from .sparse import SparseClassifier
 from .sparse_file import restored_weights, sparse_arrays, sparse_sizes
@@ -65,6 +66,8 @@ _DAMAGE = (
 def write_model(path: Place, trained: Trained) -> None:
     """Write a model to a binary file object, or to a path whole or not at all."""
     history, titles = trained.history, trained.labels.titles
+    state = trained.batch_state
+    remembered = state.arrays() if isinstance(state, BatchState) else state or {}
     header = {
         "version": VERSION,
         "estimator": trained.kind,
@@ -83,14 +86,14 @@ def write_model(path: Place, trained: Trained) -> None:
         "interrupted": history.interrupted,
         "C": history.C,
         "first_vectors": history.first_vectors is not None,
-        "batch_state": {name: len(array) for name, array in trained.batch_state.items()},
+        "batch_state": {name: len(array) for name, array in remembered.items()},
     }
     arrays: dict[str, Any] = {
         "info": _info_text(trained.info),
         "label_counts": trained.counts,
         "bias": trained.decision.bias,
         "first_vectors": history.first_vectors,
-        **{f"batch_{name}": array for name, array in trained.batch_state.items()},
+        **{f"batch_{name}": array for name, array in remembered.items()},
     }
     for more_fields, more_arrays in _weight_parts(trained.weights), _own_parts(trained):
         header, arrays = header | more_fields, arrays | more_arrays
@@ -236,7 +239,7 @@ def _read(archive: Archive) -> Trained:
             first_vectors=found.get("first_vectors"),
             plan=Plan.from_json(header["plan"]),
         ),
-        "batch_state": {name: found[f"batch_{name}"] for name in header["batch_state"]},
+        "batch_state": _batch_state(header, found),
         "settings": header["settings"],
         "info": found["info"],
     }
@@ -253,6 +256,18 @@ def _read(archive: Archive) -> Trained:
         check(featuriser.kind == "words", "only a tagger of words has edits")
         edits = Edits.restore(header["edits"], labels.names)
     return TrainedTagger(**shared, featuriser=featuriser, bio=header["bio"], edits=edits)
+
+
+def _batch_state(header: dict[str, Any], found: dict[str, Any]) -> Any:
+    arrays = {name: found[f"batch_{name}"] for name in header["batch_state"]}
+    if header["sparse"] is not None:
+        return arrays
+    if not arrays:
+        return None
+    if header["version"] < 4:
+        arrays = batch_arrays(arrays, found["label_counts"], header["intercept"])
+    sizes = header["n_features"], len(header["labels"])
+    return BatchState.of_arrays(arrays, *sizes, header["intercept"])
 
 
 def _featuriser(header: dict[str, Any], found: dict[str, Any]) -> Featuriser:

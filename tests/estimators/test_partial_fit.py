@@ -20,7 +20,7 @@ from pystruct_distro import (
     span_f1_scorer,
 )
 from pystruct_distro.trained.decision import Decision
-from pystruct_distro.training import online
+from pystruct_distro.training.online import descent, rehearsal
 
 STARTS = [{}, {"label_vectors": "one-hot"}, {"rank": 3, "label_vectors": "random"}]
 
@@ -49,7 +49,8 @@ def test_growing_leaves_the_old_labels_scores_alone(spans, monkeypatch, order, s
     X, y = spans
     tagger = DistroTagger(order=order, bio=False, **settings).fit(X, y)
     old, before = list(tagger.classes_), tagger.predict_k_best(X[:2], 5)
-    monkeypatch.setattr(online, "PACE", 0.0)
+    monkeypatch.setattr(descent, "PACE", 0.0)
+    monkeypatch.setattr(rehearsal, "STEPS", 1)  # which is the start
     tagger.partial_fit([["Zed", "Zog"]], [["B-A", "I-A"]])
     after = tagger.predict_k_best(X[:2], 5, allowed=[[old] * len(words) for words in X[:2]])
     for ours, theirs in zip(after, before, strict=True):
@@ -97,7 +98,7 @@ def halves(X, y):
 
 def without_state(model):
     """Return it as a file of an early release holds it."""
-    return type(model).from_trained(replace(model.trained_, batch_state={}))
+    return type(model).from_trained(replace(model.trained_, batch_state=None))
 
 
 @pytest.mark.parametrize("loss", ["hinge", "log", "squared_hinge"])
@@ -153,13 +154,15 @@ def test_a_batch_copies_no_weights():
     assert peak < model.n_weights_  # a quarter of their bytes
 
 
-def test_a_damaged_state_is_refused(blobs):
-    trained = DistroClassifier().fit(*blobs).trained_
-    for name, part in trained.batch_state.items():
-        for bad in (part[:-1], part * np.nan):
-            damaged = replace(trained, batch_state=trained.batch_state | {name: bad})
-            with pytest.raises(ValueError, match="damaged"):
-                DistroClassifier.from_trained(damaged).partial_fit(*blobs)
+def test_a_file_with_a_damaged_state_is_refused(blobs, tmp_path):
+    trained = DistroClassifier().fit(*blobs).partial_fit(*blobs).trained_
+    arrays = trained.batch_state.arrays()
+    for name, part in arrays.items():
+        for bad in (np.r_[part, 1], part * np.nan):
+            damaged = replace(trained, batch_state=arrays | {name: bad})
+            DistroClassifier.from_trained(damaged).save(tmp_path / "model")
+            with pytest.raises(ValueError, match="cannot load .*batch_"):
+                load(tmp_path / "model")
 
 
 @pytest.mark.parametrize("loss", ["hinge", "log"])

@@ -58,6 +58,7 @@ class Objective:
     """``C`` times a problem's weighted loss, in the precision ``dtype``, under the vectors ``A``.
 
     ``X`` holds the features, and ``dense`` (n, k) the first k of them, perhaps none.
+    ``score_offsets`` (n, m), unless None, is added to the nodes' scores.
     """
 
     def __init__(self, problem: Problem, loss: str, C: float, A: Array, dtype: Any) -> None:
@@ -69,13 +70,15 @@ class Objective:
         self.shape, self.size = (X.shape[1], len(A)), structure.layout.size(len(A))
         self.offsets, self.labels = problem.corpus.kinds[0].offsets, problem.labels
         weights = C * problem.weights.repeat(np.diff(self.offsets))
-        self.allowed, self.priors, self.cost_rows = problem.allowed, None, problem.truth.rows
+        self.allowed, self.cost_rows = problem.allowed, problem.truth.rows
+        self.score_offsets: Array | None = None
         if structure.n_labels:
             self.labels = self.labels.reshape(-1, structure.n_labels)
         elif self.allowed and not self.loss.has_costs:
             # A node without a label has no class weight. Scores that must make up for these
             # offsets end with the same odds as a weighted loss would give them.
-            self.priors = -np.log(structure.class_weight.clip(1e-9)).astype(dtype)
+            priors = -np.log(structure.class_weight.clip(1e-9)).astype(dtype)
+            self.score_offsets = np.broadcast_to(priors, (len(weights), len(priors)))
         elif not self.loss.has_costs:
             weights *= structure.class_weight[self.labels]
 
@@ -169,8 +172,8 @@ class Objective:
         else:
             states = self._state_vectors(weights)
             unary, table = _product(hidden, self.columns[0]), _product(states, self.columns[1])
-        if self.priors is not None:
-            unary += self.priors
+        if self.score_offsets is not None:
+            unary += self.score_offsets[batch.rows]
         chain = Chain(self.order, table, np.zeros_like(table))
         loss = self.loss.differentiate(unary, chain, batch, self.costs)
         if states is None:

@@ -1,0 +1,84 @@
+"""The one path of ``partial_fit``."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.types import Array
+from ...trained.batch_state import BY_COLUMN
+from ...trained.history import Plan
+from ...trained.model import Trained
+from ..data.dataset import Dataset
+from ..facts import Facts
+from ..options import Options
+from ..plan import choose
+from .batch import Batch
+from .descent import one_pass
+from .growth import first_model, grown_model
+from .rehearsal import add_recent, labels_to_rehearse, rehearsed
+from .statistics import add_dense_columns, recalled, total_weight
+
+
+def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trained:
+    """Go on from the ``previous`` model, if any, with a batch from `prepare`.
+
+    If an earlier batch made ``previous``, the result takes over its arrays, and it is used up. A
+    call that fails changes nothing.
+    """
+    if options.backend is not None:
+        raise ValueError("partial_fit has its own way to learn: leave learner as None")
+    options = options.seeded()
+    is_new = np.ones(len(data.labels), dtype=bool)
+    if previous is None:
+        plan = choose(_batch_facts(data, options), options)
+        model = first_model(data, options, plan)
+    else:
+        plan = _continued(data, options, previous)
+        model = grown_model(data, options, plan, previous)
+        is_new[data.labels.encode(previous.labels.names)] = False
+    _learn(model, data, options, plan, is_new)
+    return model
+
+
+def _learn(model: Trained, data: Dataset, options: Options, plan: Plan, is_new: Array) -> None:
+    """Add a batch to a model that has its features and labels."""
+    state = model.batch_state
+    assert state is not None
+    batch = Batch.of(data, state)
+    weights = batch.narrowed(model.weights)
+    past = recalled(state, batch, weights)
+    class_weights = data.class_weights(options.class_weight, model.counts)
+    random = np.random.default_rng([options.seed, int(state.n_nodes) + batch.n_nodes])
+
+    add_recent(past, data)
+    lopsided = labels_to_rehearse(data, model.counts, past, is_new)
+    if lopsided.any():
+        weights = rehearsed(model, batch, weights, past, plan, class_weights, lopsided, random)
+    pace = max(1 - data.counts[lopsided].sum() / batch.n_nodes, 0)
+    weights, loss = one_pass(batch, weights, past, plan, options, class_weights, pace, random)
+    add_dense_columns(past, batch.data, model.counts, random)
+    past.total_weight += total_weight(data)
+
+    # Nothing can fail from here on, so the arrays that earlier models share may be written to.
+    for name in BY_COLUMN:
+        getattr(state, name)[batch.columns] = getattr(past, name)
+    model.batch_state = replace(past, **{name: getattr(state, name) for name in BY_COLUMN})
+    model.weights = batch.merged(weights, model.weights)
+    model.counts = model.counts + data.counts
+    model.history.objective_curve = [loss]
+
+
+def _batch_facts(data: Dataset, options: Options) -> Facts:
+    return replace(Facts.of(data, options), is_batch=True)
+
+
+def _continued(data: Dataset, options: Options, previous: Trained) -> Plan:
+    """Return the plan of a model that goes on: its own, but for a loss or ``C`` that is given."""
+    loss = previous.loss if options.loss == "auto" else options.loss
+    C = options.C or (previous.history.C if loss == previous.loss else None)
+    earlier = previous.history.plan
+    if earlier is not None and (earlier.loss, earlier.C) == (loss, C):
+        return earlier
+    fixed = replace(options, loss=loss, C=C, label_vectors="one-hot")
+    plan = choose(_batch_facts(data, fixed), fixed)
+    return plan.changed("those of the model so far", label_vectors="given")

@@ -1,0 +1,148 @@
+"""Made-up samples that stand in for those that a model was trained on, which it does not keep.
+
+Each has a label, and features that are drawn for that label. Dense ones are normal about the
+label's centre. A sparse one is as common as it was in training, and commoner for the labels that
+it has most weight for.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core import sparse
+from ...core.corpus import offsets_of
+from ...core.rows import Rows
+from ...core.types import Array, Matrix
+from ...core.weights import Weights
+from ...labels.targets import Targets
+from ...trained.batch_state import SKETCH_ROWS, BatchState
+from ...trained.model import Trained
+from ..data.dataset import Dataset
+from .batch import Batch
+
+#: How many nodes are made up.
+N_NODES = 2000
+#: The tokens of a made-up sentence.
+SENTENCE_LENGTH = 8
+#: A feature's rate with a label is in proportion to ``exp(CONTRAST * z)``, where z is the standard
+#: score of that label's weight among the feature's weights.
+CONTRAST = 1.0
+#: Real features come in groups, such as a word and its parts, so real scores vary more than sums of
+#: independent features do. Drawing them less often and larger multiplies the variance by this.
+DISPERSION = 3.0
+#: Beside the batch's features, the commonest are drawn: as many as have this many weights by label.
+MOST_WEIGHTS = 300_000
+
+
+class StandIns(NamedTuple):
+    """Samples with the batch's columns, and the scores (n_nodes, m) of their other features."""
+
+    data: Dataset
+    other_scores: Array
+
+
+def stand_ins(
+    model: Trained, batch: Batch, weights: Weights, past: BatchState, random: np.random.Generator
+) -> StandIns:
+    """Make up samples that weigh as much as all the earlier ones.
+
+    ``weights`` and ``past`` are the model's for the batch's columns.
+    """
+    shares = model.counts / model.counts.sum()
+    # Rare labels get more than their share, and so have enough to show what they are like.
+    per_label = np.ceil(N_NODES * np.sqrt(shares) / np.sqrt(shares).sum()).astype(np.int64)
+    labels = np.arange(len(shares)).repeat(per_label)
+
+    X = _batch_columns(batch, weights, past, shares, per_label, random)
+    other_scores = _other_scores(model, batch, shares, per_label, random)
+    if batch.data.kind == "chains":
+        order = random.permutation(len(labels))
+        X, other_scores = X.take(order), other_scores[order]
+        offsets = np.r_[0 : len(labels) : SENTENCE_LENGTH, len(labels)]
+        targets = Targets("sentences", model.labels, labels[order], offsets)
+        sample_weights = np.full(len(targets), past.total_weight / len(labels))
+    else:
+        targets = replace(Targets.of_numbers(model.labels, labels), kind=batch.data.targets.kind)
+        sample_weights = past.total_weight * shares[labels] / per_label[labels]
+    data = replace(batch.data, features=X, targets=targets, weights=sample_weights)
+    return StandIns(data, other_scores)
+
+
+def _batch_columns(
+    batch: Batch,
+    weights: Weights,
+    past: BatchState,
+    shares: Array,
+    per_label: Array,
+    random: np.random.Generator,
+) -> Rows:
+    """Draw the batch's g columns, for so many nodes of each label in turn."""
+    frequencies = past.counts / past.n_nodes
+    frequencies[: past.n_dense] = 0
+    sums = np.asarray(batch.data.features.tocsr().sum(axis=0)).ravel()
+    values = np.copysign(np.sqrt(past.sizes / past.counts.clip(1)), sums)
+    chances = _chances(frequencies, weights.by_label(weights["emission"]), shares)
+    X = Rows.of(_drawn(chances, values, per_label, random))
+    is_centred = batch.is_centred[X.indices]
+    X.values[is_centred] *= random.normal(size=np.count_nonzero(is_centred))
+    if not past.n_dense:
+        return X
+
+    # The sketch has the main correlations, and independent noise covers the directions it lacks.
+    n, spread = X.shape[0], past.spread / np.sqrt(SKETCH_ROWS * past.n_nodes, dtype=np.float32)
+    dense = past.centres.repeat(per_label, axis=0)
+    dense += random.standard_normal((n, SKETCH_ROWS), np.float32) @ spread
+    dense += random.standard_normal(dense.shape, np.float32) * np.linalg.norm(spread, axis=0)
+    return X._replace(dense=dense)
+
+
+def _other_scores(
+    model: Trained, batch: Batch, shares: Array, per_label: Array, random: np.random.Generator
+) -> Array:
+    """Draw the commonest features that the batch lacks, and return the scores that they add."""
+    state = model.batch_state
+    assert state is not None
+    counts = state.counts.copy()
+    counts[batch.columns] = 0
+    n_kept = min(MOST_WEIGHTS // len(shares), len(counts))
+    columns = np.argpartition(counts, -n_kept)[-n_kept:]
+    columns = np.sort(columns[counts[columns] > 0])
+    features = columns - bool(state.height)
+
+    values = np.sqrt(state.sizes[columns] / counts[columns])
+    if state.scales.size:
+        values /= state.scales[features]
+    label_weights = model.weights.by_label(model.weights["emission"][features])
+    chances = _chances(counts[columns] / state.n_nodes, label_weights, shares)
+    return np.asarray(_drawn(chances, values, per_label, random) @ label_weights)
+
+
+def _chances(frequencies: Array, label_weights: Array, shares: Array) -> Array:
+    """Guess the chance that a node of each label has each feature; shape (n_features, m)."""
+    z = label_weights - label_weights[:, shares > 0].mean(axis=1, keepdims=True)
+    z *= shares > 0
+    z /= z[:, shares > 0].std(axis=1, keepdims=True).clip(1e-30)
+    rates = np.exp(CONTRAST * (z - z.max(axis=1, keepdims=True)))
+    rates /= (rates @ shares)[:, None]
+    # As for counts from a Poisson law. A feature that every node has then stays so.
+    return np.asarray(1 - (1 - frequencies.clip(0, 1))[:, None] ** rates)
+
+
+def _drawn(chances: Array, values: Array, per_label: Array, random: np.random.Generator) -> Matrix:
+    """Draw a CSR matrix, whose column f has the mean ``values[f] * chances[f, label]``."""
+    factors = chances + DISPERSION * (1 - chances)
+    hits = random.binomial(per_label, chances / factors)
+    features, labels = np.nonzero(hits)
+    hits = hits[features, labels]
+    entries = (values[features] * factors[features, labels]).astype(np.float32)
+
+    # A label's rows are cut into as many stretches as the feature has hits, starting anywhere,
+    # and each stretch gets one. So no row gets two.
+    pair = np.arange(len(hits)).repeat(hits)
+    stretch = np.arange(len(pair)) - offsets_of(hits)[pair]
+    n_rows, start = per_label[labels][pair], random.integers(per_label[labels])[pair]
+    rows = random.integers(stretch * n_rows // hits[pair], (stretch + 1) * n_rows // hits[pair])
+    rows = offsets_of(per_label)[labels][pair] + (start + rows) % n_rows
+    shape = per_label.sum(), len(values)
+    return sparse.csr_matrix((entries[pair], (rows, features[pair])), shape)
