@@ -3,9 +3,9 @@ from .comparison.study import compare as compare
 from .estimators.classifier import DistroClassifier as DistroClassifier
 from .estimators.loading import load as load
 from .estimators.tagger import DistroTagger as DistroTagger
-from .evaluation.predictions import sentence_accuracy_scorer as sentence_accuracy_scorer
-from .evaluation.predictions import span_f1_scorer as span_f1_scorer
 from .evaluation.report import evaluate as evaluate
+from .evaluation.scorers import sentence_accuracy_scorer as sentence_accuracy_scorer
+from .evaluation.scorers import span_f1_scorer as span_f1_scorer
 from .features.pretrained.encoder import Encoder as Encoder
 from .features.templates.notation import read_templates as read_templates
 from .formats.reading import read as read

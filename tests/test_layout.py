@@ -1,6 +1,7 @@
 """Imports point one way, and modules keep out of each other's private members."""
 
 import ast
+import graphlib
 import importlib
 import importlib.util
 import inspect
@@ -51,6 +52,23 @@ def test_imports_point_one_way():
         or (layer == "core" and name.startswith("numba"))
     ]
     assert not wrong
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Imports within functions, and those for type checkers, count too."""
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+        for path in PACKAGE.rglob("*.py")
+    }
+
+    def file_of(name):
+        parent = name.rpartition(".")[0]
+        candidates = name, f"{name}.__init__", parent, f"{parent}.__init__"
+        return next((module for module in candidates if module in paths), None)
+
+    graph = {name: set(map(file_of, imported_by(path))) - {None} for name, path in paths.items()}
+    assert "pystruct_distro.evaluation.report" in graph["pystruct_distro.cli.evaluate"]
+    graphlib.TopologicalSorter(graph).prepare()  # Its error lists a circle.
 
 
 def test_kernels_import_only_what_the_key_of_their_cache_covers():

@@ -34,99 +34,100 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--top",
         type=options.whole_number(1),
         metavar="N",
-        help="list only the N commonest labels or types (default: all)",
+        help="list the N commonest labels or types (default: 100)",
     )
-    add("--errors", metavar="FILE", help="write each mistake in its context, as a .tsv or .csv")
+    add(
+        "--errors",
+        metavar="FILE",
+        help="write each wrong label or span in context, as a .tsv or .csv",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..evaluation.report import describe
+    from ..evaluation.printing import TOP, describe
+    from ..evaluation.report import report_on
 
     if arguments.errors is not None:
         options.check_output("--errors", arguments.errors, [arguments.model, arguments.data])
     model = Model.for_data(arguments.model)
     file = read_file(arguments.data, options.request(arguments, model.expected))
     check_label_applies(arguments.label, file.name, file.format)
-    y = model.predict(file.X, file.kind)
-    found = _report(model, file, y)
+    model.check_indices(file.X)
+    with file.naming_lines():
+        found = report_on(model.trained, file.X, file.y, label_text)
     scores = found.scores
     if model.expected.n_parts > 1:
-        scores["by_column"] = _by_column(file, y)
-    bands = scores["by_label_frequency"]
-    unseen, total = bands[0]["count"], sum(band["count"] for band in bands)
-    if 2 * unseen > total:
-        warn_about(
-            file.name,
-            f"{unseen:,} of {counted(total, scores['unit'])} have a label that the model "
-            "was not trained on; is this the right data?",
-        )
+        scores["by_column"] = _by_column(model, file)
+    _warn_of_unseen_labels(file.name, scores)
     if arguments.errors is not None:
-        _write_table(arguments.errors, _mistakes(found.mistakes, file))
-        note(f"Wrote {counted(len(found.mistakes), 'mistake')} to {arguments.errors}.")
+        rows = _mistakes(found, file)
+        _write_table(arguments.errors, rows)
+        note(f"Wrote {counted(len(rows) - 1, 'mistake')} to {arguments.errors}.")
     if arguments.json:
         report(json.dumps(scores, indent=2, allow_nan=False).splitlines())
     else:
         rows = [[name, percent(share)] for name, share in scores.get("by_column", {}).items()]
         by_column = ["", "Accuracy by column", *table(rows, "<>")] if rows else []
-        report([*describe(scores, arguments.top), *by_column])
+        report([*describe(scores, arguments.top or TOP), *by_column])
 
 
-def _report(model: Model, file: DataFile, y: list[Any]) -> "Report":
-    """Score the predictions `y`, with labels as `inspect` shows them."""
-    from ..evaluation.predictions import match_labels
-    from ..evaluation.report import Training, report_on
-    from ..labels.spans import is_bio
-
-    titles = model.trained.labels.titles
-    tags = dict(zip(model.names, titles, strict=True)) if model.sequences and is_bio(titles) else {}
-    gold, texts = file.y, file.X if file.kind == "documents" else None
-    if file.kind == "spans":
-        from ..features.raw.annotated import aligned
-
-        with file.naming_lines():
-            texts, gold, y = aligned(file.X, gold, y)
-    elif file.sequences:
-        names = {x: tags.get(label_text(x), label_text(x)) for x in file.labels.union(*y)}
-        gold = [[None if isinstance(x, set) else names.get(x) for x in labels] for labels in gold]
-        texts, y = file.words, [[names[x] for x in labels] for labels in y]
-    elif file.multilabel:
-        gold = [list(map(label_text, labels)) for labels in gold]
-    else:
-        gold = list(map(label_text, gold))
-    if file.kind == "documents" and isinstance(file.X[0], dict):
-        texts = [" | ".join(str(x) for x in row.values() if x is not None) for row in file.X]
-    match = match_labels(
-        gold, y, "sentences" if model.sequences else "sets" if file.multilabel else "labels"
-    )
-    counts = {tags.get(name, name): n for name, n in model.counts.items()}
-    training = Training(counts, model.expected.is_known, model.trained.settings.get("sep", "auto"))
-    return report_on(match, texts, training)
+def _warn_of_unseen_labels(name: str, scores: dict[str, Any]) -> None:
+    counts = [band["count"] for band in scores["by_label_frequency"] or ()]
+    if counts and 2 * counts[0] > sum(counts):
+        unit = "label" if "micro_f1" in scores else scores["unit"]
+        verb = (
+            "are new to the model" if unit == "label" else "have a label that is new to the model"
+        )
+        cause = f"{counts[0]:,} of {counted(sum(counts), unit)} {verb}"
+        warn_about(name, f"{cause}; is this the right data?")
 
 
-def _by_column(file: DataFile, y: list[Any]) -> dict[str, float]:
+def _by_column(model: Model, file: DataFile) -> dict[str, float]:
     """Give the accuracy of each part of labels that are tuples, over the words that have all."""
-    pairs = [pair for pair in zip(chain(*file.y), chain(*y), strict=True) if pair[0] in file.labels]
-    columns = enumerate(file.label_columns)
-    return {name: sum(a[i] == b[i] for a, b in pairs) / len(pairs) for i, name in columns}
+    words = zip(chain(*file.y), chain(*model.predict(file.X, file.kind)), strict=True)
+    pairs = [(gold, found) for gold, found in words if gold in file.labels]
+    return {
+        name: sum(gold[i] == found[i] for gold, found in pairs) / len(pairs)
+        for i, name in enumerate(file.label_columns)
+    }
 
 
-def _mistakes(mistakes: list[Any], file: DataFile) -> list[list[Any]]:
-    """Give a header and a row for each mistake. Places count from 1."""
+def _mistakes(found: "Report", file: DataFile) -> list[list[Any]]:
+    """Give a header and a row for each mistake. Lines and samples count from 1."""
+    if found.span_mistakes is not None:
+        return _wrong_spans(found, file)
+    return _wrong_words(found, file) if file.sequences else _wrong_samples(found, file)
+
+
+def _wrong_spans(found: "Report", file: DataFile) -> list[list[Any]]:
+    from ..evaluation.mistakes import SpanMistake
+
+    rows = [["file" if file.format == "brat" else "line", *SpanMistake._fields]]
+    for mistake in found.span_mistakes or ():
+        line = file.lines[mistake.sample]
+        if file.sequences:
+            line = line[mistake.predicted_start if mistake.gold is None else mistake.gold_start]
+        rows.append([line, mistake.sample + 1, *mistake[1:]])
+    return rows
+
+
+def _wrong_words(found: "Report", file: DataFile) -> list[list[Any]]:
+    rows = [["line", "sentence", "gold", "predicted", "before", "word", "after"]]
+    for mistake in found.mistakes:
+        line = file.lines[mistake.sample][mistake.position]
+        rows.append([line, mistake.sample + 1, *mistake[2:]])
+    return rows
+
+
+def _wrong_samples(found: "Report", file: DataFile) -> list[list[Any]]:
     from ..evaluation.report import joined
 
-    if file.task == "tagger":
-        header = ["line", "sentence", "gold", "predicted", "before", "word", "after"]
-        lines = (file.lines[m.sample] for m in mistakes)
-        cells = (
-            [at[m.position] if file.sequences else at, m.sample + 1, *m[2:]]
-            for at, m in zip(lines, mistakes, strict=True)
-        )
-        return [header, *cells]
     shown: Any = joined if file.multilabel else str
     rows = [["file" if file.format == "folder" else "line", "gold", "predicted", "text"]]
-    for m in mistakes:
-        excerpt = " ".join((m.text or "").split())[:_EXCERPT]
-        rows.append([file.lines[m.sample], shown(m.gold), shown(m.predicted), excerpt])
+    for mistake in found.mistakes:
+        excerpt = " ".join((mistake.text or "").split())[:_EXCERPT]
+        labels = shown(mistake.gold), shown(mistake.predicted)
+        rows.append([file.lines[mistake.sample], *labels, excerpt])
     return rows if file.kind == "documents" else [row[:-1] for row in rows]
 
 
@@ -134,6 +135,8 @@ def _write_table(path: str, rows: list[list[Any]]) -> None:
     text = io.StringIO()
     delimiter = "," if path.lower().endswith(".csv") else "\t"
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerows([without_formula(printable(str(cell), None)) for cell in row] for row in rows)
+    for row in rows:
+        cells = ("" if cell is None else str(cell) for cell in row)
+        writer.writerow([without_formula(printable(cell, None)) for cell in cells])
     with atomic_write(path) as output:
         output.write(text.getvalue().encode())

@@ -1,6 +1,5 @@
 """A saved model, with what the command line must know to feed it files."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -25,8 +24,6 @@ class Model:
         False for a tagger whose features are the user's own.
     names : list of str
         The labels as files spell them, in the model's order.
-    counts : dict
-        How often each name occurred in training.
     """
 
     def __init__(self, path: str) -> None:
@@ -37,11 +34,6 @@ class Model:
         self.trained, labels, info = trained, trained.labels.names, trained.info
         self.sequences = self.trained.kind == "tagger"
         self.names = list(map(label_text, labels))
-        self.counts: Counter[Any] = Counter()  # Two spellings of a label have one name.
-        for name, count in zip(self.names, self.trained.counts.tolist(), strict=True):
-            self.counts[name] += count
-        if self.sequences and trained.edits:
-            self.counts = Counter(trained.edits.lemmas)
         self.expected = inferred = self._tagger() if self.sequences else self._classifier()
         try:
             self.expected = inferred.restored(info[INFO_KEY]) if INFO_KEY in info else inferred
@@ -64,19 +56,22 @@ class Model:
             raise error_at(path, None, f"{cause} cannot read files; {remedy}")
         return model
 
+    def check_indices(self, X: Any) -> None:
+        """Warn, once, if svmlight rows may count their columns otherwise than training did."""
+        if self._check_indices and X.nnz and X.indices.min() > 0:
+            warn_about(
+                self.path,
+                "saved from Python, so index i of a row is taken as column i, counting from "
+                "0; load_svmlight_file agrees only if it was given zero_based=True",
+            )
+        self._check_indices = False
+
     def predict(self, X: Any, kind: str) -> list[Any]:
         """Predict for samples of one of `formats.base.KINDS`, with labels as readers give them."""
         name = self._written.__getitem__
         if kind == "spans":
             return list(self.trained.predict_spans(X))
-        if self._check_indices:
-            self._check_indices = False
-            if X.nnz and X.indices.min() > 0:
-                warn_about(
-                    self.path,
-                    "saved from Python, so index i of a row is taken as column i, counting from "
-                    "0; load_svmlight_file agrees only if it was given zero_based=True",
-                )
+        self.check_indices(X)
         if self.expected.are_lemmas:
             return list(self.trained.predict(X))
         if self.sequences:

@@ -1,5 +1,6 @@
 """The breakdowns that make up a report: by label, by type of span, by attribute."""
 
+import heapq
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -52,10 +53,11 @@ def attribute_scores(pairs: Mapping[tuple[Any, Any], int], sep: str) -> list[Sco
     right: Counter[str] = Counter()
     wrong: Counter[str] = Counter()
     for (expected, found), n in pairs.items():
-        own, guess = parts[expected], parts[found]
-        for key in {**own, **guess}:
-            present[key] += n * (key in own)
-            (right if own.get(key) == guess.get(key) else wrong)[key] += n
+        gold, guess = parts[expected], parts[found]
+        for key in {**gold, **guess}:
+            present[key] += n if key in gold else 0
+            tally = right if gold.get(key) == guess.get(key) else wrong
+            tally[key] += n
     total = sum(pairs.values())
     return [
         {"attribute": key, **_share(right[key], present[key]), "overall": 1 - wrong[key] / total}
@@ -66,10 +68,10 @@ def attribute_scores(pairs: Mapping[tuple[Any, Any], int], sep: str) -> list[Sco
 def confusions(pairs: Mapping[tuple[Any, Any], int]) -> list[Scores]:
     """List the commonest pairs of a gold label and a wrong one."""
     wrong = [pair for pair in pairs if pair[0] != pair[1]]
-    wrong.sort(key=lambda pair: (-pairs[pair], *map(str, pair)))
+    wrong = heapq.nsmallest(_N_CONFUSIONS, wrong, lambda pair: (-pairs[pair], *map(str, pair)))
     return [
         {"gold": expected, "predicted": found, "count": pairs[expected, found]}
-        for expected, found in wrong[:_N_CONFUSIONS]
+        for expected, found in wrong
     ]
 
 
@@ -98,11 +100,9 @@ def _precision_and_recall(
     micro = _measures(hits.total(), expected.total(), found.total())
 
     def mean(weights: list[int]) -> Scores:
-        sums = np.dot(weights, np.reshape([[row[m] for m in _MEASURES] for row in rows], (-1, 3)))
-        return {
-            **micro,
-            **dict(zip(_MEASURES, (sums / max(sum(weights), 1)).tolist(), strict=True)),
-        }
+        total = max(sum(weights), 1)
+        columns = {measure: [row[measure] for row in rows] for measure in _MEASURES}
+        return micro | {name: float(np.dot(weights, x)) / total for name, x in columns.items()}
 
     counts = [expected[name] for name in names]
     return rows, {"micro": micro, "macro": mean([1] * len(rows)), "weighted": mean(counts)}

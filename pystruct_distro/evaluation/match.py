@@ -5,17 +5,19 @@ that a model does not know counts as wrong, and a gap in the gold labels is left
 """
 
 from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import sample_weights
 from ..core.types import Array
-from ..labels.spans import SpanReader
-from ..labels.targets import GAP, Targets
+from ..labels.names import Labels
+from ..labels.spans import SpanReader, is_bio
+from ..labels.targets import GAP, Targets, in_nfc
 
 
 class Ratio(NamedTuple):
@@ -40,30 +42,75 @@ class Ratio(NamedTuple):
         return Ratio(weights * self.earned, weights * self.possible)
 
 
-class SpanMatch:
-    """The spans of two labellings, and which of them agree in type and in both ends."""
+#: A span's sample, start, end and type. Offsets count a text's characters or a sentence's words.
+PlacedSpan = tuple[int, int, int, str]
 
-    def __init__(self, gold: Targets, predicted: Targets) -> None:
-        kept = np.flatnonzero(gold.numbers != GAP)
-        self._reader = SpanReader(gold.labels.titles)
-        self._offsets = np.searchsorted(kept, gold.offsets)
-        self._expected = self._reader.read(gold.numbers[kept], self._offsets)
-        self._found = self._reader.read(predicted.numbers[kept], self._offsets)
-        self._right = self._found.among(self._expected)
+
+class SpanMatch(NamedTuple):
+    """Gold and predicted spans, which may nest and cross. One is right if the other set has it."""
+
+    gold: set[PlacedSpan]
+    predicted: set[PlacedSpan]
+    n_samples: int
 
     def f1(self) -> Ratio:
-        """Return the micro-averaged F1, with each sentence's part in it."""
-        expected, found, hits = (
-            np.diff(np.searchsorted(first, self._offsets))
-            for first in (self._expected.first, self._found.first, self._found.first[self._right])
-        )
-        return Ratio(2 * hits, expected + found)
+        """Return the micro-averaged F1, with each sample's part in it."""
+        n_hits = self._per_sample(self.gold & self.predicted)
+        return Ratio(2 * n_hits, self._per_sample(self.gold) + self._per_sample(self.predicted))
 
     def by_type(self) -> list[Counter[str]]:
         """Count the types of the gold spans, of the predicted ones, and of those in both."""
-        kinds = self._expected.kind, self._found.kind, self._found.kind[self._right]
+        sets = self.gold, self.predicted, self.gold & self.predicted
         # "_" is seqeval's name for spans that have no type.
-        return [Counter(self._reader.kinds[k] or "_" for k in each.tolist()) for each in kinds]
+        return [Counter(span[3] or "_" for span in spans) for spans in sets]
+
+    def _per_sample(self, spans: set[PlacedSpan]) -> Array:
+        samples = np.fromiter((span[0] for span in spans), np.int64, len(spans))
+        return np.bincount(samples, minlength=self.n_samples)
+
+
+class TokenPlaces(NamedTuple):
+    """Each token's sample, and its start and end there; all of shape (n_tokens,)."""
+
+    samples: Array
+    starts: Array
+    ends: Array
+
+    def spans(self, labels: Labels, numbers: Array, offsets: Array) -> set[PlacedSpan]:
+        """Read the spans in these tokens' tags, given where sentences start and end."""
+        reader = SpanReader(span_tags(labels) or labels.titles)
+        first, last, kinds = reader.read(numbers, offsets)
+        columns = self.samples[first], self.starts[first], self.ends[last]
+        names = [str(in_nfc(kind)) for kind in reader.kinds]
+        types = [names[kind] for kind in kinds.tolist()]
+        return set(zip(*(column.tolist() for column in columns), types, strict=True))
+
+
+class GoldTexts(NamedTuple):
+    """Raw texts' gold spans, and the places of the tokens that a tagger is given for them."""
+
+    spans: set[PlacedSpan]
+    tokens: TokenPlaces
+    n_texts: int
+
+    def match(self, tags: Targets) -> SpanMatch:
+        """Set the spans in the tokens' predicted tags against the gold ones."""
+        found = self.tokens.spans(tags.labels, tags.numbers, tags.offsets)
+        return SpanMatch(self.spans, found, self.n_texts)
+
+
+def placed(samples: Iterable[Iterable[Sequence[Any]]]) -> set[PlacedSpan]:
+    """Gather each sample's ``(start, end, label)`` spans, with labels in one Unicode spelling."""
+    return {
+        (i, start, end, str(in_nfc(label)))
+        for i, spans in enumerate(samples)
+        for start, end, label in spans
+    }
+
+
+def span_tags(labels: Labels) -> list[Hashable] | None:
+    """Return the labels if they are span tags, or else their titles if those are."""
+    return next((tags for tags in (labels.names, labels.titles) if is_bio(tags)), None)
 
 
 class Match:
@@ -73,13 +120,19 @@ class Match:
     ----------
     gold, predicted : Targets
         With one numbering, in which the labels of the predictions keep their numbers.
+    text_spans : SpanMatch or None
+        If the samples were raw texts, their spans of characters. These count, and not the tags'.
     """
 
-    def __init__(self, gold: Targets, predicted: Targets) -> None:
-        if len(gold.numbers) and (gold.numbers == GAP).all() or not len(gold):
+    def __init__(
+        self, gold: Targets, predicted: Targets, text_spans: SpanMatch | None = None
+    ) -> None:
+        only_gaps = len(gold.numbers) and (gold.numbers == GAP).all()
+        if only_gaps or not len(gold):
             raise ValueError("there are no labels to score")
         self.gold = gold.under(predicted.labels)
         self.predicted = replace(predicted, labels=self.gold.labels)
+        self.text_spans = text_spans
 
     @cached_property
     def hits(self) -> Array:
@@ -117,8 +170,18 @@ class Match:
 
     @cached_property
     def spans(self) -> SpanMatch:
-        """The spans in sentences of span tags."""
-        return SpanMatch(self.gold, self.predicted)
+        """The spans of raw texts, or else those in the tags of the tokens that have a gold one."""
+        if self.text_spans is not None:
+            return self.text_spans
+        gold = self.gold
+        kept = np.flatnonzero(gold.numbers != GAP)
+        samples = gold.owners[kept]
+        positions = kept - gold.offsets[samples]
+        tokens = TokenPlaces(samples, positions, positions + 1)
+        offsets = np.searchsorted(kept, gold.offsets)
+        expected = tokens.spans(gold.labels, gold.numbers[kept], offsets)
+        found = tokens.spans(gold.labels, self.predicted.numbers[kept], offsets)
+        return SpanMatch(expected, found, len(gold))
 
     def score(self, metric: str) -> Ratio:
         """Return the ``"accuracy"``, the ``"micro F1"`` or the ``"span F1"``."""

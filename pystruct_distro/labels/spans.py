@@ -47,11 +47,6 @@ class Spans(NamedTuple):
     last: Array
     kind: Array
 
-    def among(self, others: "Spans") -> Array:
-        """Tell for each span whether `others` has it too, with the same ends and type."""
-        sizes = np.maximum(np.max(self, axis=1, initial=0), np.max(others, axis=1, initial=0)) + 1
-        return np.isin(*(np.ravel_multi_index(spans, sizes) for spans in (self, others)))
-
 
 class SpanReader:
     """Finds the spans in sentences of label numbers, as seqeval does by default in each layer.

@@ -44,10 +44,10 @@ def test_the_report_has_the_same_figures_and_no_control_characters(run, models, 
     out = run("evaluate", models["columns"], save(tmp_path, GOLD)).out
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert lines[:4] == [
+        "Span F1 40.00% of 3 spans: precision 50.00%, recall 33.33%",
         "Accuracy 75.00% of 8 words",
         "Unknown words 100.00% of 1 word",
         "Whole sentences 33.33% of 3 sentences",
-        "Span F1 40.00%",
     ]
     assert {"never 1 1 0.00%", "100 to 999 times 1 4 75.00%", r"1 B-\x1b[2J O"} <= set(lines)
     assert {"50.00% 50.00% 50.00% 2 人名", "50.00% 33.33% 40.00% 3 (micro average)"} <= set(lines)
@@ -94,11 +94,21 @@ def test_compositional_tags_are_scored_by_attribute(run, models, data):
 def test_mistakes_are_written_in_their_context(run, models, tmp_path, name, delimiter):
     run("evaluate", models["columns"], save(tmp_path, GOLD), "--errors", tmp_path / name)
     with open(tmp_path / name, encoding="utf-8", newline="") as file:
-        assert list(csv.reader(file, delimiter=delimiter)) == [
-            ["line", "sentence", "gold", "predicted", "before", "word", "after"],
-            ["2", "1", "O", "I-人名", "Ada", "King", "met"],
-            ["5", "2", r"B-\x1b[2J", "O", "", "the", "zebra ."],
-        ]
+        header, *rows = csv.reader(file, delimiter=delimiter)
+    assert header[:6] == ["line", "sample", "error", "gold", "gold_start", "gold_end"]
+    assert list(map("|".join, rows)) == [
+        "1|1|wrong boundary|人名|0|1|Ada|人名|0|2|Ada King||met",
+        r"5|2|missed|\x1b[2J|0|1|the||||||zebra .",
+    ]
+
+
+def test_a_wrong_word_is_written_with_its_line(run, models, tmp_path):
+    gold = save(tmp_path, "the DET\ncat NOUN\n\nthe DET\ncat VERB\nmet VERB\n")
+    run("evaluate", models["conllu"], gold, "--errors", tmp_path / "e.csv")
+    assert (tmp_path / "e.csv").read_text().splitlines() == [
+        "line,sentence,gold,predicted,before,word,after",
+        "5,2,VERB,NOUN,the,cat,met",
+    ]
 
 
 def test_a_documents_mistake_names_its_file_and_cannot_become_a_formula(run, models, tmp_path):

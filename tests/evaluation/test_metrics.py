@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, cross_validate
 
-from pystruct_distro.evaluation.predictions import (
+from pystruct_distro.evaluation.scorers import (
     sentence_accuracy_scorer,
     span_f1_scorer,
 )

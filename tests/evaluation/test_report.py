@@ -10,7 +10,17 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
 from pystruct_distro import DistroClassifier, DistroTagger
-from pystruct_distro.evaluation.report import Mistake, evaluate
+from pystruct_distro.evaluation.mistakes import Mistake
+from pystruct_distro.evaluation.report import evaluate
+from pystruct_distro.labels.names import Labels
+from pystruct_distro.trained.decision import Decision
+from pystruct_distro.trained.model import Trained
+
+
+class Counted(Trained):
+    """What a report reads of one of our models."""
+
+    kind = "stand-in"
 
 
 class Says:
@@ -20,7 +30,8 @@ class Says:
         self.predicted = predicted
         if counts:
             self.classes_ = np.array(list(counts), dtype=object)
-            self.label_counts_, self.sep = np.array(list(counts.values())), "auto"
+            facts = {"labels": Labels(counts), "counts": np.array(list(counts.values()))}
+            self.trained_ = Counted(**facts, weights=None, decision=Decision(), history=None)
 
     def predict(self, X):
         return self.predicted

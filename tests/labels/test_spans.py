@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from pystruct_distro.labels.spans import SpanReader, Spans, are_valid, bio_constraints, tags_for
+from pystruct_distro.labels.spans import SpanReader, are_valid, bio_constraints, tags_for
 
 KINDS = ["A", "B", "C++", "HLA+B-27", "O+"]
 
@@ -44,10 +44,3 @@ def test_the_constraints_allow_just_the_sequences_that_spans_give():
         tags = [names[j] for j in path]
         is_allowed = first[path[0]] and pairs[path[:-1], path[1:]].all() and last[path[-1]]
         assert is_allowed == (tags_for(3, read(tags)) == tags), tags
-
-
-def test_spans_with_one_start_are_told_apart():
-    ours = Spans(*np.array([[0, 0, 0, 2], [3, 1, 1, 2], [0, 0, 1, 0]]))
-    theirs = Spans(*np.array([[0, 0], [3, 1], [1, 1]]))
-    assert ours.among(theirs).tolist() == [False, False, True, False]
-    assert not ours.among(Spans(*np.zeros((3, 0), int))).any()
