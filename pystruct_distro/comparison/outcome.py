@@ -116,9 +116,9 @@ def _summary(values: list[float]) -> dict[str, Any] | None:
 
 
 def _difference(systems: Mapping[str, Sequence[Run]], first: str, second: str) -> dict[str, Any]:
-    gap = paired_difference(
-        *([run.quality.headline for run in systems[n]] for n in (first, second))
-    )
+    ours = [run.quality.headline for run in systems[first]]
+    theirs = [run.quality.headline for run in systems[second]]
+    gap = paired_difference(ours, theirs)
     return {"system": first, "against": second, **gap._asdict(), "noise": gap.is_noise}
 
 

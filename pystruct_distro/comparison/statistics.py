@@ -43,7 +43,8 @@ class Quality(NamedTuple):
 def rare_labels(counts: Array) -> Array:
     """Return the rarer half of the labels that training has, and any that tie with those."""
     seen = counts[counts > 0].tolist() or [0]
-    return np.flatnonzero((counts > 0) & (counts <= min(median_low(seen), max(seen) - 1)))
+    most = min(median_low(seen), max(seen) - 1)  # The commonest are never rare.
+    return np.flatnonzero((counts > 0) & (counts <= most))
 
 
 class Difference(NamedTuple):
@@ -75,6 +76,7 @@ def paired_difference(first: Sequence[Ratio], second: Sequence[Ratio]) -> Differ
         return Difference(mean, -1.0, 1.0)
     # As if one more sample had told them apart: a handful that all point one way prove nothing.
     floor = 1 / max(np.mean([ratio.possible.sum() for ratio in (*first, *second)]), 1) ** 2
+    # Each source of chance has a variance, and degrees of freedom.
     parts = [(shares @ shares * n / (n - 1) + floor, n - 1)]
     parts += [(runs.var(ddof=1) / len(runs), len(runs) - 1) for runs in values if len(runs) > 1]
     variance = sum(part for part, _ in parts)

@@ -18,8 +18,10 @@ NAMES = {"chains": "ChainCRF", "rows": "MultiClassClf", "label sets": "MultiLabe
 TOLERANCE = 0.1
 # The learner keeps each cutting plane, a float64 for every weight, until it is idle for 50 passes.
 _PLANES = 120
-# For a time that the fit is sure to exceed: few passes, at a brisk rate of multiplications.
-_FEWEST_PASSES, _PER_SECOND = 30, 2e10
+# For a time that the fit is sure to exceed: few passes over the data,
+_FEWEST_PASSES = 30
+# and more multiplications a second than one core does.
+_PER_SECOND = 2e10
 
 
 def fit_stock(data: Dataset, C: float, seconds: float) -> Weights:

@@ -38,9 +38,10 @@ Pair = tuple[Any, Any]
 #: A fit to make: the system's name, its ``C`` and its seed.
 Job = tuple[str, float, int]
 
-# The search for C starts at the default, and takes at most this many steps of these factors.
-# A classifier's features are the user's, so their scale is the less certain.
-_STEPS, _STEP = 3, {"tagger": 2.0, "classifier": 4.0}
+# The search for C starts at the default, and takes at most this many steps.
+_STEPS = 3
+# A step's factor. A classifier's features are the user's, so their scale is the less certain.
+_STEP = {"tagger": 2.0, "classifier": 4.0}
 _STARTS = {
     "likeness": "how alike the labels' examples are",
     "attributes": "the labels' attributes",
@@ -193,9 +194,8 @@ class _Study:
         # With one BLAS thread, rounding does not depend on how many fits are running.
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "interrupted")
-            Parallel(self.n_jobs, require="sharedmem", batch_size=1)(
-                map(delayed(self._fit), waiting)
-            )
+            in_threads = Parallel(self.n_jobs, require="sharedmem", batch_size=1)
+            in_threads(map(delayed(self._fit), waiting))
 
     def stock_runs(self, C: float, scale: bool, seconds: float) -> dict[str, list[Run]]:
         """Fit pystruct's model, which has no seed, unless it must be left out."""
@@ -267,7 +267,8 @@ def _prepared(
         pairs[name] = rereadable(pair[0]), rereadable(pair[1])
     X, y = pairs["train"]
     estimator = DistroTagger if _has_sentences(X, y) else DistroClassifier
-    for name in sorted(settings.keys() - estimator().get_params()):
+    if unknown := settings.keys() - estimator().get_params():
+        name = min(unknown)
         raise ValueError(f"{name} is not an argument of compare, nor of {estimator.__name__}")
     if settings.get("n_rounds") == 0:
         raise ValueError("with 0 rounds nothing is learned; the frozen system shows that case")

@@ -109,7 +109,7 @@ class Shown:
     def short(self, name: str) -> str:
         """If any label is long, write ``Case=Abs`` as ``Abs`` and ``Poss=Yes`` as ``Poss``."""
         if self._long:
-            name = _ATTRIBUTE.sub(lambda a: (a[1] if a[3] == "Yes" else a[3]) + (a[2] or ""), name)
+            name = _ATTRIBUTE.sub(_without_key, name)
         keep = _LONGEST // 2
         return name if len(name) <= _LONGEST else f"{name[: keep - 1]}…{name[-keep:]}"
 
@@ -136,6 +136,11 @@ class Shown:
             if len(set(groups)) < len(set(self.names)):
                 return groups
         return [""] * len(self.names)
+
+
+def _without_key(attribute: re.Match[str]) -> str:
+    key, layer, value = attribute.groups("")
+    return (key if value == "Yes" else value) + layer
 
 
 def check_vectors(A: ArrayLike, name: str = "A") -> np.ndarray:

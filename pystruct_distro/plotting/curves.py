@@ -51,13 +51,13 @@ def plot_overview(
     moved = initial is not None and not np.array_equal(A, initial)
     heights = (7, 7, 3.5) if moved else (7, 3.5)
     figure = new_figure(18, sum(heights))
-    # Subfigures, so that long names beside one picture take no room from another.
+    # Subfigures, so that long names beside one picture do not narrow another.
     panels = figure.subfigures(len(heights), 2, height_ratios=heights, squeeze=False)
     *movement, similarity, label_map, spectrum, training = (p.add_subplot() for p in panels.flat)
     plot_training_curve(objective, dev_scores, training)
     plot_singular_values(A, spectrum)
     if moved and initial is not None:
-        figure.draw_without_rendering()  # So that both heat maps find the same room for names.
+        figure.draw_without_rendering()  # So that both heat maps have the same space for names.
         plot_movement(A, initial, labels, movement[0], counts=counts)
         plot_similarity(A, labels, movement[1], counts=counts, initial=initial)
     plot_similarity(A, labels, similarity, counts=counts)

@@ -19,6 +19,7 @@ _MOST_FOR_PCA = 60  # Beyond this, two principal components are one blur.
 _MOST_NAMED = 40  # In a map of more labels than that.
 # The heat map.
 _SMALLEST_FONT = 6  # In points.
+_LINE_SPACING = 1.2
 # The pairs that moved.
 _COMMONEST = 40  # Rare labels move little, and what moves them is mostly chance.
 _EACH_WAY = 12
@@ -62,7 +63,8 @@ def plot_label_map(
     ax.set(xticks=[], yticks=[], title=f"Map of the labels ({method})")
     chosen = shown.commonest
     if m > _MOST_FOR_PCA:  # Without counts, labels from all over the list.
-        chosen = chosen[:: m // _MOST_NAMED if counts is None else 1][:_MOST_NAMED]
+        step = m // _MOST_NAMED if counts is None else 1
+        chosen = chosen[::step][:_MOST_NAMED]
     names = [shown.short(shown.names[i]) for i in chosen]
     ax.margins(x=min(0.08 + 0.008 * max(map(len, names)), 0.25), y=0.1)
     named = _annotate(ax, points[chosen], names, points)
@@ -76,7 +78,9 @@ def _scatter(ax: Axes, points: np.ndarray, sizes: np.ndarray, shown: Shown) -> N
     """Draw the dots, with a colour and a line of the legend for each of the commonest groups."""
     from matplotlib import colormaps
 
-    palette = [colormaps["tab20"](i) for i in (*range(0, 20, 2), *range(1, 20, 2)) if i // 2 != 7]
+    dark, light = range(0, 20, 2), range(1, 20, 2)
+    greys = 14, 15  # Kept for the labels of no common group.
+    palette = [colormaps["tab20"](i) for i in (*dark, *light) if i not in greys]
     groups = shown.groups()
     totals: dict[str, float] = defaultdict(float)
     for group, count in zip(groups, shown.counts, strict=True):
@@ -105,7 +109,7 @@ def _legend(ax: Axes, keys: list[Any], names: list[str]) -> None:
 
 
 def _annotate(ax: Axes, points: np.ndarray, names: list[str], dots: np.ndarray) -> int:
-    """Name as many points, shape (n, 2), as there is room for between the dots; say how many."""
+    """Name as many points, shape (n, 2), as fit between the dots; say how many."""
     names, style = literal(names)
     try:
         from textalloc import allocate
@@ -141,13 +145,15 @@ def _embed(shown: Shown) -> tuple[np.ndarray, str]:
     """Give each label a point, shape (m, 2), and name the method."""
     cosines, names, m = shown.cosines, shown.names, len(shown.names)
     if shown.equidistant:
-        row, column = np.divmod(np.argsort(np.argsort(names)), int(np.ceil(np.sqrt(m / 3))))
+        ranks, n_columns = np.argsort(np.argsort(names)), int(np.ceil(np.sqrt(m / 3)))
+        row, column = np.divmod(ranks, n_columns)
         return np.column_stack([column, -row]).astype(float), "equidistant, so sorted by name"
     if m <= _MOST_FOR_PCA:
         centred = cosines - cosines.mean(axis=0) - cosines.mean(axis=1)[:, None] + cosines.mean()
         variances, directions = np.linalg.eigh(centred)
         # Rounding noise in a missing second dimension must not be blown up to fill the axes.
-        return directions[:, :-3:-1] * np.sqrt(variances[:-3:-1].round(9).clip(0)), "PCA"
+        spreads = np.sqrt(variances.round(9).clip(0))
+        return (directions * spreads)[:, ::-1][:, :2], "PCA"
     from sklearn.manifold import TSNE
 
     tsne = TSNE(metric="precomputed", init="random", perplexity=min(30, m / 5), random_state=0)
@@ -189,9 +195,10 @@ def plot_similarity(
         limit = max(float(np.quantile(np.abs(values), 0.999)), 0.01)
         title, scale = "Change in similarity since the start", "change of the cosine"
     ax = ax or new_figure(9, 7).add_subplot()
-    room = min(ax.bbox.size) * 72 / ax.figure.dpi / 1.2  # In points, less the line spacing.
-    font_size = min(room / m, FONT_SIZE) if room / m >= _SMALLEST_FONT else FONT_SIZE
-    lines = m if room / m >= _SMALLEST_FONT else max(2, int(room / font_size))
+    height = min(ax.bbox.size) * 72 / ax.figure.dpi / _LINE_SPACING  # In points.
+    all_fit = height / m >= _SMALLEST_FONT
+    font_size = min(height / m, FONT_SIZE) if all_fit else FONT_SIZE
+    lines = m if all_fit else max(2, int(height / font_size))
     order, clusters = _cluster(shown, largest=1 if m <= lines else 3 * m // lines)
     # With a fixed aspect, the constrained layout can push long names off the page.
     image = ax.imshow(
@@ -222,8 +229,9 @@ def _set_ticks(ax: Axes, ticks: dict[float, str], font_size: float) -> None:
         rows = [f"{row}  {number:\u2007>2}" for row, number in zip(rows, columns, strict=True)]
     ax.set_yticks(list(ticks), rows, fontsize=font_size, **style)
     ax.set_xticks(list(ticks), columns, fontsize=font_size, rotation=rotation, **style)
-    ax.figure.canvas.figure.draw_without_rendering()  # Settles how wide the names leave it.
-    edge, gap = -np.inf, 0 if rotation else font_size * ax.figure.dpi / 72 / 3
+    ax.figure.canvas.figure.draw_without_rendering()  # Fixes how wide the names leave it.
+    gap = 0 if rotation else font_size * ax.figure.dpi / 72 / 3  # A third of a letter, in pixels.
+    edge = -np.inf
     for i, text in enumerate(ax.get_xticklabels()):
         left, right = text.get_window_extent().intervalx
         if left < edge + gap:
@@ -285,7 +293,8 @@ def plot_movement(
     first, second = chosen[np.array(np.triu_indices(len(chosen), 1))]
     start, end = before[first, second], shown.cosines[first, second]
     ranking = np.argsort(start - end, kind="stable")
-    closer, apart = (ranking[sign * (end - start)[ranking] > _LEAST] for sign in (1, -1))
+    changes = (end - start)[ranking]
+    closer, apart = ranking[changes > _LEAST], ranking[changes < -_LEAST]
     pairs = np.concatenate([closer[:_EACH_WAY], apart[-_EACH_WAY:]])
 
     ax = ax or new_figure(9, 6).add_subplot()
@@ -300,9 +309,9 @@ def plot_movement(
         (1, _CLOSER, ">", "closer"),
         (-1, _APART, "<", "further apart"),
     ):
-        own = sign * (end - start) > 0
-        ax.hlines(rows[own], start[own], end[own], color=colour)
-        ax.plot(end[own], rows[own], tip, color=colour, markersize=6, label=f"learned: {name}")
+        moved = sign * (end - start) > 0
+        ax.hlines(rows[moved], start[moved], end[moved], color=colour)
+        ax.plot(end[moved], rows[moved], tip, color=colour, markersize=6, label=f"learned: {name}")
     ax.plot(start, rows, "o", color="0.3", markersize=4, label="at the start")
     short = [shown.short(name) for name in shown.names]
     names, style = literal([f"{short[first[k]]}  and  {short[second[k]]}" for k in pairs])
