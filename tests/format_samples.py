@@ -4,7 +4,7 @@ import gzip
 from pathlib import Path
 from typing import NamedTuple
 
-from pystruct_distro.formats import reading
+from pystruct_distro.formats import batches, reading
 from pystruct_distro.formats.base import Expected, Request
 
 CONLLU = (
@@ -90,19 +90,19 @@ def read_labelled(path, **options):
 
 
 def read_batches(path, kind, **options):
-    return reading.read_batches(path, request(kind, labelled=False, **options))
+    return batches.read_batches(path, request(kind, labelled=False, **options))
 
 
 def predict_all(path, kind="sentences", answer="TAG", **options):
     """Return the output of a model that always gives `answer`."""
     output, options = b"", {"label": "upos", **options}
     for batch in read_batches(path, kind, **options):
-        if batch.kind == "spans":
+        if batch.reader.kind == "spans":
             y = [[(0, 1, answer)] * bool(text) for text in batch.X]
         elif kind in ("sentences", "features"):
             y = [[answer] * len(words) for words in batch.X]
         else:
-            y = [answer] * batch.n_samples
+            y = [answer] * len(batch.inputs)
         chances = [[0.25] * (1 if isinstance(labels, str) else len(labels)) for labels in y]
         output += batch.render(y, chances if options.get("probabilities") else None)
     return output
@@ -112,6 +112,6 @@ def write_back(path, y, kind="sentences", **options):
     """Return the output of a model whose predictions are `y`."""
     remaining = iter(y)
     return b"".join(
-        batch.render([next(remaining) for _ in range(batch.n_samples)])
+        batch.render([next(remaining) for _ in range(len(batch.inputs))])
         for batch in read_batches(path, kind, **options)
     )

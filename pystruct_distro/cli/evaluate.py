@@ -84,7 +84,8 @@ def _warn_of_unseen_labels(name: str, scores: dict[str, Any]) -> None:
 
 def _by_column(model: Model, file: DataFile) -> dict[str, float]:
     """Give the accuracy of each part of labels that are tuples, over the words that have all."""
-    words = zip(chain(*file.y), chain(*model.predict(file.X, file.kind)), strict=True)
+    y = map(model.written, model.trained.predict(file.X))
+    words = zip(chain(*file.y), chain(*y), strict=True)
     pairs = [(gold, found) for gold, found in words if gold in file.labels]
     return {
         name: sum(gold[i] == found[i] for gold, found in pairs) / len(pairs)
@@ -102,7 +103,7 @@ def _mistakes(found: "Report", file: DataFile) -> list[list[Any]]:
 def _wrong_spans(found: "Report", file: DataFile) -> list[list[Any]]:
     from ..evaluation.mistakes import SpanMistake
 
-    rows = [["file" if file.format == "brat" else "line", *SpanMistake._fields]]
+    rows: list[list[Any]] = [["file" if file.format == "brat" else "line", *SpanMistake._fields]]
     for mistake in found.span_mistakes or ():
         line = file.lines[mistake.sample]
         if file.sequences:
@@ -112,7 +113,7 @@ def _wrong_spans(found: "Report", file: DataFile) -> list[list[Any]]:
 
 
 def _wrong_words(found: "Report", file: DataFile) -> list[list[Any]]:
-    rows = [["line", "sentence", "gold", "predicted", "before", "word", "after"]]
+    rows: list[list[Any]] = [["line", "sentence", "gold", "predicted", "before", "word", "after"]]
     for mistake in found.mistakes:
         line = file.lines[mistake.sample][mistake.position]
         rows.append([line, mistake.sample + 1, *mistake[2:]])

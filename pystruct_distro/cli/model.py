@@ -9,8 +9,6 @@ from ..formats.labels import label_text
 
 # Our key in a model's `info`; the rest is the user's.
 INFO_KEY = "command_line"
-# Probabilities are written with four decimals.
-_NEGLIGIBLE = 1e-6
 
 
 class Model:
@@ -66,43 +64,12 @@ class Model:
             )
         self._check_indices = False
 
-    def predict(self, X: Any, kind: str) -> list[Any]:
-        """Predict for samples of one of `formats.base.KINDS`, with labels as readers give them."""
-        name = self._written.__getitem__
-        if kind == "spans":
-            return list(self.trained.predict_spans(X))
-        self.check_indices(X)
-        if self.expected.are_lemmas:
-            return list(self.trained.predict(X))
-        if self.sequences:
-            return [list(map(name, labels)) for labels in self.trained.predict(X)]
-        chosen = self.trained.chosen(self.trained.rows(X)).samples()
-        if self.expected.multilabel:
-            return [list(map(name, labels)) for labels in chosen]
-        return [name(label) for [label] in chosen]
-
-    def probabilities(self, X: Any, y: list[Any]) -> list[list[float]]:
-        """Give for each sample the probability of each of its predicted labels `y`."""
-        numbers = {name: number for number, name in enumerate(self._written.values())}
-        if self.expected.are_lemmas:
-            return list(map(self._lemma_probabilities, X, y, self.trained.predict_marginals(X)))
-        if self.sequences:
-            pairs = zip(self.trained.predict_marginals(X), y, strict=True)
-            return [[P[i, numbers[name]] for i, name in enumerate(names)] for P, names in pairs]
-        sets = y if self.expected.multilabel else zip(y)
-        pairs = zip(self.trained.predict_proba(X), sets, strict=True)
-        return [[p[numbers[name]] for name in names] for p, names in pairs]
-
-    def _lemma_probabilities(self, sentence: Any, lemmas: list[str], P: Any) -> list[float]:
-        """Add up, for each word, the probabilities of all the edits that make its lemma."""
-        from ..features.sentences import words_of
-
-        edits, names = self.trained.edits, self.trained.labels.names
-        totals = []
-        for word, lemma, p in zip(words_of(sentence), lemmas, P, strict=True):
-            likely = (p > _NEGLIGIBLE).nonzero()[0]
-            totals.append(sum(p[j] for j in likely if edits.lemma(word, names[j]) == lemma))
-        return totals
+    def written(self, labels: list[Any]) -> list[Any]:
+        """Spell a sentence's labels as readers give them. Lemmas and ``_`` stay as they are."""
+        n_parts = self.expected.n_parts
+        if n_parts > 1:
+            return [self._written.get(label, (label,) * n_parts) for label in labels]
+        return labels if self.expected.are_lemmas else list(map(self._written.get, labels, labels))
 
     def _classifier(self) -> Expected:
         trained = self.trained

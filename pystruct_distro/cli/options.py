@@ -6,6 +6,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,14 @@ def positive_number(text: str, zero: bool = False) -> float:
         least = "from" if zero else "above"
         raise argparse.ArgumentTypeError(f"{text!r} is not a number {least} 0, such as 0.5")
     return number
+
+
+def probability(text: str) -> float:
+    """Parse a number from 0 to 1, for argparse."""
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1, such as 0.8")
 
 
 def check_output(option: str, path: str, inputs: Iterable[str]) -> None:

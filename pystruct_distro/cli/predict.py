@@ -10,8 +10,12 @@ from typing import TextIO
 
 from ..core.input import error_at
 from ..core.output import atomic_write, is_stream
-from ..formats.reading import check_label_applies, read_batches
+from ..formats.base import Request
+from ..formats.batches import Batch, read_batches
+from ..formats.queue import read_queue
+from ..formats.reading import check_label_applies
 from . import options
+from .answers import answer
 from .console import announcing_compilation, standard_output
 from .model import Model
 
@@ -32,10 +36,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["conllu"],
         help="write plain text as CoNLL-U, as -o FILE.conllu does (default: in its own format)",
     )
-    parser.add_argument(
-        "--probabilities",
-        action="store_true",
-        help="write each label's probability after it; for a model trained with the log loss",
+    add = parser.add_argument_group("how sure the model is").add_argument
+    add("--probabilities", action="store_true", help="write that of each label or span")
+    add(
+        "--top",
+        type=options.whole_number(1),
+        metavar="K",
+        help="write a classifier's K best labels",
+    )
+    add(
+        "--min-confidence",
+        type=options.probability,
+        metavar="P",
+        help="leave out each answer or span that is less sure than P",
+    )
+    add(
+        "--least-sure",
+        type=options.whole_number(1),
+        metavar="N",
+        help="write only the N texts that are best annotated next, the least sure first",
     )
 
 
@@ -44,9 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
     if output != "-":
         options.check_output("-o", output, [arguments.model, arguments.data])
     model = Model.for_data(arguments.model)
-    if arguments.probabilities and model.trained.loss != "log":
-        cause = f"its loss is {model.trained.loss}, which gives no probabilities"
-        raise error_at(model.path, None, f"{cause}; train with --loss log")
+    _check_confidence_options(model, arguments)
     stored = options.is_stored(arguments.data)
     chunks = _predictions(
         model, arguments, show_progress=output != "-" or (stored and not _is_terminal(sys.stdout))
@@ -64,28 +81,59 @@ def run(arguments: argparse.Namespace) -> None:
             file.writelines(chunks)
 
 
+def _check_confidence_options(model: Model, arguments: argparse.Namespace) -> None:
+    if arguments.top and model.sequences:
+        remedy = "--probabilities says how sure it is of each word or span"
+        raise error_at(
+            model.path, None, f"--top is for classifiers, but this is a tagger; {remedy}"
+        )
+    asked = arguments.probabilities or arguments.top or arguments.least_sure
+    if asked or arguments.min_confidence is not None:
+        try:
+            model.trained.decision.required_temperature()
+        except ValueError as error:
+            raise error_at(model.path, None, str(error)) from None
+
+
 def _predictions(
     model: Model, arguments: argparse.Namespace, show_progress: bool
 ) -> Iterator[bytes]:
     from ..core.progress import Progress
+    from ..evaluation.probabilities import doubts
 
-    needs = {"labelled": False, "probabilities": arguments.probabilities}
-    needs["to_conllu"] = arguments.to == "conllu" or arguments.output.lower().endswith(".conllu")
-    batches = read_batches(arguments.data, options.request(arguments, model.expected, **needs))
-    shown = show_progress and _is_terminal(sys.stderr)
-    progress = Progress("samples", None, verbose=shown)
+    progress = Progress("samples", None, verbose=show_progress and _is_terminal(sys.stderr))
+
+    def priorities(batch: Batch) -> list[float]:
+        progress.show(n=progress.n + len(batch.inputs))
+        return list(doubts(model.trained, batch.X).tolist())
+
+    request = _request(model, arguments)
+    if arguments.least_sure:
+        batches = read_queue(arguments.data, request, arguments.least_sure, priorities)
+    else:
+        batches = read_batches(arguments.data, request)
     with closing(batches), progress, announcing_compilation():
         for batch in batches:
-            _check_form(batch.binary, arguments.output)
-            if not batch.n_samples:
+            binary = batch.reader.source.binary
+            _check_form(binary.format if binary else None, arguments.output)
+            if not batch.inputs:
                 yield batch.render([])
                 continue
-            check_label_applies(arguments.label, arguments.data, batch.format)
-            y = model.predict(batch.X, batch.kind)
-            yield batch.render(
-                y, model.probabilities(batch.X, y) if arguments.probabilities else None
-            )
-            progress.show(n=progress.n + batch.n_samples)
+            check_label_applies(arguments.label, arguments.data, batch.reader.name)
+            yield batch.render(*answer(model, batch))
+            progress.show(n=progress.n + len(batch.inputs))
+
+
+def _request(model: Model, arguments: argparse.Namespace) -> Request:
+    return options.request(
+        arguments,
+        model.expected,
+        labelled=False,
+        probabilities=arguments.probabilities,
+        top=arguments.top,
+        min_confidence=arguments.min_confidence,
+        to_conllu=arguments.to == "conllu" or arguments.output.lower().endswith(".conllu"),
+    )
 
 
 def _check_form(binary: str | None, output: str) -> None:

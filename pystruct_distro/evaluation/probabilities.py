@@ -1,4 +1,4 @@
-"""The probability of each label that a model has predicted, without a table of all of them."""
+"""How sure a model is of each word that it tags, and which samples it doubts the most."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -10,6 +10,8 @@ from ..core.types import Array
 from ..features.sentences import as_sentences, words_of
 from ..trained.tagger import TrainedTagger
 
+#: Added to a text's length, so that the queue is not all texts of a word or two.
+WORDS_TO_OPEN = 5
 _MOST_CELLS = 1 << 22  # Of the marginals that are held at once.
 _NEGLIGIBLE = 1e-6  # An edit that is less likely adds nothing to its lemma.
 
@@ -29,6 +31,18 @@ def word_probabilities(tagger: TrainedTagger, X: Any, y: Sequence[list[Any]]) ->
     return found
 
 
+def doubts(model: Any, X: Any) -> Array:
+    """Say of each sample how much is to be gained by annotating it, for the work; shape (n,).
+
+    A classifier's sample is one decision, whatever its length. A tagger's is one for each word,
+    and its doubt is ``-log p(best labelling) / (n_words + WORDS_TO_OPEN)``.
+    """
+    if model.kind != "tagger":
+        return np.asarray(1 - model.predict_confidence(X))
+    n_words = np.array([len(model.tokenize(x) if isinstance(x, str) else x) for x in X])
+    return np.asarray(-model.sequence_probability(X, log=True) / (n_words + WORDS_TO_OPEN))
+
+
 def _marginals(tagger: TrainedTagger, sentences: list[Any], offsets: Array) -> Iterator[Array]:
     batches = offsets[:-1] * len(tagger.labels) // _MOST_CELLS
     _, firsts = np.unique(batches, return_index=True)
@@ -41,6 +55,6 @@ def _of_lemmas(tagger: TrainedTagger, words: list[str], lemmas: list[str], P: Ar
     assert tagger.edits is not None
     totals = np.zeros(len(words))
     for t, j in np.argwhere(P > _NEGLIGIBLE).tolist():
-        if tagger.edits.lemma(words[t], tagger.labels.names[j]) == lemmas[t]:
+        if tagger.edits.lemma(words[t], str(tagger.labels.names[j])) == lemmas[t]:
             totals[t] += P[t, j]
     return totals

@@ -187,6 +187,8 @@ class Request:
     sheet: str | None = None
     labelled: bool = True  # Whether gold labels are needed. If not, predictions will be written.
     probabilities: bool = False
+    top: int | None = None  # How many of its best labels a classifier is to write.
+    min_confidence: float | None = None
     to_conllu: bool = False  # Whether plain text is to be written as CoNLL-U.
     expected: Expected = field(default_factory=Expected)
 
@@ -236,6 +238,7 @@ class Sample(NamedTuple):
     ends: Sequence[int] = ()  # In a table, where in `lines` each row ends.
     weight: float = 1.0
     cuts: Sequence[int] = ()  # If it is several sentences, where each starts and the last ends.
+    confidence: float | None = None  # The model's, in the whole answer that is being written.
 
 
 class LabelSite(NamedTuple):
@@ -272,6 +275,7 @@ class Format(ABC):
     sites: Sequence[LabelSite] = (LabelSite("the label"),)
     label: str | None = None
     roles: ColumnRoles | None = None
+    holds_confidence = False  # Whether `write` uses a sample's `confidence`.
 
     def __init__(self, source: Source, request: Request) -> None:
         self.source, self.request = source, request
@@ -296,6 +300,11 @@ class Format(ABC):
 
         There is a probability for each label, or none if they were not asked for.
         """
+
+    def write_unanswered(self, sample: Sample) -> list[str]:
+        """Give the lines of a document or row that the model is too unsure of."""
+        # Among sets of labels, the empty one is an answer.
+        return self.write(sample, [MISSING] if self.request.expected.multilabel else [], [])
 
     @classmethod
     def has_suffix(cls, source: Source) -> bool:

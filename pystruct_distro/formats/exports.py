@@ -35,6 +35,8 @@ from .tables.preview import named, usual
 LABEL_STUDIO = "labelstudio"
 _CELLS = re.compile('[,;\t"\ufeff]')
 _LIST_OF_SPANS = re.compile(r"""\[(?:\{["']|[\[(][0-9]+, ?[0-9]+, ?["'])""")
+# doccano's spans have no score, but it keeps a record's other keys as its metadata.
+_DOCCANO_SCORES = ("span_probabilities", "prediction_confidence")
 
 
 class Export(Format):
@@ -45,6 +47,7 @@ class Export(Format):
 
     kinds: tuple[str, ...] = ("spans",)
     options = ("text_column", "label_column")
+    holds_confidence = True
     key: ClassVar[str]  # Under which the tool keeps spans, unless the file shows another.
 
     def __init__(self, source: Source, request: Request) -> None:
@@ -63,16 +66,18 @@ class Export(Format):
         n_texts = len(self.text_keys)
         self.roles = ColumnRoles(names, list(range(n_texts)), list(range(n_texts, len(names))))
         self.lists.folds_crlf = bool(self.tool_settings.get("folds_crlf"))
-        if request.probabilities and self.kind == "spans":
-            raise source.error(None, "--probabilities are for words and documents, not for spans")
 
     @classmethod
     def evidence(cls, source: Source, request: Request) -> Evidence:
         return Evidence.EXPORT if _tool(source, request) == cls.name else Evidence.NONE
 
     @abstractmethod
-    def spell(self, record: Object, spans: Sequence[Span]) -> Object:
-        """Give the keys to set in `record`, so that it holds `spans`."""
+    def spell(self, sample: Sample, spans: Sequence[Span], scores: list[float]) -> Object:
+        """Give the keys to set in the sample's record, so that it holds `spans` and `scores`."""
+
+    def written_keys(self) -> list[str]:
+        """List the keys of `spell` that get a column in a CSV."""
+        return [self.label_key]
 
     def choose_keys(self) -> tuple[list[str], list[str]]:
         """Give the keys of the texts and of the labels."""
@@ -157,20 +162,19 @@ class Export(Format):
     def write(
         self, sample: Sample, labels: Sequence[Any], probabilities: Sequence[str]
     ) -> list[str]:
-        values = self.spell(sample.y, labels)
+        values = self.spell(sample, labels, list(map(float, probabilities)))
         if self._in_json:
             return [with_keys(sample.lines[0], values)]
         cells = next(csv_rows(self.source, sample.lines, _delimiter(self.source), True, True, True))
-        new = json.dumps(values[self.label_key], ensure_ascii=False)
-        row = dict(zip(sample.y, cells.cells, strict=True)) | {self.label_key: new}
+        new = {key: json.dumps(values[key], ensure_ascii=False) for key in self.written_keys()}
+        row = dict(zip(sample.y, cells.cells, strict=True)) | new
         return [self._csv_row(sample.lines[0], list(row.values()))]
 
     def _header(self, written: str) -> str:
-        """Give a CSV's header a column for the spans, if it has none."""
+        """Give a CSV's header the columns that are written, if it lacks them."""
         keys = keys_of(self.head)
-        if self.label_key in keys:
-            return written
-        return self._csv_row(written, [*keys, self.label_key])
+        added = [key for key in self.written_keys() if key not in keys]
+        return self._csv_row(written, [*keys, *added]) if added else written
 
     def _csv_row(self, old: str, cells: list[str]) -> str:
         buffer = io.StringIO()
@@ -198,7 +202,16 @@ class Doccano(Export):
         self.lists.counts_utf16 = of_doccano or (not items and bool(settings.get("utf16")))
         settings.update(objects=self._objects, utf16=self.lists.counts_utf16)
 
-    def spell(self, record: Object, spans: Sequence[Span]) -> Object:
+    def written_keys(self) -> list[str]:
+        return [self.label_key, *(_DOCCANO_SCORES if self.request.probabilities else ())]
+
+    def spell(self, sample: Sample, spans: Sequence[Span], scores: list[float]) -> Object:
+        values = self._spans(sample.y, spans)
+        if self.request.probabilities:
+            values.update(zip(_DOCCANO_SCORES, (scores, sample.confidence), strict=True))
+        return values
+
+    def _spans(self, record: Object, spans: Sequence[Span]) -> Object:
         triples = self.lists.counted(record[self.text_key], spans)
         if not self._objects:
             return {self.label_key: triples}
@@ -222,22 +235,44 @@ class Prodigy(Export):
             raise self.source.error(line, f"{cause}; complete it with ner.silver-to-gold")
         return super().annotations(line, text, record)
 
-    def spell(self, record: Object, spans: Sequence[Span]) -> Object:
-        try:
-            starts, ends = ([int(t[key]) for t in record["tokens"]] for key in ("start", "end"))
-        except (KeyError, TypeError, ValueError):
-            starts = ends = []
-        if not starts:
-            return {self.label_key: [{"start": a, "end": b, "label": x} for a, b, x in spans]}
-        objects: list[Object] = []
-        for start, end, label in spans:
-            first = min(bisect_left(ends, start + 1), len(ends) - 1)
-            last = max(bisect_left(starts, end) - 1, first)
-            if objects and first <= objects[-1]["token_end"]:  # Two spans share a token.
-                first, label = objects[-1]["token_start"], objects.pop()["label"]
-            where = {"start": starts[first], "end": ends[last]}
-            objects.append(where | {"token_start": first, "token_end": last, "label": label})
-        return {self.label_key: objects}
+    def spell(self, sample: Sample, spans: Sequence[Span], scores: list[float]) -> Object:
+        objects = [{"start": start, "end": end, "label": label} for start, end, label in spans]
+        values: Object = {self.label_key: _on_tokens(sample.y, scored(objects, scores))}
+        meta = sample.y.get("meta") or {}
+        if sample.confidence is not None and isinstance(meta, dict):
+            key = "prediction_confidence" if "score" in meta else "score"  # That may be the user's.
+            values["meta"] = meta | {key: sample.confidence}
+        return values
+
+
+def _on_tokens(record: Object, spans: list[Object]) -> list[Object]:
+    """Widen Prodigy's spans to the record's tokens, if it has any. Two that share one join."""
+    try:
+        starts, ends = ([int(t[key]) for t in record["tokens"]] for key in ("start", "end"))
+    except (KeyError, TypeError, ValueError):
+        return spans
+    if not starts:
+        return spans
+    widened: list[Object] = []
+    previous_end = 0
+    for span in spans:
+        first = min(bisect_left(ends, span["start"] + 1), len(ends) - 1)
+        last = max(bisect_left(starts, span["end"]) - 1, first)
+        nests = span["start"] < previous_end
+        previous_end = max(previous_end, span["end"])
+        if widened and not nests and first <= widened[-1]["token_end"]:
+            span = widened.pop()
+            first = span["token_start"]
+        where = {"start": starts[first], "end": ends[last], "token_start": first, "token_end": last}
+        widened.append(where | {key: x for key, x in span.items() if key not in where})
+    return widened
+
+
+def scored(objects: list[Object], scores: list[float]) -> list[Object]:
+    """Give each object its ``score``, if there are any."""
+    if not scores:
+        return objects
+    return [item | {"score": score} for item, score in zip(objects, scores, strict=True)]
 
 
 def _tool(source: Source, request: Request) -> str | None:

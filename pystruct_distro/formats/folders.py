@@ -133,7 +133,9 @@ class Brat(FolderFormat):
     def write(
         self, sample: Sample, labels: Sequence[Any], probabilities: Sequence[str]
     ) -> list[str]:
-        spans = [{"start": start, "end": end, "label": label} for start, end, label, *_ in labels]
+        spans = [{"start": start, "end": end, "label": label} for start, end, label in labels]
+        for span, probability in zip(spans, probabilities, strict=False):
+            span["score"] = float(probability)
         record = {"path": sample.at, "text": sample.x, "spans": spans}
         return [json.dumps(record, ensure_ascii=False) + "\n"]
 

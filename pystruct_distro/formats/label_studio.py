@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .base import Sample
-from .exports import LABEL_STUDIO, Export, are_bare, is_task, keys_of
+from .exports import LABEL_STUDIO, Export, are_bare, is_task, keys_of, scored
 from .tables.cells import labels_of
 from .tables.jsonl import (
     Object,
@@ -31,7 +31,7 @@ class LabelStudio(Export):
         self._tasks = any(map(is_task, self.head))
         bare = not self.request.labelled and are_bare(self.head, self.trained_labels())
         self._makes_tasks = bare and self._in_json and not (self._tasks or self.source.binary)
-        if not (self._tasks or self._makes_tasks):
+        if not self.writes_tasks:
             if self.request.expected.kind == "documents":
                 raise self.source.error(
                     None, "these are not tasks; read them as --format csv or jsonl"
@@ -102,27 +102,51 @@ class LabelStudio(Export):
                 controls["|".join(label) if isinstance(label, tuple) else label] = control
         return labels
 
-    def spell(self, record: Object, spans: Sequence[Any]) -> Object:
+    @property
+    def writes_tasks(self) -> bool:
+        """Whether predictions are written as Label Studio imports them, and not in flat records."""
+        return self._tasks or self._makes_tasks
+
+    def spell(self, sample: Sample, spans: Sequence[Any], scores: list[float]) -> Object:
         if self.kind == "documents":
-            answers = self._choices(spans)
+            predictions = self._suggestions(spans, scores, sample.confidence)
         else:
-            text = self.data(record)[self.text_key]
-            pairs = zip(spans, self.lists.counted(text, spans), strict=True)
+            pairs = zip(spans, self.lists.counted(sample.x, spans), strict=True)
             values = [
-                {"start": start, "end": end, "text": text[span[0] : span[1]], "labels": [label]}
+                {"start": start, "end": end, "text": sample.x[span[0] : span[1]], "labels": [label]}
                 for span, (start, end, label) in pairs
             ]
-            if not (self._tasks or self._makes_tasks):
-                return {self.label_key: values}
+            if not self.writes_tasks:
+                return {self.label_key: scored(values, scores)}
             answers = [(self.label_key, "labels", value) for value in values]
+            predictions = [self._prediction(answers, sample.confidence, scores)]
+        # An export may list earlier predictions by their numbers alone, which cannot be imported.
+        return {"predictions": [*_objects(sample.y.get("predictions")), *predictions]}
+
+    def _suggestions(
+        self, labels: Sequence[str], scores: list[float], confidence: float | None
+    ) -> list[Object]:
+        """Give a document's prediction; or one for each of its best labels, if those are rivals."""
+        if not self.request.top or self.request.expected.multilabel:
+            return [self._prediction(self._choices(labels), confidence, [])]
+        predictions = [self._prediction(self._choices([label]), None, []) for label in labels]
+        for rank, prediction in enumerate(predictions[1:], 2):
+            prediction["model_version"] += f", choice {rank}"
+        return scored(predictions, scores)
+
+    def _prediction(
+        self, answers: list[tuple[str, str, Object]], confidence: float | None, scores: list[float]
+    ) -> Object:
         to_name = self.tool_settings.get("to_name") or "text"
         results = [
             {"id": f"distro{i}", "from_name": name, "to_name": to_name, "type": kind, "value": v}
             for i, (name, kind, v) in enumerate(answers)
         ]
-        # An export may list earlier predictions by their numbers alone, which cannot be imported.
-        earlier = _objects(record.get("predictions"))
-        return {"predictions": [*earlier, {"model_version": "pystruct-distro", "result": results}]}
+        prediction = {"model_version": "pystruct-distro", "result": scored(results, scores)}
+        return prediction if confidence is None else prediction | {"score": confidence}
+
+    def write_unanswered(self, sample: Sample) -> list[str]:
+        return self.write(sample, [], [])
 
     def _choices(self, labels: Sequence[str]) -> list[tuple[str, str, Object]]:
         """Hand predicted classes to their controls. Give each one's name, type and value."""
@@ -150,11 +174,9 @@ class LabelStudio(Export):
     def write(
         self, sample: Sample, labels: Sequence[Any], probabilities: Sequence[str]
     ) -> list[str]:
-        if not (self._tasks or self._makes_tasks):
+        if not self.writes_tasks:
             return super().write(sample, labels, probabilities)
-        values, text = self.spell(sample.y, labels), sample.lines[0]
-        if probabilities:
-            values["predictions"][-1]["score"] = min(map(float, probabilities))
+        values, text = self.spell(sample, labels, list(map(float, probabilities))), sample.lines[0]
         if self._makes_tasks:
             start, end = object_span(text)
             text = f'{text[:start]}{{"data": {text[start:end]}}}{text[end:]}'

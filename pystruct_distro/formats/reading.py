@@ -1,13 +1,13 @@
-"""Reading a labelled corpus whole, and streaming one that is to be labelled."""
+"""Reading a labelled corpus whole."""
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise, starmap
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 from unicodedata import is_normalized, normalize
 
 from ..core.display import counted
@@ -18,16 +18,11 @@ from .base import (
     Expected,
     Format,
     Request,
-    Sample,
 )
 from .classes import read_classes
 from .labels import check_spellings, label_text, word_labels
 from .registry import open_format
 from .source import Source
-
-BATCH_CHARS = 1 << 20
-# A word or a line takes a row of scores, however short it is.
-_LEAST_CHARS = 64
 
 FilePath = str | os.PathLike[str]
 
@@ -162,20 +157,6 @@ class DataFile:
             raise error_at(self.name, None, str(error)) from None
 
 
-class Batch(NamedTuple):
-    """Some samples, and ``render(y, probabilities)``, which gives their lines back as bytes.
-
-    Blank lines and comments can make a batch without samples, which must still be rendered.
-    """
-
-    format: str
-    kind: str
-    X: Any
-    n_samples: int
-    render: Callable[..., bytes]
-    binary: str | None = None  # The format of the bytes, if they are not text.
-
-
 def read(
     path: FilePath | Sequence[FilePath],
     *,
@@ -263,7 +244,7 @@ def read_file(path: FilePath, request: Request) -> DataFile:
     words: dict[Any, Any] = {}  # One object for each different word keeps a corpus small.
     labels: dict[Any, Any] = {}
     with ExitStack() as stack:
-        reader = _open(path, request, stack)
+        reader = open_reader(path, request, stack)
         kind, name = reader.kind, reader.source.name
         for sample in reader:
             x, given = sample.x, sample.y
@@ -274,7 +255,7 @@ def read_file(path: FilePath, request: Request) -> DataFile:
             if kind in SEQUENCES:
                 given = list(map(labels.setdefault, given, given))
             elif kind != "spans":
-                x, given = _composed(x), _composed(given)
+                x, given = composed(x), composed(given)
             cuts = list(starmap(slice, pairwise(sample.cuts)))
             for whole, part in ((X, x), (y, given), (lines, sample.at)):
                 whole += map(part.__getitem__, cuts) if cuts else [part]
@@ -355,60 +336,19 @@ def _joined(files: list[DataFile]) -> DataFile:
     )
 
 
-def _open(path: FilePath, request: Request, stack: ExitStack) -> Format:
+def open_reader(path: FilePath, request: Request, stack: ExitStack) -> Format:
+    """Open a file or folder in its format. `stack` closes it."""
     return open_format(Source(os.fspath(path), request.encoding, stack, request.sheet), request)
 
 
-def read_batches(path: FilePath, request: Request) -> Generator[Batch, None, None]:
-    """Yield the samples of a file or folder in batches of about `BATCH_CHARS` characters."""
-    with ExitStack() as stack:
-        reader = _open(path, request, stack)
-        samples, size = [], 0
-        for sample in reader:
-            samples.append(sample)
-            n_items = max(len(sample.lines), len(sample.x) if isinstance(sample.x, list) else 0)
-            size += max(sum(map(len, sample.lines)), _LEAST_CHARS * n_items)
-            if size >= BATCH_CHARS:
-                yield _batch(reader, samples)
-                samples, size = [], 0
-        if samples:
-            yield _batch(reader, samples)
-        if binary := reader.source.binary:
-            yield Batch(
-                reader.name, reader.kind, [], 0, lambda y: reader.source.ending(), binary.format
-            )
-
-
-def _batch(reader: Format, samples: list[Sample]) -> Batch:
-    def render(y: Sequence[Any], probabilities: Sequence[Any] | None = None) -> bytes:
-        predictions = zip(y, probabilities or [()] * len(y), strict=True)
-        lines = []
-        for sample in samples:
-            if sample.x is None:
-                lines += sample.lines
-                continue
-            labels, chances = next(predictions)
-            labels = [labels] if isinstance(labels, str) else labels
-            lines += reader.write(sample, labels, [f"{chance:.4f}" for chance in chances])
-        return reader.source.encode(lines, samples[0].start)
-
-    full = [sample for sample in samples if sample.x is not None]
-    X = [sample.x if reader.kind == "spans" else _composed(sample.x) for sample in full]
-    stacked = reader.stack(X, [sample.at for sample in full]) if X else X
-    binary = reader.source.binary
-    return Batch(
-        reader.name, reader.kind, stacked, len(X), render, binary.format if binary else None
-    )
-
-
-def _composed(value: Any) -> Any:
+def composed(value: Any) -> Any:
     """Put the strings of a text, a token or a sentence in NFC, so an accent has one spelling."""
     if isinstance(value, str):
         return normalize("NFC", value)
     with suppress(TypeError):
         if type(value) is list and is_normalized("NFC", "\n".join(value)):
             return value
-    return value if value is None or isinstance(value, dict) else type(value)(map(_composed, value))
+    return value if value is None or isinstance(value, dict) else type(value)(map(composed, value))
 
 
 def _compose_all(sentences: list[list[Any]], distinct: dict[Any, Any]) -> set[Any]:
@@ -416,10 +356,10 @@ def _compose_all(sentences: list[list[Any]], distinct: dict[Any, Any]) -> set[An
     with suppress(TypeError):  # Tuples take the long way.
         if is_normalized("NFC", "\n".join(distinct)):
             return set(distinct)
-    composed = {item: _composed(item) for item in distinct}
+    in_nfc = {item: composed(item) for item in distinct}
     for items in sentences:
-        items[:] = map(composed.__getitem__, items)
-    return set(composed.values())
+        items[:] = map(in_nfc.__getitem__, items)
+    return set(in_nfc.values())
 
 
 def _warn_of_words(data: DataFile, tokens: set[Any]) -> None:

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 
@@ -83,6 +83,12 @@ class Source:
     def error(self, line: int | None, cause: str) -> DataError:
         """Make an error that names this file."""
         return error_at(self.name, line, cause)
+
+    def convert(self, new_line: Callable[[str], str]) -> None:
+        """Make it the source of other lines, one for each of its own, to be written in UTF-8."""
+        self.head = list(map(new_line, self.head))
+        self._rest = map(new_line, self._rest)
+        self.codec = "utf-8"
 
     def encode(self, lines: list[str], start: int) -> bytes:
         """Encode `lines`, the first of which is line number `start`, as the file was.

@@ -11,6 +11,7 @@ from unicodedata import normalize
 from ..core.input import quote
 from .base import (
     FIRST_LINES,
+    MISSING,
     Evidence,
     Format,
     LabelSite,
@@ -195,8 +196,11 @@ class Svmlight(Format):
         [[label, *probability]] = self.cells(labels, probabilities)
         before, content, after = split_padding(sample.lines[0])
         rest = " " + content if sample.y is None else content[len(sample.y) :]
-        comment = "".join(f" # probability={value}" for value in probability)
+        comment = "".join(f" # probability={value}" for value in probability if value)
         return [before + label + rest + comment + after]
+
+    def write_unanswered(self, sample: Sample) -> list[str]:
+        return self.write(sample, [MISSING], [])
 
     def _class_name(self, line: int, label: str) -> str:
         """Give the one spelling of a label: ``+1``, ``1`` and ``1.0`` are all ``1``."""

@@ -245,3 +245,6 @@ class FastText(Format):
             words = [*(f"__label__{label}" for label in labels), content]
         words += [f"__probability__{probability}" for probability in probabilities]
         return [before + " ".join(words) + after]
+
+    def write_unanswered(self, sample: Sample) -> list[str]:
+        return sample.lines

@@ -8,7 +8,7 @@ import cli_samples
 from format_samples import CONLLU, SAVED, save
 from pystruct_distro.cli import predict
 from pystruct_distro.cli.main import main
-from pystruct_distro.formats import reading, source
+from pystruct_distro.formats import batches, source
 
 
 def without(data, *columns):
@@ -76,7 +76,7 @@ def test_a_folder_gets_a_line_for_each_document(run, models, tmp_path):
 
 
 def test_a_late_fault_leaves_no_output(refused, models, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_CHARS", 5000)
+    monkeypatch.setattr(batches, "BATCH_CHARS", 5000)
     good = cli_samples.conllu(300)
     path, output = save(tmp_path, good + "1\tbroken\n"), save(tmp_path, "previous", "out")
     for options in ([], ["-o", output]):
@@ -99,7 +99,7 @@ def test_what_does_not_fit_the_model_is_refused(refused, models, data, tmp_path)
 
 
 def test_memory_does_not_grow_with_the_input(models, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_CHARS", 20_000)
+    monkeypatch.setattr(batches, "BATCH_CHARS", 20_000)
     monkeypatch.setattr(source, "_BLOCK", 1 << 13)
     monkeypatch.setattr(predict, "_SPOOL_BYTES", 1000)
 

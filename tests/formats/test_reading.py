@@ -5,7 +5,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from format_samples import COLUMNS, CONLLU, SAMPLES, SAVED, SVMLIGHT, TEXT, read_labelled, save
 from pystruct_distro.core.input import DataError, DataWarning
-from pystruct_distro.formats import reading
+from pystruct_distro.formats import batches
 from pystruct_distro.formats.base import MAX_SENTENCE_LINES
 
 EXPECTED = {
@@ -125,7 +125,7 @@ def test_options_that_do_not_fit_the_file(tmp_path, options, cause):
 
 @pytest.mark.parametrize("zero_based", [False, True])
 def test_svmlight_agrees_with_scikit_learn(tmp_path, monkeypatch, zero_based):
-    monkeypatch.setattr(reading, "BATCH_CHARS", 300)
+    monkeypatch.setattr(batches, "BATCH_CHARS", 300)
     path = str(tmp_path / "data")
     X = sparse.random(60, 40, density=0.05, random_state=0, format="csr")
     dump_svmlight_file(X, np.arange(60) % 3 - 1, path, zero_based=zero_based, query_id=range(60))

@@ -5,7 +5,7 @@ from pystruct_distro.core.input import DataError
 
 
 def guess(folder, content, labels=("DT", "NN", "det", "noun", ".")):
-    return next(read_batches(save(folder, content), None, labels=labels, label="upos")).format
+    return next(read_batches(save(folder, content), None, labels=labels, label="upos")).reader.name
 
 
 @pytest.mark.parametrize(

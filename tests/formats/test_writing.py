@@ -19,7 +19,7 @@ from format_samples import (
     write_back,
 )
 from pystruct_distro.core.input import DataError, DataWarning
-from pystruct_distro.formats import reading, source
+from pystruct_distro.formats import batches, source
 
 KINDS = {"conllu": "sentences", "columns": "sentences", "text": "sentences", "svmlight": "rows"}
 # What is replaced in each sample when every prediction is TAG.
@@ -35,7 +35,7 @@ CHANGES = {
 @pytest.mark.parametrize("way", SAVED)
 @pytest.mark.parametrize("name", SAMPLES)
 def test_only_the_predictions_change(tmp_path, monkeypatch, name, way):
-    monkeypatch.setattr(reading, "BATCH_CHARS", 1)
+    monkeypatch.setattr(batches, "BATCH_CHARS", 1)
     tagged = SAMPLES[name]
     for old, new in CHANGES[name].items():
         tagged = tagged.replace(old, new)
@@ -87,14 +87,14 @@ def test_a_no_break_space_in_text_is_kept_with_a_warning(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_input(monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_CHARS", 10_000)
+    monkeypatch.setattr(batches, "BATCH_CHARS", 10_000)
 
     def peak(copies):
         data = io.BytesIO(gzip.compress(CONLLU.encode() * copies))
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(data))
         tracemalloc.start()
         try:
-            n = sum(batch.n_samples for batch in read_batches("-", "sentences", label="upos"))
+            n = sum(len(batch.inputs) for batch in read_batches("-", "sentences", label="upos"))
             assert n == 2 * copies
             return tracemalloc.get_traced_memory()[1]
         finally:

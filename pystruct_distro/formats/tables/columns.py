@@ -10,7 +10,7 @@ from statistics import mode
 from typing import Any
 
 from ...core.input import DataError
-from ..base import Evidence, Request, contents, is_blank, most, split_at_blanks
+from ..base import MISSING, Evidence, Request, contents, is_blank, most, split_at_blanks
 from ..source import MAX_LINE_CHARS, PADDING, Source, split_padding
 from .binary import csv_line
 from .preview import TAG, Grid, find_header, is_usual_header
@@ -87,6 +87,8 @@ class Columns(Table):
     def append(self, line: str, number: int, cells: list[str]) -> str:
         before, content, after = split_padding(line)
         tabs = self._tabs or self.width == 1
+        if self.kind == "documents":  # No label is an answer too, but a column cannot be empty.
+            cells = [cell or MISSING for cell in cells]
         self.check_labels(number, cells, "" if tabs else " ")
         return before + ("\t" if tabs or "\t" in content else " ").join([content, *cells]) + after
 

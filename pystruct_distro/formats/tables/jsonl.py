@@ -7,11 +7,12 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations, count, islice
+from functools import cached_property
+from itertools import combinations, count, islice, zip_longest
 from typing import Any, NamedTuple
 
 from ...core.input import LINE_END, DataError, Item, quote
-from ..base import FIRST_LINES, Evidence, Request, Sample, contents, is_blank, most
+from ..base import FIRST_LINES, MISSING, Evidence, Request, Sample, contents, is_blank, most
 from ..source import HEAD_LINES, MAX_ARRAY_CHARS, PADDING, Source
 from .cells import labels_of
 from .preview import Grid, named, usual, wants_classes
@@ -19,6 +20,7 @@ from .table import Row, Table
 
 _OPENING = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*\[\s*"|\[\s*".*",\s*\{')
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_BOOLEANS = {"true", "false"}
 _BLANKS = f"[{PADDING}]*"
 _BEFORE_ITEM, _ARRAY_END = re.compile(rf"{_BLANKS}([\[,]){_BLANKS}"), re.compile(rf"{_BLANKS}]")
 _KEY = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*')
@@ -218,17 +220,18 @@ class JsonLines(Table):
     def new_cells(
         self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
     ) -> list[list[Any]]:
-        expected = self.request.expected
-        columns = [
-            *[sample.x] * self.raw,
-            self._typed(labels, sample),
-            [*map(float, probabilities)],
-        ]
-        if expected.multi_hot:
-            columns[0] = [int(str(i) in labels) for i in range(expected.multi_hot)]
-        columns = columns[: len(self.added)]
-        whole = self.lists or expected.multilabel
-        return [columns] if whole else list(map(list, zip(*columns, strict=True)))
+        request, expected = self.request, self.request.expected
+        typed, chances = self._typed(labels, sample), list(map(float, probabilities))
+        if expected.multi_hot and not request.top:
+            typed = [int(str(i) in labels) for i in range(expected.multi_hot)]
+        columns = [sample.x] if self.raw else []
+        columns += [typed, chances] if request.probabilities else [typed]
+        if self.lists or expected.multilabel or request.top:
+            return [columns]
+        return list(map(list, zip_longest(*columns)))
+
+    def write_unanswered(self, sample: Sample) -> list[str]:
+        return [self.append(sample.lines[0], sample.start, [None] * len(self.added))]
 
     def append(self, line: str, number: int, cells: list[Any]) -> str:
         added = dict(zip(self.added, cells, strict=True))
@@ -292,20 +295,31 @@ class JsonLines(Table):
 
     def _typed(self, labels: Sequence[str], sample: Sample) -> list[Any]:
         """Give numbers and booleans as such, unless the line spells its own labels as strings."""
-        trained = self.request.expected.roles
-        names = [str(name).lower() for name in (*labels, *self.request.expected.labels)]
-        if not (all(map(_INTEGER.fullmatch, names)) or {"true", "false"}.issuperset(names)):
+        if not self._has_typed_labels:
             return list(labels)
+        trained = self.request.expected.roles
         record = _object(sample.lines[sample.ends[0]])
         gold = record.get(trained.names[trained.labels[0]]) if trained and trained.labels else None
         quoted = any(isinstance(value, str) for value in _items(gold) or [gold])
-        return list(labels) if quoted else [json.loads(label.lower()) for label in labels]
+        if quoted or not all(label == MISSING or _is_typed(label) for label in labels):
+            return list(labels)
+        return [None if label == MISSING else json.loads(label.lower()) for label in labels]
+
+    @cached_property
+    def _has_typed_labels(self) -> bool:
+        """Whether all the model's labels are whole numbers, or all true or false."""
+        names = [str(name).lower() for name in self.request.expected.labels]
+        return all(map(_INTEGER.fullmatch, names)) or _BOOLEANS.issuperset(names)
 
 
 class Parquet(JsonLines):
     """A Parquet file, which its source gives as JSON Lines."""
 
     name = "parquet"
+
+
+def _is_typed(label: str) -> bool:
+    return bool(_INTEGER.fullmatch(label)) or label.lower() in _BOOLEANS
 
 
 def _object(text: str) -> Any:
