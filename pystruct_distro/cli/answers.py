@@ -31,7 +31,6 @@ def answer(model: Model, batch: Batch) -> Answers:
     reader, request, X = batch.reader, batch.reader.request, batch.X
     if not model.sequences:
         model.check_indices(X)
-        X = model.trained.rows(X)
         y, probabilities = _classes(model.trained, X, request)
     elif reader.kind == "spans":
         y, probabilities = _spans(model.trained, X, request)
@@ -44,16 +43,18 @@ def answer(model: Model, batch: Batch) -> Answers:
     return Answers(y, probabilities, confidence)
 
 
-def _classes(classifier: Any, rows: Any, request: Request) -> tuple[list[Any], list[Any]]:
+def _classes(classifier: Any, X: Any, request: Request) -> tuple[list[Any], list[Any]]:
     least = request.min_confidence
     if request.top:
-        rankings = classifier.predict_k_best(rows, min(request.top, len(classifier.labels)))
+        rankings = classifier.predict_k_best(X, request.top)
         y = [[label for label, p in ranking if p >= (least or 0)] for ranking in rankings]
+    elif request.probabilities:
+        rows = classifier.rows(X)
+        y = _chosen(classifier, rows if least is None else X, least)
+        rankings = classifier.predict_k_best(rows, max(1, *(len(labels or ()) for labels in y)))
     else:
-        y = _chosen(classifier, rows, least)
-        k = max(len(labels or ()) for labels in y)
-        wanted = request.probabilities and k
-        rankings = classifier.predict_k_best(rows, k) if wanted else [[]] * len(y)
+        y = _chosen(classifier, X, least)
+        rankings = [[]] * len(y)
     probabilities = [
         [known[label] for label in labels or () if label in known]
         for labels, known in zip(y, map(dict, rankings), strict=True)
@@ -61,15 +62,17 @@ def _classes(classifier: Any, rows: Any, request: Request) -> tuple[list[Any], l
     return [labels and list(map(label_text, labels)) for labels in y], probabilities
 
 
-def _chosen(classifier: Any, rows: Any, least: float | None) -> list[Any]:
-    """List each row's labels, or None where the confidence is below the `least`."""
-    if least is None:
-        return list(classifier.chosen(rows).samples())
-    if not classifier.multilabel:
-        found = classifier.predict(rows, min_confidence=least)
+def _chosen(classifier: Any, X: Any, least: float | None) -> list[Any]:
+    """List each sample's labels, or None where the confidence is below the `least`."""
+    if least is not None and not classifier.multilabel:
+        found = classifier.predict(X, min_confidence=least)
         return [None if label is None else [label] for label in found]
-    pairs = zip(classifier.chosen(rows).samples(), classifier.predict_confidence(rows), strict=True)
-    return [labels if confidence >= least else None for labels, confidence in pairs]
+    rows = classifier.rows(X)
+    y: list[Any] = classifier.chosen(rows).samples()  # `predict` may give an n x m matrix.
+    if least is None:
+        return y
+    is_sure = classifier.confidence(rows, classifier.known_shares(X)) >= least
+    return [labels if sure else None for labels, sure in zip(y, is_sure, strict=True)]
 
 
 def _spans(tagger: Any, X: list[str], request: Request) -> tuple[list[Any], list[Any]]:

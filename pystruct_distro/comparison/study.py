@@ -21,15 +21,18 @@ from ..estimators.tagger import DistroTagger
 from ..features.frames.records import is_frame
 from ..features.raw.annotated import holds_spans, rereadable
 from ..kernels.jit import when_compiling
-from ..trained.history import History
+from ..trained.history import History, Plan
 from ..trained.model import Trained
 from ..trained.tagger import TrainedTagger
 from ..training.data.dataset import Dataset, ScoringSet
 from ..training.data.prepare import prepare
+from ..training.data.samples import Samples
 from ..training.facts import Facts
 from ..training.fit import fit
+from ..training.held_out import HeldOut
 from ..training.options import Options
 from ..training.plan import ROUNDS, choose
+from ..training.selection import select
 from . import stock
 from .outcome import Comparison, Run
 from .statistics import Quality
@@ -97,11 +100,14 @@ def compare(
     pairs = {"train": train, "test": test, **({} if dev is None else {"dev": dev})}
     options, data, sets = _prepared(pairs, {**settings, "n_jobs": n_jobs})
     facts = Facts.of(data, options)
-    systems, default = _systems(facts, options)
+    plan = _default_plan(data, facts, replace(options, random_state=numbers[0]))
+    systems, default = _systems(facts, options, plan)
     study = _Study(data, sets, systems, n_jobs, verbose)
 
     tuned = dev is not None and settings.get("C") is None
-    chosen = {name: choose(facts, system).C for name, system in systems.items()}
+    # Held-out samples may have moved the default's C from the rules'. The others' move with it.
+    ruled = {name: choose(facts, system).C for name, system in systems.items()}
+    chosen = {name: plan.C * (C / ruled[default]) for name, C in ruled.items()}
     if tuned:
         chosen = study.search(chosen, numbers[0], _STEP[options.task])
     study.run([(name, C, seed) for name, C in chosen.items() for seed in numbers])
@@ -116,7 +122,7 @@ def compare(
     }
 
     # pystruct's model has one-hot's objective under the hinge, so it takes that C.
-    if choose(facts, options).weights == "sparse":
+    if plan.weights == "sparse":
         study.left_out[stock.NAMES[data.kind]] = "it has dense weights, and these labels are many"
     else:
         hinge = replace(systems["one-hot"], loss="hinge", l1=0.0, C=None)
@@ -136,16 +142,27 @@ def compare(
     )
 
 
-def _systems(facts: Facts, options: Options) -> tuple[dict[str, Options], str]:
+def _default_plan(data: Dataset, facts: Facts, options: Options) -> Plan:
+    """Give the plan that training would follow, once held-out samples have had their say."""
+    plan = choose(facts, options)
+    if isinstance(data, Samples) and plan.weights == "dense":
+        with threadpool_limits(1), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "interrupted")
+            return select(plan, facts, options, HeldOut(data, options))
+    return plan
+
+
+def _systems(facts: Facts, options: Options, plan: Plan) -> tuple[dict[str, Options], str]:
     """Give the options of each distinct system, the slowest first, and the default one's name."""
-    plan, default = choose(facts, options), "learned"
+    default = "learned"
     start = options.label_vectors if plan.label_vectors == "given" else plan.label_vectors
-    learned = replace(options, loss=plan.loss, label_vectors=start)
+    learned = replace(options, loss=plan.loss, scale=plan.scale, label_vectors=start)
     if plan.label_vectors == "one-hot" and not plan.n_rounds:
         # Show what sharing would give, or else rounds from the start that was asked for.
         default = "one-hot"
         if is_word(options.label_vectors, "auto"):
-            learned = replace(learned, label_vectors="likeness")
+            start = choose(facts, options).label_vectors
+            learned = replace(learned, label_vectors="likeness" if start == "one-hot" else start)
         else:
             learned = replace(learned, n_rounds=ROUNDS if plan.weights == "dense" else 1)
     frozen = replace(learned, n_rounds=0, nuclear_penalty=0.0)

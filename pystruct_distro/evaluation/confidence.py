@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.rows import Rows
 from ..core.types import Array
 from ..labels.targets import GAP, in_nfc
 from ..trained.classifier import TrainedClassifier
@@ -26,16 +27,19 @@ _NO_SCORES: Scores = {"calibration": None, "by_confidence": None, "at_k": None}
 _Rankings = list[list[tuple[Hashable, float]]]
 
 
-def confidence_scores(model: Any, X: Any, match: Match, name: Naming) -> Scores:
-    """Give the ``calibration``, ``by_confidence`` and ``at_k`` of a report; None if unknown."""
+def confidence_scores(model: Any, X: Any, rows: Rows | None, match: Match, name: Naming) -> Scores:
+    """Give the ``calibration``, ``by_confidence`` and ``at_k`` of a report; None if unknown.
+
+    `rows` are the features of `X`, if the model is one of our classifiers.
+    """
     trained = trained_in(model)
     if trained is None:
         return _NO_SCORES | _of_other_model(model, X, match, name)
     if trained.decision.temperature is None:
         return dict(_NO_SCORES)
-    if isinstance(trained, TrainedClassifier):
-        rankings = trained.predict_k_best(X, min(max(KS), len(trained.labels)))
-        return _of_classifier(rankings, trained.predict_confidence(X), match, name)
+    if isinstance(trained, TrainedClassifier) and rows is not None:
+        confidence = trained.confidence(rows, trained.known_shares(X))
+        return _of_classifier(trained.predict_k_best(rows, max(KS)), confidence, match, name)
     assert isinstance(trained, TrainedTagger)
     if match.text_spans is None and isinstance(next(iter(X)), str):
         return dict(_NO_SCORES)  # Raw texts with a label for each word.

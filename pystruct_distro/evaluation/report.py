@@ -86,14 +86,14 @@ def evaluate(model: Any, X: Any, y: Any) -> Report:
 
 def report_on(model: Any, X: Any, y: Any, spell: Naming) -> Report:
     """Do the work of `evaluate`. Labels are compared, and shown, as `spell` gives them."""
-    name, inputs = naming(model, spell), X
-    if isinstance(trained := trained_in(model), TrainedClassifier):
-        inputs = trained.rows(X)  # Once, since an encoder is slow.
+    name, trained = naming(model, spell), trained_in(model)
+    # A classifier's features are made once, since an encoder is slow.
+    rows = trained.rows(X) if isinstance(trained, TrainedClassifier) else None
     texts: Sequence[Any] | None
     if are_texts_with_spans(model, X, y):
         match, texts = match_texts(X, y, model.predict_spans(X))
     else:
-        match = match_samples(model, inputs, y, name)
+        match = match_samples(model, X if rows is None else rows, y, name)
         texts = _words(X) if match.gold.kind == "sentences" else _documents(X)
 
     counts = _training_counts(model, name)
@@ -106,7 +106,7 @@ def report_on(model: Any, X: Any, y: Any, spell: Naming) -> Report:
             spanned = list(map(text_of, as_raw_texts(X))) if is_raw else texts
             wrong_spans = span_mistakes(match.spans, spanned)
             scores |= span_scores(match.spans) | _span_errors(wrong_spans)
-    scores |= confidence_scores(model, inputs, match, name)
+    scores |= confidence_scores(model, X, rows, match, name)
     return Report(scores, label_mistakes(match, texts), wrong_spans)
 
 

@@ -52,7 +52,7 @@ def test_a_tagger_of_words_takes_raw_text(run, models, tmp_path):
         assert run("predict", model, "-", *options, stdin=line.encode()).out.endswith(ending)
     spans = save(tmp_path, json.dumps({"text": line, "label": [[0, 3, "人名"]]}))
     run("evaluate", model, spans, "--errors", tmp_path / "errors")
-    assert "1\t1\tO\tI-人名\tAda\tKing" in (tmp_path / "errors").read_text("utf-8")
+    assert "\t0\t3\tAda\t人名\t0\t8\tAda King" in (tmp_path / "errors").read_text("utf-8")
 
 
 def test_a_tagger_of_characters_takes_an_unspaced_line(run, model):

@@ -83,7 +83,7 @@ def test_label_vectors_of_labels_that_are_written_alike(run, train, tmp_path):
     np.testing.assert_allclose(load(model).label_vectors_, expected, atol=1e-6)
 
 
-def test_probabilities_are_the_estimators(run, refused, train, models, data):
+def test_probabilities_are_the_estimators(run, train, data):
     model = train(data["columns"], "--loss", "log")
     output = run("predict", model, "-", "--probabilities", stdin=b"Ada met zebras").out
     [marginals] = load(model).predict_marginals([["Ada", "met", "zebras"]])
@@ -95,7 +95,6 @@ def test_probabilities_are_the_estimators(run, refused, train, models, data):
     written = [float(line.rpartition("=")[2]) for line in output.splitlines()]
     expected = load(model).predict_proba(read(data["svmlight"])[0]).max(axis=1)
     np.testing.assert_allclose(written, expected, atol=1e-4)
-    assert "--loss log" in refused("predict", models["svmlight"], "-", "--probabilities")
 
 
 # Only the second column tells the label.

@@ -84,8 +84,10 @@ def test_each_set_is_featurised_once():
 
 def test_each_system_takes_the_estimators_C_for_the_whole_set():
     y = [[f"t{(i + j) % 2}" for j in range(20)] for i in range(60)]
-    rows = by_name(compare((y, y), (y, y), seeds=1, loss="log", time_limit=0, n_rounds=1))
-    few, whole = (DistroTagger(loss="log", label_vectors="one-hot").fit(z, z) for z in (y[:1], y))
+    X = [["ab"[(i + j) % 2] for j in range(20)] for i in range(60)]
+    rows = by_name(compare((X, y), (X, y), seeds=1, loss="log", time_limit=0, n_rounds=1))
+    settings = {"loss": "log", "label_vectors": "one-hot"}
+    few, whole = (DistroTagger(**settings).fit(X[:n], y[:n]) for n in (1, 60))
     assert rows["one-hot"]["C"] == whole.C_ != few.C_
 
 
