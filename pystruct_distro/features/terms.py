@@ -16,13 +16,14 @@ from ..core.rows import Rows
 from ..core.types import Array
 from ..kernels import terms as kernels
 from ..kernels.terms import PAIR, PART, SPACE, STAR, STEM
-from .interners import Interner, check_size, code_points
+from .interners import Interner, code_points
 
 # Chinese is written without spaces, and its words are mostly one character or a pair. A run of
 # Thai or kana is taken as one word, so its parts do the work. An emoji or a sign is a word too.
 _WORD = regex.compile(r"(?V1)[\w--[\p{Han}\p{M}]][\w--\p{Han}]*|(?=[\p{Han}\p{S}])\X")
-# The same for a text in ASCII, several times faster.
-_ASCII_WORD = re.compile(r"\w+|[$+<=>^`|~]", re.ASCII)
+# The same for a text in ASCII, several times faster: signs are set apart, and the rest is a space.
+_SIGN = re.compile(r"[$+<=>^`|~]")
+_ASCII = bytes(ord(c.lower() if _WORD.match(c) else " ") for c in map(chr, range(128))).ljust(256)
 _UNSPACED = regex.compile(r"[\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}]")
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Emoji_Modifier}]")
 # A word of scikit-learn's vectorisers.
@@ -36,7 +37,8 @@ _RUN = 1 << 18
 def words_of(text: str) -> list[str]:
     """List a text's words, in one case and one spelling of each character."""
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
+        spaced = _SIGN.sub(r" \g<0> ", text) if _SIGN.search(text) else text
+        return spaced.encode().translate(_ASCII).decode().split()
     return _WORD.findall(normalize("NFKC", _INVISIBLE.sub("", text)).casefold())
 
 
@@ -94,7 +96,7 @@ def count_terms(texts: list[str], reading: Reading, table: Interner, add: bool) 
     A term's column is its number in the table. A new one is added, or else left out.
     """
     marked = list(map(reading.marked, texts))
-    if sum(map(len, marked)) <= _RUN:
+    if len(marked) < 2 or sum(map(len, marked)) <= _RUN:
         return _count_run(marked, reading, table, add)
     sizes, indices, values = [], [], []
     for run in _runs(marked):
@@ -117,10 +119,10 @@ def _runs(texts: list[str]) -> Iterator[list[str]]:
 
 def _count_run(marked: list[str], reading: Reading, table: Interner, add: bool) -> Rows:
     codes = code_points("".join(marked))
-    longest = check_size(max(map(len, marked), default=0))
-    settings = len(marked), longest, reading.stem or longest, reading.stem is not None
+    longest = len(codes) if len(marked) < 2 else max(map(len, marked))
+    stem, pairs = reading.stem or longest, reading.stem is not None
     while True:
-        counts = kernels.count_terms(codes, *settings, table.arrays, add)
+        counts = kernels.count_terms(codes, len(marked), longest, stem, pairs, table.arrays, add)
         if not (add and table.grow()):
             return Rows(*counts, None, len(table))
 

@@ -1,5 +1,6 @@
 """A trained classifier."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from ..core.corpus import chain_corpus, offsets_of
 from ..core.matrices import as_matrix, finite_floats
 from ..core.rows import Rows
 from ..core.types import Array, Matrix
+from ..core.weights import Weights
 from ..features.featuriser import Featuriser
 from ..features.frames.featuriser import FrameFeaturiser
 from ..features.frames.records import as_records
@@ -21,6 +23,8 @@ from ..inference.decoder import Decoder
 from ..labels.targets import Targets
 from ..labels.tree import NO_PARENT, Tree
 from .model import Trained
+
+_FIRST_ROW = np.arange(1)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -71,6 +75,9 @@ class TrainedClassifier(Trained):
             If multi-label, a list of labels for each sample, or (n_samples, m) zeros and ones.
         """
         if min_confidence is None:
+            is_one = type(X) is list and len(X) == 1 and type(X[0]) is str
+            if is_one and (answer := self._answer_one(X)) is not None:
+                return answer
             return self._answers(self.chosen(self.rows(X)))
         least, rows = check_probability(min_confidence, "min_confidence"), self.rows(X)
         if self.tree and not self.multilabel:
@@ -199,6 +206,21 @@ class TrainedClassifier(Trained):
         for scores in self._chunks_of_scores(rows):
             in_chunk, shares = np.split(shares, [len(scores)])
             yield scores, in_chunk
+
+    def _answer_one(self, texts: list[str]) -> Array | None:
+        """Classify one text quickly. None leaves it to `chosen` and its errors."""
+        if (featuriser := self._featuriser_of_one) is None:
+            return None
+        scorer = self._decoder.scorer
+        scores = scorer.by_label(scorer.hidden(featuriser.transform(texts), _FIRST_ROW))
+        best = int(scores.argmax())
+        return self.classes_[best : best + 1].copy() if math.isfinite(scores.item(best)) else None
+
+    @cached_property
+    def _featuriser_of_one(self) -> Featuriser | None:
+        """The featuriser, if `_answer_one` serves this model: of texts, dense, and one label."""
+        is_plain = isinstance(self.weights, Weights) and not self.multilabel
+        return self.featuriser if is_plain and type(self.featuriser) is DocumentFeaturiser else None
 
     def _answers(self, chosen: Targets) -> Any:
         if not self.multilabel:

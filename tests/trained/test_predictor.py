@@ -40,6 +40,14 @@ def test_it_has_each_of_the_estimators_methods_of_prediction(models):
                 np.testing.assert_equal(*answers)
 
 
+def test_one_text_gets_the_answer_that_it_gets_among_others(models):
+    predictor = load_predictor(models["texts"][0])
+    texts = [*TEXTS, "", "?", "money card", "hi, é 股"]
+    together = predictor.predict(texts)
+    for i, text in enumerate(texts):
+        np.testing.assert_array_equal(predictor.predict([text]), together[i : i + 1], strict=True)
+
+
 def test_threads_share_it_from_its_first_answer_on(models):
     for path, X in models.values():
         batches = [X[i : i + 1 + i % 3] for i in range(len(X))] * 10
