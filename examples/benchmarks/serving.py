@@ -23,6 +23,7 @@ from pystruct_distro import DistroClassifier, DistroTagger, Encoder, load_predic
 from pystruct_distro.features.terms import words_of
 
 ONNX, TORCH = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
+PREFIX = "__label__"
 ENCODERS = {
     "ONNX, int8": Encoder(ONNX),
     "torch": Encoder(TORCH, runtime="torch"),
@@ -67,16 +68,16 @@ def one_at_a_time(predict: Callable[[list[str]], Any], texts: list[str]) -> list
     return [predict([text]) for text in texts]
 
 
-def fasttext_model(train: Any, folder: Path, **settings: Any) -> Callable[[list[str]], list[str]]:
-    """Train fastText on our words. Its time includes no splitting or lower-casing."""
+def fasttext_model(train: Any, folder: Path, **settings: Any) -> Callable[[list[str]], Any]:
+    """Train fastText on our words. Both sides start from raw texts, and split them alike."""
     import fasttext
 
     order = np.random.default_rng(0).permutation(len(train.X))
-    lines = (f"__label__{train.y[i]} {' '.join(words_of(train.X[i]))}\n" for i in order)
+    lines = (f"{PREFIX}{train.y[i]} {' '.join(words_of(train.X[i]))}\n" for i in order)
     (folder / "train.txt").write_text("".join(lines), "utf-8")
-    options = {"epoch": 25, "lr": 1.0, "bucket": 200_000, "thread": 1, "verbose": 0}
+    options = {"epoch": 100, "lr": 1.0, "bucket": 500_000, "thread": 1, "verbose": 0}
     model = fasttext.train_supervised(str(folder / "train.txt"), **options, **settings)
-    return lambda texts: [labels[0].removeprefix("__label__") for labels in model.predict(texts)[0]]
+    return lambda texts: model.predict([" ".join(words_of(texts[0]))])[0][0]
 
 
 def one(data: str | None, folder: Path) -> None:
@@ -85,18 +86,18 @@ def one(data: str | None, folder: Path) -> None:
         train, test = (corpora.intents(task, part, data) for part in ("train", "test"))
         estimator = DistroClassifier().fit(*train)
         estimator.save(folder / "model.npz")
-        split = [" ".join(words_of(text)) for text in test.X]
         systems = [
-            (load_predictor(folder / "model.npz").predict, test.X),
-            (estimator.predict, test.X),
-            (fasttext_model(train, folder, wordNgrams=2, minn=2, maxn=5), split),
-            (fasttext_model(train, folder), split),
+            load_predictor(folder / "model.npz").predict,
+            estimator.predict,
+            fasttext_model(train, folder, wordNgrams=2, minn=2, maxn=5),
+            fasttext_model(train, folder),
         ]
-        results = harness.race(5, *(partial(one_at_a_time, *system) for system in systems))
-        cells = [
-            f"{1e6 * seconds / len(split):.0f} ({100 * np.mean(np.ravel(found) == test.y):.1f})"
-            for found, seconds in results
-        ]
+        cells = []
+        for found, seconds in harness.race(
+            9, *(partial(one_at_a_time, f, test.X) for f in systems)
+        ):
+            right = np.array([labels[0].removeprefix(PREFIX) for labels in found]) == test.y
+            cells.append(f"{1e6 * seconds / len(found):.1f} ({100 * right.mean():.1f})")
         rows.append([task, *cells])
     header = [
         "Task",

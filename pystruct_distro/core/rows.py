@@ -113,12 +113,13 @@ class Rows(NamedTuple):
         """Return each row's sum of squared values, in float64, of shape (n,)."""
         indptr = self.indptr
         norms = np.zeros(len(indptr) - 1)
-        filled = np.flatnonzero(np.diff(indptr))
-        for rows in np.array_split(filled, 1 + len(self.values) // _BLOCK):
-            if len(rows):
-                first, last = indptr[rows[0]], indptr[rows[-1] + 1]
-                squares = np.square(self.values[first:last], dtype=float)
-                norms[rows] = np.add.reduceat(squares, indptr[rows] - first)
+        filled = (indptr[1:] > indptr[:-1]).nonzero()[0]
+        step = 1 + len(filled) // (1 + len(self.values) // _BLOCK)
+        for start in range(0, len(filled), step):
+            rows = filled[start : start + step]
+            first, last = indptr[rows[0]], indptr[rows[-1] + 1]
+            squares = np.square(self.values[first:last], dtype=float)
+            norms[rows] = np.add.reduceat(squares, indptr[rows] - first)
         if self.dense is not None:
             norms += np.einsum("ij,ij->i", self.dense, self.dense, dtype=float)
         return norms

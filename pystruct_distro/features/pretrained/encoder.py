@@ -211,7 +211,7 @@ def _choose(source: Encoder, names: list[str], checkpoint: Checkpoint) -> tuple[
         sought += files
         if not _is_installed(name):
             if any(map(checkpoint.has, files)):
-                raise _missing_extra(source.name, [name])
+                raise _missing_extra(f"{source.name}, which has files only for {name},", [name])
         elif file := next(filter(checkpoint.find, files), None):
             return name, file
     if doubt := next(filter(None, map(checkpoint.doubt, sought)), None):
