@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..labels.attributes import attributes_by_key
+from ..labels.names import Labels
+from ..labels.tree import Tree
 from .match import Match, SpanMatch
 
 #: Part of a report, as JSON values.
@@ -34,6 +36,28 @@ def label_scores(match: Match, training_counts: Mapping[Hashable, int] | None) -
     rows, averages = _precision_and_recall("label", expected, found, hits)
     bands = None if training_counts is None else _bands(expected, hits, training_counts)
     return {"by_label_frequency": bands, "by_label": rows, "label_averages": averages}
+
+
+def level_scores(match: Match, parents: Mapping[Hashable, Hashable]) -> list[Scores]:
+    """Score each level of a tree from the top, with each label's ancestor there in its place.
+
+    A label that is not as deep stands for itself. With one label a sample, F1 is the accuracy.
+    """
+    labels, complete = match.gold.labels.names, match.gold.complete
+    tree, levels = Tree.of(Labels(labels, parents=parents)), []
+    if tree is None:
+        return []
+    for depth in range(tree.depths.max() + 1):
+        ancestors = tree.at_depth(depth)[: len(labels)]
+        expected, found = (
+            np.unique(
+                (side.owners * len(tree.nodes) + ancestors[side.numbers])[complete[side.owners]]
+            )
+            for side in (match.gold, match.predicted)
+        )
+        measures = _measures(len(np.intersect1d(expected, found)), len(expected), len(found))
+        levels.append({"level": depth + 1, "labels": len(np.unique(ancestors)), **measures})
+    return levels
 
 
 def span_scores(match: SpanMatch) -> Scores:

@@ -19,6 +19,7 @@ def describe(scores: Scores, top: int = TOP) -> list[str]:
         _span_errors(scores),
         _coverage(scores),
         _at_k(scores),
+        _levels(scores),
         _bands(scores),
         _attributes(scores),
         _confusions(scores),
@@ -100,6 +101,17 @@ def _at_k(scores: Scores) -> list[str]:
         for row in scores["at_k"] or ()
     ]
     return table([["Best k labels", "precision", "recall"], *rows], "<>>") if rows else []
+
+
+def _levels(scores: Scores) -> list[str]:
+    measures = ("precision", "recall", "f1") if "micro_f1" in scores else ("f1",)
+    rows = [
+        [str(level["level"]), f"{level['labels']:,}", *(percent(level[m]) for m in measures)]
+        for level in scores["by_level"] or ()
+    ]
+    titles = ["precision", "recall", "F1"] if len(measures) > 1 else ["accuracy"]
+    header = ["Level of the tree", "nodes", *titles]
+    return table([header, *rows], "<" + ">" * (len(header) - 1)) if rows else []
 
 
 def _bands(scores: Scores) -> list[str]:

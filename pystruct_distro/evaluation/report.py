@@ -14,7 +14,15 @@ from ..labels.attributes import separator_for_reports
 from ..labels.spans import is_bio, parse_tags
 from ..labels.targets import GAP, in_nfc
 from ..trained.classifier import TrainedClassifier
-from .breakdowns import Scores, attribute_scores, confusions, label_scores, share, span_scores
+from .breakdowns import (
+    Scores,
+    attribute_scores,
+    confusions,
+    label_scores,
+    level_scores,
+    share,
+    span_scores,
+)
 from .confidence import confidence_scores
 from .match import Match
 from .mistakes import SPAN_ERRORS, Mistake, SpanMistake, in_order, label_mistakes, span_mistakes
@@ -98,6 +106,11 @@ def report_on(model: Any, X: Any, y: Any, spell: Naming) -> Report:
 
     counts = _training_counts(model, name)
     scores = _label_scores(model, match, counts, has_texts=texts is not None)
+    scores["by_level"] = None
+    if isinstance(trained, TrainedClassifier) and trained.tree:
+        parents = trained.labels.parents | trained.tree.as_mapping()
+        named = {name(node): name(up) for node, up in parents.items() if up is not None}
+        scores["by_level"] = level_scores(match, named)
     wrong_spans = None
     if match.gold.kind == "sentences":
         scores |= _sentence_scores(model, match, texts)

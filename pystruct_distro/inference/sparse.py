@@ -1,10 +1,11 @@
 """Sparse weights and sparse label vectors, which score thousands of labels.
 
 There is a dimension for each label. A label's vector ``A[:, j]`` is 1 in its own dimension, and has
-small shares in those of a few relatives. Its score is a bias plus four kinds of evidence, each
+small shares in those of a few relatives. Its score is a bias plus five kinds of evidence, each
 times a factor::
 
     weights      x @ emission @ A[:, j]
+    any_weights  tanh(that / KNEE), which sets the labels with some evidence apart from the rest
     name         the share of the label's name that the text holds
     whole_name   that to the fourth power, which is large only if it holds nearly all
     prototype    the cosine of the dense columns, such as an encoder's, with the label's prototype
@@ -21,10 +22,14 @@ from ..core.rows import Rows
 from ..core.types import Array, Matrix
 from ..kernels.sparse_products import add_dense_product, add_product
 
-EVIDENCE = ("weights", "name", "whole_name", "prototype")
+EVIDENCE = ("weights", "any_weights", "name", "whole_name", "prototype")
+#: Beyond about this score from its weights, more tells less of a label than the first did.
+KNEE = 3
 # So many scores stay in a processor's cache. A dense product needs more rows to pay.
 _SCORES_AT_ONCE = 1 << 17
 _ROWS_FOR_PROTOTYPES = 16
+# The exponential of this is still above zero in float32.
+_FURTHEST_BEHIND = -80
 
 #: Arrays of shape (n, m), by their names in `EVIDENCE`. A kind that is always zero is left out.
 Evidence = dict[str, Array]
@@ -41,8 +46,8 @@ class Factors(NamedTuple):
     count, unseen : float
         A label's bias is ``count * log(examples)``, or ``unseen`` if it has none.
     rivalry : float
-        This share of the log of the sum of ``exp(scores)`` is taken off a row's scores. At 0 labels
-        pass a threshold each by itself, and at 1 they compete as in a softmax.
+        This share of its `rivals` is taken off each score. At 0 labels pass a threshold each by
+        itself, and at 1 the scores are the log odds of a softmax.
     """
 
     frequent: Array
@@ -144,6 +149,7 @@ class SparseWeights:
         dimensions = _product(unit_rows(terms), emission)
         found = {"weights": np.zeros_like(dimensions)}
         add_dense_product(dimensions, vectors, found["weights"])
+        found["any_weights"] = np.tanh(found["weights"] / KNEE)
         if self.names.nnz:
             holds = terms._replace(values=(terms.values != 0).astype(np.float32))
             found["name"] = _product(holds, names)
@@ -158,7 +164,7 @@ class SparseWeights:
         for kind, values in evidence.items():
             scores = scores + self.label_factors[kind] * values
         if self.factors.rivalry:
-            scores -= self.factors.rivalry * log_sum_exp(scores)
+            scores -= self.factors.rivalry * rivals(scores)
         return scores
 
     @cached_property
@@ -214,3 +220,14 @@ def log_sum_exp(scores: Array) -> Array:
     """Return the log of each row's sum of exponentials; from shape (n, m) to (n, 1)."""
     top = scores.max(axis=1, keepdims=True)
     return np.asarray(top + np.log(np.exp(scores - top).sum(axis=1, keepdims=True)))
+
+
+def rivals(scores: Array) -> Array:
+    """Return for each score the `log_sum_exp` of the others in its row; shape (n, m)."""
+    best = np.arange(len(scores)), scores.argmax(axis=1)
+    top = scores[best][:, None]
+    terms = np.exp(np.maximum(scores - top, _FURTHEST_BEHIND))
+    terms[best] = 0  # summed apart, or rounding would swallow its rivals
+    sums = terms.sum(axis=1, keepdims=True) - terms + 1
+    sums[best] = terms.sum(axis=1)
+    return np.asarray(top + np.log(sums))

@@ -5,13 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.types import Array
+from ...labels.names import MAX_STATES
 from ...trained.batch_state import BY_COLUMN
 from ...trained.history import Plan
 from ...trained.model import Trained
+from ...trained.sparse import SparseClassifier
 from ..data.dataset import Dataset
+from ..data.samples import Samples
 from ..facts import Facts
 from ..options import Options
 from ..plan import choose
+from ..sparse.fit import fit_sparse, fit_sparse_batch
 from .batch import Batch
 from .descent import one_pass
 from .growth import first_model, grown_model
@@ -28,10 +32,19 @@ def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trai
     if options.backend is not None:
         raise ValueError("partial_fit has its own way to learn: leave learner as None")
     options = options.seeded()
+    if isinstance(data, Samples) and isinstance(previous, SparseClassifier):
+        return fit_sparse_batch(data, options, previous)
     is_new = np.ones(len(data.labels), dtype=bool)
     if previous is None:
         plan = choose(_batch_facts(data, options), options)
+        if isinstance(data, Samples) and plan.weights == "sparse":
+            return fit_sparse(data, options, plan)
         model = first_model(data, options, plan)
+    elif len(data.labels) > MAX_STATES:
+        raise ValueError(
+            f"this model's dense weights take at most {MAX_STATES:,} labels, but there would be "
+            f"{len(data.labels):,}. Declare them in labels from the start, or call fit"
+        )
     else:
         plan = _continued(data, options, previous)
         model = grown_model(data, options, plan, previous)

@@ -14,11 +14,13 @@ from scipy.special import expit
 from ...core.corpus import runs
 from ...core.rows import Rows
 from ...core.types import Array, Matrix
-from ...inference.sparse import EVIDENCE, Evidence, Factors, SparseWeights, log_sum_exp
+from ...inference.sparse import EVIDENCE, Evidence, Factors, SparseWeights, log_sum_exp, rivals
 from .relatives import Relatives
 
-#: How many of a held-out sample's best labels it is judged on.
+#: A held-out sample is judged on this many of its best labels, for each that samples truly have,
 SHORTLIST = 64
+#: but on at most this many.
+LONGEST_SHORTLIST = 256
 
 
 class _Belief(NamedTuple):
@@ -30,7 +32,8 @@ class _Belief(NamedTuple):
 
 
 _EVIDENCE = {
-    "weights": _Belief(0.8, 0.5, 0.05),
+    "weights": _Belief(0.6, 0.5, 0.05),
+    "any_weights": _Belief(3.0, 3.0, 0.0),
     "name": _Belief(0.5, 2.0),
     "whole_name": _Belief(0.5, 2.0),
     "prototype": _Belief(8.0, 8.0, 0.0),
@@ -44,6 +47,15 @@ _RIVALRY = _Belief(1.0, 0.5, 0.0)
 _SHARES = [_Belief(0.1, 0.3, 0.02), _Belief(0.05, 0.3, 0.0), _Belief(0.05, 0.3, 0.0)]
 #: The most that one kind of relatives counts for, beside a label's own dimension.
 MOST_SHARE = 0.6
+
+
+class HeldSamples(NamedTuple):
+    """Held-out rows, their labels as a sparse matrix (n, m), and the rest as in `Scores`."""
+
+    rows: Rows
+    Y: Matrix
+    weights: Array
+    known_shares: Array
 
 
 class Shortlists(NamedTuple):
@@ -72,11 +84,17 @@ def first_shares() -> Array:
     return np.array([belief.mean for belief in _SHARES])
 
 
+def shortlist_length(Y: Matrix) -> int:
+    """Return on how many labels to judge samples like those with the labels ``Y`` (n, m)."""
+    wanted = np.clip(SHORTLIST * Y.nnz // Y.shape[0], SHORTLIST, LONGEST_SHORTLIST)
+    return int(min(wanted, Y.shape[1]))
+
+
 def shortlists(
-    model: SparseWeights, rows: Rows, Y: Matrix, weights: Array, relatives: Relatives | None = None
+    model: SparseWeights, held: HeldSamples, k: int, relatives: Relatives | None = None
 ) -> Shortlists:
-    """Gather what a model that was not trained on some rows says of their likeliest labels."""
-    k = min(SHORTLIST, Y.shape[1])
+    """Gather what a model that was not trained on some samples says of their k best labels."""
+    rows, Y, weights, _ = held
     labels, terms = [], []
     for chunk in model.chunks(rows):
         evidence = model.evidence(chunk)
@@ -99,12 +117,16 @@ def learned_factors(folds: Sequence[Shortlists], of_sets: bool) -> Factors:
 def learned_shares(folds: Sequence[Shortlists]) -> Array:
     """Return the likeliest shares of the `Relatives`, from shortlists under one-hot vectors."""
     held = Shortlists(*map(np.concatenate, zip(*folds, strict=True)))
-    kind, n = EVIDENCE.index("weights"), len(EVIDENCE)
-    terms = held.terms.copy()
-    terms[..., kind] += terms[..., kind + n]  # one factor for all labels, to measure shares by
-    terms[..., kind + n] = 0
-    flat = _softmax_coefficients(held._replace(terms=terms), _FACTORS + _SHARES)
-    return np.asarray(np.minimum(flat[len(_FACTORS) :] / flat[kind], MOST_SHARE))
+    flat = _softmax_coefficients(held, _FACTORS + _SHARES)
+    # Shares are measured against what a unit of its own dimension is worth to a true label.
+    linear, curved = (
+        EVIDENCE.index(kind) + np.array([0, len(EVIDENCE)]) for kind in ("weights", "any_weights")
+    )
+    sums = np.abs(held.terms[held.truth]).sum(axis=0)
+    if not sums[linear].any():
+        return first_shares()
+    worth = (sums[linear] @ flat[linear] + sums[curved] @ flat[curved]) / sums[linear].sum()
+    return np.asarray(np.minimum(flat[len(_FACTORS) :] / worth, MOST_SHARE))
 
 
 def _terms(model: SparseWeights, evidence: Evidence, best: Array) -> list[Array]:
@@ -144,7 +166,7 @@ def _rivalry(held: Shortlists, factors: Array) -> float:
         losses = np.logaddexp(0, odds) - held.truth * odds
         return held.weights @ losses.sum(axis=1), held.weights[:, None] * (expit(odds) - held.truth)
 
-    terms = np.stack(np.broadcast_arrays(scores, -log_sum_exp(scores), np.float32(1)), axis=-1)
+    terms = np.stack(np.broadcast_arrays(scores, -rivals(scores), np.float32(1)), axis=-1)
     beliefs = [_Belief(1.0, 0.5, 0.05), _RIVALRY, _Belief(0.0, 10.0)]
     slope, rivalry, _ = _most_likely(terms, loss, beliefs)
     return float(min(rivalry / slope, 1.0))

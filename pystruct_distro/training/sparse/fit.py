@@ -15,25 +15,26 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import progress
-from ...core.rows import Rows
-from ...core.types import Array, Matrix
+from ...core.types import Array
 from ...inference.sparse import Factors, SparseWeights
 from ...labels.tree import Tree
 from ...trained.decision import Decision
 from ...trained.history import History, Plan
 from ...trained.sparse import SparseClassifier
-from ..calibration import best_f1, calibrated
 from ..data.samples import Samples
-from ..held_out import Scores, make_folds
+from ..held_out import make_folds
 from ..limits import check_sparse_training_fits
 from ..options import Options
 from ..plan import setting_for_dense_weights
+from .decision import all_have_labels, first_decision, fitted_decision
 from .factors import (
+    HeldSamples,
     Shortlists,
     first_factors,
     first_shares,
     learned_factors,
     learned_shares,
+    shortlist_length,
     shortlists,
 )
 from .learning import Batch, Learned
@@ -46,25 +47,17 @@ FOLDS = 5
 ENOUGH = 1000
 #: With fewer samples than this, none are held out.
 TOO_FEW = 10
-#: The `Decision` sees this many labels of a held-out sample: its true ones, and its likeliest.
-LABELS_JUDGED = 128
-#: With no held-out samples, a label joins a set if the softmax gives it this probability.
-FIRST_THRESHOLD = 0.25
 #: ``fit`` rounds weights to multiples of this, and drops zeros. A score moves by about 0.04.
 PRECISION = 1 / 8
 
 
 class _Fold(NamedTuple):
-    """Samples to train on, and the held-out ones with their labels (n, m), as `Scores` has them."""
-
     batch: Batch
-    rows: Rows
-    Y: Matrix
-    weights: Array
-    known_shares: Array
+    held: HeldSamples
+    k: int
 
     def shortlists(self, model: SparseWeights, relatives: Relatives | None = None) -> Shortlists:
-        return shortlists(model, self.rows, self.Y, self.weights, relatives)
+        return shortlists(model, self.held, self.k, relatives)
 
 
 def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
@@ -75,7 +68,7 @@ def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
     trainer = _Trainer(data, options, float(np.median(weights)) if len(weights) else 1.0)
     nothing = trainer.nothing(plan.scale)
     shares = np.zeros(3) if plan.label_vectors == "one-hot" else first_shares()
-    factors, decision = nothing.weights.factors, _first_decision(data)
+    factors, decision = nothing.weights.factors, first_decision(data)
 
     folds = trainer.folds(nothing, options.seed)
     with progress.Progress("Stages", 3, options.verbose) as bar:
@@ -83,11 +76,12 @@ def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
             shares = _shares(folds, schedule)
         bar.show(n=1)
         if folds:
-            factors, held = _factors(folds, shares, schedule, of_sets)
+            factors, models = _factors(folds, shares, schedule, of_sets)
             if plan.calibrate:
-                decision = _decision(held, data)
-            else:  # the first decision takes the scores for log probabilities
+                decision = fitted_decision(data, models, [fold.held for fold in folds])
+            else:  # the first decision is that of a plain softmax
                 factors = factors._replace(rivalry=float(of_sets))
+            del models
         del folds  # before the largest arrays are made
         bar.show(n=2)
         learned = trainer.batch(nothing).learned(shares, schedule)
@@ -116,7 +110,7 @@ def fit_sparse_batch(
     learned = batch.learned(shares, Schedule(plan.C, options.seed + int(counts.sum())))
     decision = previous.decision
     if decision.bias is not None:  # it is one threshold for all labels
-        gives_best = decision.gives_best and _all_have_labels(data)
+        gives_best = decision.gives_best and all_have_labels(data)
         decision = replace(decision, bias=np.resize(decision.bias, m), gives_best=gives_best)
     return replace(trainer.classifier(learned, shares, plan, decision), counts=counts)
 
@@ -171,7 +165,8 @@ class _Trainer:
         samples, known_shares = self.data.as_new_samples(held, part)
         # Copies of a sample are held out together, and show no more of new samples than one does.
         held_weights = np.minimum(self.weights[held], 1) * self.class_weights[held]
-        return _Fold(batch, samples.features, self.Y[held], held_weights, known_shares)
+        scored = HeldSamples(samples.features, self.Y[held], held_weights, known_shares)
+        return _Fold(batch, scored, shortlist_length(self.Y[: self.data.n_examples]))
 
     def classifier(
         self, learned: Learned, shares: Array, plan: Plan, decision: Decision
@@ -210,53 +205,11 @@ def _shares(folds: list[_Fold], schedule: Schedule) -> Array:
 
 def _factors(
     folds: list[_Fold], shares: Array, schedule: Schedule, of_sets: bool
-) -> tuple[Factors, Scores]:
-    """Return the factors that suit the held-out samples, and their scores with those."""
+) -> tuple[Factors, list[SparseWeights]]:
+    """Return the factors that suit the held-out samples, and each fold's model with those."""
     models = [fold.batch.learned(shares, schedule).weights for fold in folds]
-    pairs = list(zip(models, folds, strict=True))
-    factors = learned_factors([fold.shortlists(model) for model, fold in pairs], of_sets)
-    found = [_scores(replace(model, factors=factors), fold) for model, fold in pairs]
-    return factors, Scores.joined(found)
-
-
-def _scores(model: SparseWeights, fold: _Fold) -> Scores:
-    """Score the `LABELS_JUDGED` of each held-out sample."""
-    k, start, scores, truth = min(LABELS_JUDGED, fold.Y.shape[1]), 0, [], []
-    for chunk in model.chunks(fold.rows):
-        every = model.scores(chunk)
-        flags = fold.Y[start : start + len(every)].toarray() != 0
-        judged = np.argpartition(np.where(flags, np.inf, every), -k, axis=1)[:, -k:]
-        scores.append(np.take_along_axis(every, judged, axis=1))
-        truth.append(np.take_along_axis(flags, judged, axis=1))
-        start += len(every)
-    table = np.concatenate(scores, dtype=float)
-    return Scores(table, np.concatenate(truth), fold.weights, fold.known_shares)
-
-
-def _decision(held: Scores, data: Samples) -> Decision:
-    """Return the probabilities and, for sets, the threshold that suit the held-out scores."""
-    if data.targets.kind != "sets":
-        return calibrated(held, of_sets=False)
-    gives_best, scores = _all_have_labels(data), held.scores.copy()
-    if gives_best:  # whatever the threshold
-        scores[np.arange(len(scores)), scores.argmax(axis=1)] = scores.max()
-    _, bias = best_f1(held._replace(scores=scores))
-    decision = calibrated(held._replace(scores=held.scores + bias), of_sets=True)
-    biases = np.full(len(data.labels), bias, np.float32)
-    return replace(decision, bias=biases, gives_best=gives_best)
-
-
-def _all_have_labels(data: Samples) -> bool:
-    return bool(np.diff(data.targets.offsets).all())
-
-
-def _first_decision(data: Samples) -> Decision:
-    """Return the decision that needs no held-out samples: scores are log probabilities."""
-    if data.targets.kind != "sets":
-        return Decision(temperature=1.0)
-    bias = np.full(len(data.labels), -np.log(FIRST_THRESHOLD), np.float32)
-    shift = float(np.log(FIRST_THRESHOLD / (1 - FIRST_THRESHOLD)))
-    return Decision(bias, 1.0, shift, gives_best=_all_have_labels(data))
+    factors = learned_factors(list(map(_Fold.shortlists, folds, models)), of_sets)
+    return factors, [replace(model, factors=factors) for model in models]
 
 
 def _rounded(weights: SparseWeights) -> SparseWeights:

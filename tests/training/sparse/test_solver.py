@@ -94,28 +94,31 @@ def batch():
 
 
 def test_scores_follow_their_formula(batch):
-    given = Factors.of(np.random.default_rng(1).uniform(0.2, 1, 11))
+    given = Factors.of(np.random.default_rng(1).uniform(0.2, 1, 13))
     model = batch.learned(np.array([0.3, 0.2, 0]), Schedule(1, 0)).weights
     model, whole = replace(model, factors=given), batch.rows.tocsr().toarray()
     dense, terms = whole[:, :3] - whole[:, :3].mean(axis=0), np.c_[np.zeros((len(whole), 3)), whole[:, 3:]]
     unit = terms / np.linalg.norm(terms, axis=1, keepdims=True).clip(1e-9)
     name = (terms != 0) @ np.r_[unit[N:] ** 2, np.zeros((1, 3 + F))].T
     cosines = dense @ model.prototypes.T / np.linalg.norm(dense, axis=1, keepdims=True)
-    evidence = unit @ model.emission.toarray() @ model.A.toarray(), name, name**4, cosines
+    linear = unit @ model.emission.toarray() @ model.A.toarray()
+    evidence = linear, np.tanh(linear / 3), name, name**4, cosines
     counts = batch.Y[:N].toarray().sum(axis=0)
     assert not (counts.all() or model.one_hot)
 
     scores = np.where(counts, given.count * np.log(counts.clip(1)), given.unseen)
     for values, frequent, rare in zip(evidence, given.frequent, given.rare, strict=True):
         scores = scores + values * (frequent + (rare - frequent) / np.sqrt(1 + counts))
-    expected = scores - given.rivalry * logsumexp(scores, axis=1, keepdims=True)
+    others = [logsumexp(np.delete(scores, j, axis=1), axis=1) for j in range(M)]
+    expected = scores - given.rivalry * np.column_stack(others)
     assert_allclose(model.scores(batch.rows), expected, atol=1e-4)
     assert_allclose(model.scores(Rows.of(whole)), expected, atol=1e-4)
 
 
 def test_shortlists_hold_what_the_factors_and_shares_multiply(batch):
     model = batch.learned(np.zeros(3), Schedule(1, 0)).weights
-    held = factors.shortlists(model, batch.rows, batch.Y, batch.weights, batch.relatives)
+    samples = factors.HeldSamples(batch.rows, batch.Y, batch.weights, batch.weights)
+    held = factors.shortlists(model, samples, M, batch.relatives)
     shares = np.array([0.3, 0.2, 0])
     found = held.terms @ np.r_[model.factors.flat()[:-1], shares]
     shared = batch.relatives.vectors(shares).toarray() - np.eye(M)
@@ -128,7 +131,7 @@ def test_shortlists_hold_what_the_factors_and_shares_multiply(batch):
 
 def test_factors_that_made_the_labels_are_recovered():
     rng = np.random.default_rng(0)
-    true = np.array([1.2, 2, -1, 3, 0.4, 0, 1, 5, -0.3, -1.5])
+    true = np.array([1.2, 1, 2, -1, 3, 0.4, 2, 0, 1, 5, -0.3, -1.5])
     terms = rng.normal(size=(3000, 20, len(true))).astype(np.float32) / 2
     noisy = terms @ true + rng.gumbel(size=terms.shape[:2])
     held = factors.Shortlists(terms, noisy == noisy.max(axis=1, keepdims=True), np.ones(3000))

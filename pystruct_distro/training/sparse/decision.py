@@ -1,0 +1,99 @@
+"""The `Decision` of a model with sparse weights, from each held-out sample's best scores alone."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.types import Array
+from ...inference.sparse import SparseWeights, log_sum_exp
+from ...trained.decision import Decision
+from ..calibration import best_f1, calibrated
+from ..data.samples import Samples
+from ..held_out import Scores
+from .factors import HeldSamples
+
+#: How many of a held-out sample's best labels are listed.
+LISTED = 128
+#: With no held-out samples, a label joins a set if the softmax gives it this probability.
+FIRST_THRESHOLD = 0.25
+
+
+class _Lists(NamedTuple):
+    """The scores (n, k) of some samples' best labels, best first, and which of them are true.
+
+    ``missed`` counts a sample's true labels that are not listed, and ``rest`` is the probability
+    that the softmax leaves for all those that are not.
+    """
+
+    scores: Array
+    truth: Array
+    missed: Array
+    rest: Array
+
+
+def first_decision(data: Samples) -> Decision:
+    """Return the decision that needs no held-out samples, for the scores of a plain softmax."""
+    if data.targets.kind != "sets":
+        return Decision(temperature=1.0)
+    shift = float(np.log(FIRST_THRESHOLD / (1 - FIRST_THRESHOLD)))
+    bias = np.full(len(data.labels), -shift, np.float32)
+    return Decision(bias, 1.0, shift, gives_best=all_have_labels(data))
+
+
+def fitted_decision(
+    data: Samples, models: list[SparseWeights], folds: list[HeldSamples]
+) -> Decision:
+    """Return the decision that suits each fold's held-out samples under its model."""
+    chunks = chain.from_iterable(map(_lists, models, folds))
+    lists = _Lists(*map(np.concatenate, zip(*chunks, strict=True)))
+    weights = np.concatenate([fold.weights for fold in folds])
+    known_shares = np.concatenate([fold.known_shares for fold in folds])
+    held = Scores(lists.scores, lists.truth, weights, known_shares)
+    if not (weights @ lists.truth).any():
+        return Decision(temperature=1.0, gives_best=all_have_labels(data))
+    if data.targets.kind == "sets":
+        return _of_sets(held, lists.missed, data)
+
+    is_listed = lists.missed == 0
+    decision = calibrated(Scores(*(part[is_listed] for part in held)), of_sets=False)
+    # True labels that lie further down than the softmax expects could be any.
+    missed, expected = (np.average(each, weights=weights) for each in (lists.missed, lists.rest))
+    return replace(decision, noise=max(decision.noise, float((missed - expected) / (1 - expected))))
+
+
+def all_have_labels(data: Samples) -> bool:
+    """Tell whether no sample has the empty set."""
+    return bool(np.diff(data.targets.offsets).all())
+
+
+def _of_sets(held: Scores, missed: Array, data: Samples) -> Decision:
+    """Return the probabilities of labels in sets, and the threshold of the best micro F1."""
+    decision, k = calibrated(held, of_sets=True), held.scores.shape[1]
+    gives_best = all_have_labels(data)
+    # The F1 that the probabilities promise is smoother in the threshold than the one measured.
+    chances = np.exp(decision.log_probabilities(held.scores, of_sets=True))
+    # One more sample, which no threshold reaches, stands for the true labels that were missed.
+    scores = np.r_[held.scores, np.full((1, k), held.scores.min() - 1)]
+    truth, weights = np.r_[chances, np.eye(1, k, k - 1)], np.r_[held.weights, held.weights @ missed]
+    if gives_best:  # whatever the threshold
+        scores[:-1, 0] = scores.max()
+    _, bias = best_f1(Scores(scores, truth, weights, np.ones(len(weights))))
+    shift = decision.shift - bias / decision.required_temperature()
+    biases = np.full(len(data.labels), bias, np.float32)
+    return replace(decision, bias=biases, shift=shift, gives_best=gives_best)
+
+
+def _lists(model: SparseWeights, held: HeldSamples) -> Iterator[_Lists]:
+    k, start = min(LISTED, held.Y.shape[1]), 0
+    for chunk in model.chunks(held.rows):
+        every = model.scores(chunk)
+        flags = held.Y[start : start + len(every)].toarray() != 0
+        samples, start = np.arange(len(every))[:, None], start + len(every)
+        best = np.argpartition(every, -k, axis=1)[:, -k:]
+        best = best[samples, np.argsort(-every[samples, best], axis=1)]
+        scores, truth = every[samples, best].astype(float), flags[samples, best]
+        rest = -np.expm1(log_sum_exp(scores) - log_sum_exp(every)).ravel()
+        yield _Lists(scores, truth, flags.sum(axis=1) - truth.sum(axis=1), rest)
