@@ -20,7 +20,12 @@ import numpy as np
 
 from ..core.rows import Rows
 from ..core.types import Array, Matrix
-from ..kernels.sparse_products import add_dense_product, add_product
+from ..kernels.sparse_products import (
+    add_dense_product,
+    add_product,
+    largest_columns,
+    scale_to_unit_length,
+)
 
 EVIDENCE = ("weights", "any_weights", "name", "whole_name", "prototype")
 #: Beyond about this score from its weights, more tells less of a label than the first did.
@@ -43,8 +48,8 @@ class Factors(NamedTuple):
     frequent, rare : ndarray of shape (len(EVIDENCE),)
         A label's factors lie between those of one with endless examples and one with none, by its
         `SparseWeights.rarity`.
-    count, unseen : float
-        A label's bias is ``count * log(examples)``, or ``unseen`` if it has none.
+    commonness, unseen : float
+        A label's bias is ``commonness * log(examples)``, or ``unseen`` if it has none.
     rivalry : float
         This share of its `rivals` is taken off each score. At 0 labels pass a threshold each by
         itself, and at 1 the scores are the log odds of a softmax.
@@ -52,7 +57,7 @@ class Factors(NamedTuple):
 
     frequent: Array
     rare: Array
-    count: float
+    commonness: float
     unseen: float
     rivalry: float = 0.0
 
@@ -115,7 +120,7 @@ class SparseWeights:
 
     @cached_property
     def bias_terms(self) -> tuple[Array, Array]:
-        """What `Factors.count` and `Factors.unseen` multiply, each of shape (m,)."""
+        """What `Factors.commonness` and `Factors.unseen` multiply, each of shape (m,)."""
         is_unseen = self.examples == 0
         return np.log(np.maximum(self.examples, 1)), is_unseen.astype(np.float32)
 
@@ -123,7 +128,7 @@ class SparseWeights:
     def bias(self) -> Array:
         """What each label scores with no evidence; shape (m,)."""
         log_count, is_unseen = self.bias_terms
-        return np.asarray(self.factors.count * log_count + self.factors.unseen * is_unseen)
+        return np.asarray(self.factors.commonness * log_count + self.factors.unseen * is_unseen)
 
     @cached_property
     def label_factors(self) -> dict[str, Array]:
@@ -205,15 +210,24 @@ def split_dense(rows: Rows, k: int, scales: Array) -> tuple[Array, Rows]:
 
 def unit_rows(rows: Rows) -> Rows:
     """Scale sparse rows to length 1, but for empty ones."""
-    lengths = np.sqrt(rows.squared_norms(), dtype=np.float32)
-    lengths[lengths == 0] = 1
-    return rows._replace(values=rows.values / lengths.repeat(np.diff(rows.indptr)))
+    values = np.empty_like(rows.values)
+    scale_to_unit_length(rows, values)
+    return rows._replace(values=values)
 
 
 def unit_length(vectors: Array) -> Array:
     """Scale an array's rows to length 1, but for those of zeros."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.asarray(vectors / np.where(lengths > 0, lengths, 1))
+
+
+def best_labels(scores: Array, k: int) -> Array:
+    """Return each row's k best columns, best first. NumPy's partition is slow where many tie."""
+    values = np.full((len(scores), k), np.finfo(np.float32).min, scores.dtype)
+    columns = np.zeros(values.shape, np.uint32)
+    largest_columns(scores, values, columns)
+    order = np.lexsort((columns, -values))
+    return columns[np.arange(len(scores))[:, None], order].astype(np.int64)
 
 
 def log_sum_exp(scores: Array) -> Array:

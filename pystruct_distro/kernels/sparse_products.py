@@ -1,4 +1,4 @@
-"""Products of two sparse matrices, each given as `Rows` with no dense columns."""
+"""Products of sparse matrices, as `Rows` with no dense columns, and their largest entries."""
 
 import numpy as np
 
@@ -46,6 +46,19 @@ def add_row_product(X: Rows, i: int, W: Rows, scratch: Scratch) -> int:
         for k in range(np.uint64(W.indptr[f]), np.uint64(W.indptr[f + 1])):
             n = accumulate(scratch, n, W.indices[k], value * W.values[k])
     return n
+
+
+@kernel
+def scale_to_unit_length(X: Rows, values: Array) -> None:
+    """Write the values that give each row the length 1. A row of zeros stays so."""
+    keep_small()
+    for i in range(len(X.indptr) - 1):
+        squares = 0.0
+        for entry in range(X.indptr[i], X.indptr[i + 1]):
+            squares += np.float64(X.values[entry]) ** 2
+        factor = 1 / np.sqrt(squares) if squares else 0.0
+        for entry in range(X.indptr[i], X.indptr[i + 1]):
+            values[entry] = factor * X.values[entry]
 
 
 @kernel
@@ -116,3 +129,15 @@ def strongest_of_product(
         for k in range(n):
             sums[columns[k]], seen[columns[k]] = 0, 0
         out.indptr[i + 1] = start + size
+
+
+@kernel
+def largest_columns(scores: Array, values: Array, columns: Array) -> None:
+    """List each row's k largest ``scores`` in no order; ``values`` (n, k) starts at its least."""
+    keep_small()
+    for i in range(len(scores)):
+        row, heap, least = scores[i], values[i], values[i, 0]
+        for j in range(len(row)):
+            if row[j] > least:
+                _replace_weakest(heap, columns[i], len(heap), row[j], j)
+                least = heap[0]

@@ -126,7 +126,8 @@ def checked_parents(
 
 def _endless_chain(node: Hashable, parents: Mapping[Hashable, Hashable]) -> str:
     """Say why a node has too many ancestors."""
-    start, places = node, {}
+    start = node
+    places: dict[Hashable, int] = {}
     while node is not None and node not in places:
         places[node] = len(places)
         node = parents.get(node)

@@ -102,7 +102,7 @@ class TrainedClassifier(Trained):
         k, found = min(check_count(k, "k"), len(self.labels)), []
         self.decision.required_temperature()
         for scores in self._chunks_of_scores(self.rows(X)):
-            best = _best_columns(scores, k)
+            best = self._best_columns(scores, k)
             chances = np.exp(self.decision.log_probabilities(scores, self.multilabel, best))
             pairs = zip(self.labels.objects[best].tolist(), chances.tolist(), strict=True)
             found += [list(zip(labels, values, strict=True)) for labels, values in pairs]
@@ -236,14 +236,14 @@ class TrainedClassifier(Trained):
         for start, stop in pairwise(self._decoder.chunk_bounds(corpus)):
             yield self._decoder.unary(corpus, start, stop)
 
-
-def _best_columns(scores: Array, k: int) -> Array:
-    """Return each row's k best columns, best first. Of those that tie, the first comes first."""
-    least = np.partition(scores, -k, axis=1)[:, [-k]]
-    rows, columns = np.nonzero(scores >= least)
-    order = np.lexsort((-scores[rows, columns], rows))
-    starts = np.searchsorted(rows, np.arange(len(scores)))
-    return np.asarray(columns[order][starts[:, None] + np.arange(k)])
+    @staticmethod
+    def _best_columns(scores: Array, k: int) -> Array:
+        """Return each row's k best columns, best first. Of a tie, the first comes first."""
+        least = np.partition(scores, -k, axis=1)[:, [-k]]
+        rows, columns = np.nonzero(scores >= least)
+        order = np.lexsort((-scores[rows, columns], rows))
+        starts = np.searchsorted(rows, np.arange(len(scores)))
+        return np.asarray(columns[order][starts[:, None] + np.arange(k)])
 
 
 def rows_to_score(X: Any, featuriser: Featuriser | None, width: int) -> Rows:

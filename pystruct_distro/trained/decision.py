@@ -93,7 +93,7 @@ class Decision:
         temperature = self.required_temperature()
         wanted = scores if labels is None else np.take_along_axis(scores, labels, axis=1)
         if of_sets:
-            return np.asarray(-np.logaddexp(0, -wanted / temperature - self.shift))
+            return _log_sigmoid(wanted / temperature + self.shift)
         top = scores.max(axis=1, keepdims=True)
         total = np.exp((scores - top) / temperature).sum(axis=1, keepdims=True)
         logarithms = (wanted - top) / temperature - np.log(total)
@@ -107,11 +107,12 @@ class Decision:
 
         ``known_shares`` has the share of each text's terms that the model knows.
         """
-        chances = np.exp(self.log_probabilities(scores, of_sets))
+        best = None if of_sets else scores.argmax(axis=1, keepdims=True)
+        chances = np.exp(self.log_probabilities(scores, of_sets, best))
         if of_sets:  # every label must be rightly on or off
             found = np.where(self.members(scores), chances, 1 - chances).prod(axis=1)
         else:
-            found = chances.max(axis=1)
+            found = chances.ravel()
         return self._in_scope(found, scores, scores.max(axis=1), known_shares)
 
     def group_confidence(self, scores: Array, groups: Matrix, known_shares: Array) -> Array:
@@ -131,7 +132,7 @@ class Decision:
         if self.scope is not None:
             slope, intercept = self.scope
             odds = slope * leads(scores, top, known_shares) + intercept
-            chances = np.minimum(chances, np.exp(-np.logaddexp(0, -odds)))
+            chances = np.minimum(chances, np.exp(_log_sigmoid(odds)))
         return np.asarray(chances * (known_shares > 0))
 
     def required_temperature(self) -> float:
@@ -157,6 +158,10 @@ def leads(scores: Array, top: Array, known_shares: Array) -> Array:
     ``(top - mean score) * known_share ** 2``.
     """
     return np.asarray((top - best_scores(scores, LABELS_IN_VIEW).mean(axis=1)) * known_shares**2)
+
+
+def _log_sigmoid(odds: Array) -> Array:
+    return np.asarray(np.minimum(odds, 0) - np.log1p(np.exp(-np.abs(odds))))  # logaddexp is slower
 
 
 def _is_finite(value: Any, least: float = -math.inf) -> bool:

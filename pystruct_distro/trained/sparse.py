@@ -1,7 +1,7 @@
 """A trained classifier whose weights and label vectors are sparse."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ..core import sparse
 from ..core.rows import Rows
 from ..core.types import Array, Matrix
-from ..inference.sparse import SparseWeights
+from ..inference.sparse import SparseWeights, best_labels
 from .classifier import TrainedClassifier
 
 #: The most labels whose vectors are ever made an m x m array.
@@ -21,6 +21,7 @@ class SparseClassifier(TrainedClassifier):
     """Predicts as its base class does. Every table that it gives out is a sparse matrix."""
 
     weights: SparseWeights  # type: ignore[assignment]
+    batch_state: dict[str, Array] = field(default_factory=dict)  # type: ignore[assignment]
 
     @property
     def n_features(self) -> int:
@@ -64,6 +65,8 @@ class SparseClassifier(TrainedClassifier):
     @property
     def _decision_bias(self) -> Array | float:
         return 0.0 if self.decision.bias is None else self.decision.bias
+
+    _best_columns = staticmethod(best_labels)
 
     def _chunks_of_scores(self, rows: Rows) -> Iterator[Array]:
         for chunk in self.weights.chunks(rows):

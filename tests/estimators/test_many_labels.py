@@ -271,7 +271,7 @@ def test_the_command_line_goes_from_a_vocabulary_to_suggestions(tmp_path, monkey
     (tmp_path / "names.tsv").write_text("\n".join(["label\tname\tparent", *rows]))
     samples = [json.dumps({"text": x, "label": y}) for x, y in zip(*singles(900, 0), strict=True)]
     (tmp_path / "train.jsonl").write_text("\n".join(samples))
-    assert main("train train.jsonl --label-names names.tsv -o model.npz".split()) == 0
+    assert main(["train", "train.jsonl", "--label-names", "names.tsv", "-o", "model.npz"]) == 0
     model = load("model.npz")
     assert model.classes_.tolist() == LABELS and model.label_parents["c007"] == "family1"
     capsys.readouterr()

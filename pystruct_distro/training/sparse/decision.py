@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.types import Array
-from ...inference.sparse import SparseWeights, log_sum_exp
+from ...inference.sparse import SparseWeights, best_labels, log_sum_exp
 from ...trained.decision import Decision
 from ..calibration import best_f1, calibrated
 from ..data.samples import Samples
@@ -92,8 +92,7 @@ def _lists(model: SparseWeights, held: HeldSamples) -> Iterator[_Lists]:
         every = model.scores(chunk)
         flags = held.Y[start : start + len(every)].toarray() != 0
         samples, start = np.arange(len(every))[:, None], start + len(every)
-        best = np.argpartition(every, -k, axis=1)[:, -k:]
-        best = best[samples, np.argsort(-every[samples, best], axis=1)]
+        best = best_labels(every, k)
         scores, truth = every[samples, best].astype(float), flags[samples, best]
         rest = -np.expm1(log_sum_exp(scores) - log_sum_exp(every)).ravel()
         yield _Lists(scores, truth, flags.sum(axis=1) - truth.sum(axis=1), rest)

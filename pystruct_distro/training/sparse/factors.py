@@ -14,7 +14,15 @@ from scipy.special import expit
 from ...core.corpus import runs
 from ...core.rows import Rows
 from ...core.types import Array, Matrix
-from ...inference.sparse import EVIDENCE, Evidence, Factors, SparseWeights, log_sum_exp, rivals
+from ...inference.sparse import (
+    EVIDENCE,
+    Evidence,
+    Factors,
+    SparseWeights,
+    best_labels,
+    log_sum_exp,
+    rivals,
+)
 from .relatives import Relatives
 
 #: A held-out sample is judged on this many of its best labels, for each that samples truly have,
@@ -38,15 +46,17 @@ _EVIDENCE = {
     "whole_name": _Belief(0.5, 2.0),
     "prototype": _Belief(8.0, 8.0, 0.0),
 }
-_COUNT = _Belief(0.2, 1.0)
+_COMMONNESS = _Belief(0.2, 1.0)
 _UNSEEN = _Belief(-0.5, 1.5, -3.0)  # the floor lets a text that spells out a name find its label
 #: In the order of `Factors.flat`, but for the rivalry.
-_FACTORS = [*(_EVIDENCE[kind] for kind in 2 * EVIDENCE), _COUNT, _UNSEEN]
+_FACTORS = [*(_EVIDENCE[kind] for kind in 2 * EVIDENCE), _COMMONNESS, _UNSEEN]
 _RIVALRY = _Belief(1.0, 0.5, 0.0)
 #: In the order of `Relatives`. Like labels always share a little, so that each has nearest labels.
-_SHARES = [_Belief(0.1, 0.3, 0.02), _Belief(0.05, 0.3, 0.0), _Belief(0.05, 0.3, 0.0)]
+_SHARES = [_Belief(0.1, 0.3, 0.005), _Belief(0.05, 0.3, 0.0), _Belief(0.05, 0.3, 0.0)]
 #: The most that one kind of relatives counts for, beside a label's own dimension.
-MOST_SHARE = 0.6
+MOST_SHARE = 0.35
+#: Weights that are trained under shares bear this many times what fixed weights do.
+TRAINED_GAIN = 2.0
 
 
 class HeldSamples(NamedTuple):
@@ -98,10 +108,10 @@ def shortlists(
     labels, terms = [], []
     for chunk in model.chunks(rows):
         evidence = model.evidence(chunk)
-        best = np.argpartition(model.combined(evidence), -k, axis=1)[:, -k:]
+        best = best_labels(model.combined(evidence), k)
         shared = [_over_relatives(evidence["weights"], each, best) for each in relatives or ()]
         terms.append(np.stack([*_terms(model, evidence, best), *shared], -1, dtype=np.float32))
-        labels.append(best.copy())
+        labels.append(best)
     listed = np.concatenate(labels)
     truth = Y[np.arange(len(listed))[:, None], listed].toarray() != 0
     return Shortlists(np.concatenate(terms), truth, weights)
@@ -126,7 +136,7 @@ def learned_shares(folds: Sequence[Shortlists]) -> Array:
     if not sums[linear].any():
         return first_shares()
     worth = (sums[linear] @ flat[linear] + sums[curved] @ flat[curved]) / sums[linear].sum()
-    return np.asarray(np.minimum(flat[len(_FACTORS) :] / worth, MOST_SHARE))
+    return np.asarray(np.minimum(TRAINED_GAIN * flat[len(_FACTORS) :] / worth, MOST_SHARE))
 
 
 def _terms(model: SparseWeights, evidence: Evidence, best: Array) -> list[Array]:

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from pystruct_distro.core.rows import Rows
-from pystruct_distro.inference.sparse import Factors, kernel_rows
+from pystruct_distro.inference.sparse import Factors, best_labels, kernel_rows
 from pystruct_distro.training.sparse import factors, solver
 from pystruct_distro.training.sparse.learning import Batch, Learned
 from pystruct_distro.training.sparse.products import strongest
@@ -106,7 +106,7 @@ def test_scores_follow_their_formula(batch):
     counts = batch.Y[:N].toarray().sum(axis=0)
     assert not (counts.all() or model.one_hot)
 
-    scores = np.where(counts, given.count * np.log(counts.clip(1)), given.unseen)
+    scores = np.where(counts, given.commonness * np.log(counts.clip(1)), given.unseen)
     for values, frequent, rare in zip(evidence, given.frequent, given.rare, strict=True):
         scores = scores + values * (frequent + (rare - frequent) / np.sqrt(1 + counts))
     others = [logsumexp(np.delete(scores, j, axis=1), axis=1) for j in range(M)]
@@ -136,3 +136,12 @@ def test_factors_that_made_the_labels_are_recovered():
     noisy = terms @ true + rng.gumbel(size=terms.shape[:2])
     held = factors.Shortlists(terms, noisy == noisy.max(axis=1, keepdims=True), np.ones(3000))
     assert_allclose(factors.learned_factors([held], False).flat(), [*true, 0], atol=0.2)
+
+
+@pytest.mark.parametrize("k", [1, 5, M])
+def test_the_best_labels_come_in_order_also_where_scores_tie(k):
+    scores = np.random.default_rng(k).integers(-9, 9, (N, M)).astype(np.float32)
+    best = best_labels(scores, k)
+    assert_allclose(np.take_along_axis(scores, best, axis=1), -np.sort(-scores)[:, :k])
+    assert all(len(set(row)) == k for row in best.tolist())
+    assert k > 1 or (best[:, 0] == scores.argmax(axis=1)).all()
