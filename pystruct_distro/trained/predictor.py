@@ -2,6 +2,9 @@
 
 import gc
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 
@@ -28,12 +31,22 @@ def load_predictor(path: str | os.PathLike[str] | BinaryIO) -> Any:
     OSError
         If the file cannot be opened.
     """
-    # Searching numba's many objects for cycles, while it is imported, would take a sixth longer.
-    was_collecting = gc.isenabled()
+    with _sparing_the_collector():
+        from .model_file import read_model
+    return read_model(path)
+
+
+@contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """Keep Python from searching numba's many new objects for cycles, a sixth of the start."""
+    if "numba" in sys.modules or not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
-        from .model_file import read_model
+        yield
     finally:
-        if was_collecting:
-            gc.enable()
-    return read_model(path)
+        if not gc.get_freeze_count():  # This moves them to the oldest generation, unsearched.
+            gc.freeze()
+            gc.unfreeze()
+        gc.enable()

@@ -89,7 +89,9 @@ class Encoder:
     def of_record(cls, record: Any) -> "Encoder":
         """Return the settings in a model file's record of an encoder."""
         match record:
-            case {"name": str(name), "revision": str(revision), "runtime": "onnx" | "torch"}:
+            case {"name": str(name), "revision": str(revision), "runtime": str(runtime)} if (
+                runtime in RUNTIMES
+            ):
                 keys = "parts", "precision", "runtime", "file"
                 return cls(name, revision, **{key: record.get(key) for key in keys})
         raise ValueError(f"its record of the encoder is incomplete: {record!r:.60}")
