@@ -23,7 +23,9 @@ from .trained.decision import Decision
 from .trained.model import Trained
 from .training.data.prepare import prepare
 from .training.data.sentences import Sentences
+from .training.facts import Facts
 from .training.fit import fit
+from .training.plan import choose
 
 try:  # eli5 and other tools recognise a CRF by its class, so ours descends from theirs.
     from sklearn_crfsuite import CRF as Base  # noqa: N811
@@ -132,11 +134,13 @@ class CRF(Base):
         data = prepare(X, y, options := DistroTagger.checked_options(**settings))
         assert isinstance(data, Sentences)
         data = _without_rare_features(data, _number(given, "min_freq", 0.0))
-        options = replace(options, entity_margin=_ENTITY_MARGIN if data.has_spans else 1.0)
+        plan = choose(Facts.of(data, options), options)
+        if data.has_spans and plan.loss == "hinge":
+            plan = plan.changed("for the perceptron's recall", entity_margin=_ENTITY_MARGIN)
         with warnings.catch_warnings():
             if "max_iterations" in given:  # it is the usual way to stop CRFsuite
                 warnings.simplefilter("ignore", ConvergenceWarning)
-            trained = fit(data, options)
+            trained = fit(data, options, plan=plan)
         self.estimator_ = DistroTagger.from_trained(trained).set_params(**settings)
         self._classes = list(dict.fromkeys(tag for tag in chain(*y) if tag in data.labels))
         if self.verbose and X_dev is not None:

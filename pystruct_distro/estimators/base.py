@@ -193,6 +193,8 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         return self._trained
 
     def _has_probabilities(self) -> bool:
+        if self.calibrate:  # a model from an earlier release has none, and says to refit
+            return True
         if self.__sklearn_is_fitted__():
             return self._trained.decision.temperature is not None
         return (self.loss if self.learner is None else loss_of(self.learner)) == "log"

@@ -268,10 +268,6 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
             tags.estimator_type = None
         return tags
 
-    def _has_probabilities(self) -> bool:
-        """A model from an earlier release counts too, so that its error can say to refit."""
-        return bool(self.calibrate) or super()._has_probabilities()
-
     def _rows(self, X: Any, reset: bool = False) -> Matrix | list[str]:
         """Check the columns of numbers against the model's. The rest is left to the featuriser."""
         has_featuriser = not reset and self.__sklearn_is_fitted__() and self.trained_.featuriser

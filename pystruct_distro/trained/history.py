@@ -29,6 +29,8 @@ class Plan:
         Whether columns in very different units are put on one footing.
     calibrate : bool
         Whether held-out samples set the probabilities and thresholds.
+    entity_margin : float
+        For span tags under the hinge: a factor on the margin of all but ``"O"``, for more recall.
     runtime : {"onnx", "torch"} or None
         What runs the encoder, if there is one.
     reasons : mapping of str to str
@@ -44,6 +46,7 @@ class Plan:
     use_names: bool = True
     scale: bool
     calibrate: bool
+    entity_margin: float = 1.0
     runtime: str | None = None
     reasons: Mapping[str, str] = field(compare=False, repr=False)
 

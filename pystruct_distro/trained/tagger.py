@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, pairwise, product
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..checks import SampleError, check_count, is_flag, is_sequence, require
+from ..checks import SampleError, check_count, check_probability, is_flag, is_sequence, require
 from ..core.contraction import expand
 from ..core.corpus import Corpus, chain_corpus, run_of
 from ..core.types import Array
@@ -331,7 +330,7 @@ class TrainedTagger(Trained):
         return np.where(numbers < len(self.labels), numbers, -1)
 
     def _spans(self, batch: Batch, allowed: Any = None, forbidden: Any = None) -> list[list[Span]]:
-        reader = self._span_reader
+        reader = self.span_reader
         tags = joined_labels(self._best(batch, allowed, forbidden))
         return batch.spans(reader.read(self.labels.encode(tags), batch.offsets), reader.kinds)
 
@@ -340,10 +339,8 @@ class TrainedTagger(Trained):
         require(is_flag(confidence), "confidence", confidence, "True or False")
         if min_confidence is None and not confidence:
             return self._spans(batch)
-        least = 0 if min_confidence is None else min_confidence
-        is_number = isinstance(least, Real) and not is_flag(least)
-        require(is_number and 0 <= least <= 1, "min_confidence", least, "a number from 0 to 1")
-        reader = self._span_reader
+        least = 0 if min_confidence is None else check_probability(min_confidence, "min_confidence")
+        reader = self.span_reader
 
         def run(lattice: Lattice, best: Array) -> list[tuple[Array, Array]]:
             spans = reader.read(best, lattice.offsets)
@@ -357,7 +354,8 @@ class TrainedTagger(Trained):
         return batch.spans(kept, reader.kinds, chances[is_kept] if confidence else None)
 
     @cached_property
-    def _span_reader(self) -> SpanReader:
+    def span_reader(self) -> SpanReader:
+        """What finds the spans in its labels' numbers."""
         names, titles = self.labels.names, self.labels.titles
         if not self.has_spans:
             raise ValueError(f"spans need tags such as B-PER, but the labels are {titles!r:.60}")
@@ -439,7 +437,7 @@ class TrainedTagger(Trained):
         temperature = decision.required_temperature()
         shifts = np.zeros(len(self.labels))
         if self.has_spans:
-            shifts += decision.shift * self._span_reader.outside
+            shifts += decision.shift * self.span_reader.outside
         if decision.bias is not None:  # it buys recall, and would skew the odds
             shifts -= decision.bias / temperature
 

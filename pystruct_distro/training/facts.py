@@ -38,8 +38,6 @@ class Facts:
         The mean sample weight, but at most 1.
     nodes_per_sample : float
         How many tokens a sentence or a text has on average.
-    features_per_node : float
-        How many sparse features a node has on average.
     row_length, scaled_row_length : float
         The length of a classifier's typical row, before and after its columns are scaled.
     has_spans, has_nested_spans : bool
@@ -75,7 +73,6 @@ class Facts:
     median_count: float
     weight_unit: float = 1.0
     nodes_per_sample: float = 1.0
-    features_per_node: float = 0.0
     row_length: float = 1.0
     scaled_row_length: float = 1.0
     has_spans: bool = False
@@ -111,7 +108,6 @@ class Facts:
             median_count=float(np.median(data.counts)),
             weight_unit=unit,
             nodes_per_sample=X.shape[0] / max(len(data.targets), 1),
-            features_per_node=len(X.values) / max(X.shape[0], 1),
             row_length=data.plain_scaling.length if data.plain_scaling else 1.0,
             scaled_row_length=data.column_scaling.length if data.column_scaling else 1.0,
             has_spans=data.has_spans,

@@ -7,25 +7,31 @@ from ..trained.classifier import TrainedClassifier
 from ..trained.history import Plan
 from ..trained.model import Trained
 from ..trained.sparse import SparseClassifier
+from ..trained.tagger import TrainedTagger
 from .calibration import decide
 from .data.dataset import Dataset, ScoringSet
 from .data.samples import Samples
 from .data.sentences import Sentences
 from .facts import Facts
-from .held_out import HeldOut
+from .held_out import HeldOut, HeldOutSentences
 from .online import state_after_fit
 from .options import Options
 from .plan import choose
-from .recall import fit_for_span_f1
+from .recall import bias_from_folds, fit_for_span_f1
 from .selection import select
 from .solve import solve
 from .solvers.rounds import note_interrupt
 from .sparse.fit import fit_sparse
+from .tagger_calibration import calibrated
 from .unseen_labels import matching_names
 
 
 def fit(
-    data: Dataset, options: Options, dev: ScoringSet | None = None, previous: Trained | None = None
+    data: Dataset,
+    options: Options,
+    dev: ScoringSet | None = None,
+    previous: Trained | None = None,
+    plan: Plan | None = None,
 ) -> Trained:
     """Plan a fit, and carry it out. Ctrl-C ends it with the best model so far.
 
@@ -39,6 +45,8 @@ def fit(
         precision against recall.
     previous : Trained, optional
         The model whose label vectors to go on from, as `prepare` was given it.
+    plan : Plan, optional
+        In place of the one that `choose` gives.
 
     Returns
     -------
@@ -46,23 +54,46 @@ def fit(
     """
     options = options.seeded()
     facts = replace(Facts.of(data, options), is_resumed=previous is not None)
-    plan = choose(facts, options)
+    plan = plan or choose(facts, options)
     if isinstance(data, Samples) and plan.weights == "sparse":
         return _fit_sparse(data, options, plan, dev)
     if isinstance(previous, SparseClassifier):
         previous = None  # dense vectors cannot go on from its sparse ones
     if isinstance(data, Samples):
         return _fit_classifier(data, facts, options, plan, dev, previous)
-    if isinstance(data, Sentences) and data.has_spans and dev is not None:
-        trained = fit_for_span_f1(data, options, plan, dev, previous)
-    else:
-        trained = solve(data, options, plan, dev and partial(dev_score, data, dev), previous)
+    assert isinstance(data, Sentences)
+    trained = _fit_tagger(data, options, plan, dev, previous)
     return replace(trained, batch_state=state_after_fit(data.scaled(plan.scale)))
 
 
 def dev_score(data: Dataset, dev: ScoringSet, trained: Trained) -> float:
     """Score a model of ``data`` on a dev set."""
     return data.match(trained, dev).score(data.metric).value
+
+
+def _fit_tagger(
+    data: Sentences, options: Options, plan: Plan, dev: ScoringSet | None, previous: Trained | None
+) -> Trained:
+    """Train first and calibrate after, so that Ctrl-C never leaves only a fold's model."""
+    if data.has_spans and dev is not None:
+        trained = fit_for_span_f1(data, options, plan, dev, previous)
+    else:
+        trained = solve(data, options, plan, dev and partial(dev_score, data, dev), previous)
+    assert isinstance(trained, TrainedTagger) and trained.history.plan is not None
+    if trained.history.interrupted or not plan.calibrate:
+        return trained
+    held_out = HeldOutSentences(data, options)
+    try:
+        plan = replace(plan, entity_margin=trained.history.plan.entity_margin)
+        held = held_out.tagged(trained, plan, dev)
+        # A dev set has set the recall already, and class weights are the user's own choice of it.
+        if held and held_out.has_whole_folds and dev is None and options.class_weight is None:
+            decision = replace(trained.decision, bias=bias_from_folds(data, held))
+            trained = replace(trained, decision=decision)
+        return replace(trained, decision=calibrated(trained, held))
+    except KeyboardInterrupt:
+        note_interrupt(trained.history)
+        return trained
 
 
 def _fit_sparse(data: Samples, options: Options, plan: Plan, dev: ScoringSet | None) -> Trained:

@@ -5,16 +5,22 @@ dealt into folds, and each fold is scored by a quick model of the other samples.
 among the plan's candidates, and then calibrate the one that is chosen.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.types import Array
+from ..inference.lattice import Lattice
+from ..labels.spans import SpanReader
+from ..labels.targets import GAP, Targets
 from ..trained.classifier import TrainedClassifier
 from ..trained.history import Plan
-from .data.dataset import ScoringSet
+from ..trained.model import Trained
+from .data.dataset import Dataset, ScoringSet
 from .data.samples import Samples
+from .data.sentences import Sentences, sentences_of
 from .options import Options
 from .solve import solve
 from .unseen_labels import matching_names
@@ -35,6 +41,17 @@ MOST_TRAINED = 20_000
 ROUGH_GAP = 0.15
 #: The most rounds that a fold's label vectors get. Later ones change its scores little.
 MOST_ROUNDS = 2
+#: A tagger's temperature from this many spans, or else tokens, is within a tenth of the best.
+ENOUGH_SPANS = 1000
+ENOUGH_TOKENS = 4000
+#: No more scores than this, a token's for each label, are kept of one set of sentences.
+MOST_SCORES = 1_500_000
+#: A tagger's fold is trained on this share of the tokens, which adds a fifth to the time of a fit,
+TRAINED_SHARE_OF_TOKENS = 1 / 8
+#: but on at least this many.
+LEAST_TOKENS = 4000
+#: Up to so many tokens, a tagger of spans gets whole folds, since those also set its recall.
+FEW_TOKENS = 100_000
 
 
 class Fold(NamedTuple):
@@ -70,6 +87,24 @@ class Scores(NamedTuple):
         """Leave out some columns."""
         scores, truth = (np.delete(table, labels, axis=1) for table in (self.scores, self.truth))
         return self._replace(scores=scores, truth=truth)
+
+
+class Tagged(NamedTuple):
+    """How n sentences scored under a tagger that was not trained on them.
+
+    Attributes
+    ----------
+    lattice : Lattice
+    samples : ScoringSet
+    weights : ndarray of shape (n,)
+    share : float
+        Of the training set's tokens, those that this tagger was trained on.
+    """
+
+    lattice: Lattice
+    samples: ScoringSet
+    weights: Array
+    share: float
 
 
 def make_folds(
@@ -111,6 +146,12 @@ def make_folds(
     ]
 
 
+def _fold_model(part: Dataset, options: Options, plan: Plan, **solving: Any) -> Trained:
+    """Train a fold's model by our own solver, in silence and in few rounds."""
+    quick = replace(plan, n_rounds=min(plan.n_rounds, MOST_ROUNDS))
+    return solve(part, replace(options, verbose=0, backend=None), quick, **solving)
+
+
 class HeldOut:
     """The folds of a classifier's training set, and their scores under each plan that is tried.
 
@@ -123,7 +164,7 @@ class HeldOut:
 
     def __init__(self, data: Samples, options: Options) -> None:
         self._data = data
-        self._options = replace(options, verbose=0, backend=None)
+        self._options = options
         self._folds = make_folds(data.strata, options.seed)
         self._parts: dict[int, tuple[Samples, ScoringSet, Array, Array]] = {}
         self._scores: dict[tuple[Plan, int], Scores] = {}
@@ -148,8 +189,7 @@ class HeldOut:
             self._parts[k] = self._split(self._folds[k])
         part, held, weights, known_shares = self._parts[k]
         part = part if plan.use_names else part.without_names()
-        quick = replace(plan, n_rounds=min(plan.n_rounds, MOST_ROUNDS))
-        model = solve(part, self._options, quick, tol=ROUGH_GAP)
+        model = _fold_model(part, self._options, plan, tol=ROUGH_GAP)
         assert isinstance(model, TrainedClassifier)
         self.first_model = self.first_model or model
         if model.history.interrupted:
@@ -166,3 +206,77 @@ class HeldOut:
         if (by_label := data.class_weights(self._options.class_weight)) is not None:
             weights = weights * by_label[held.gold.numbers]
         return part, held, weights, known_shares
+
+
+class HeldOutSentences:
+    """The folds of a tagger's training set. Copies of a sentence count as one, and a heavier one.
+
+    Attributes
+    ----------
+    has_whole_folds : bool
+        Whether each fold's model is trained on all the other sentences, and not on a part.
+    """
+
+    def __init__(self, data: Sentences, options: Options) -> None:
+        self._data, self._options = data, options
+        self.has_whole_folds = data.has_spans and len(data.Y) <= FEW_TOKENS
+        #: The spans or tokens that are yet to be scored.
+        self._wanted = ENOUGH_SPANS if data.has_spans else ENOUGH_TOKENS
+
+    def tagged(self, trained: Trained, plan: Plan, dev: ScoringSet | None) -> list[Tagged]:
+        """Score a dev set under the model that was ``trained``, and then folds, as needed."""
+        found = []
+        # A dev set has lemmas where the model has edits.
+        if dev is not None and self._data.edits is None:
+            n = len(dev.gold)
+            shuffled = np.random.default_rng(self._options.seed).permutation(n)
+            found.append(self._scored(trained, dev, shuffled, np.ones(n), 1.0))
+        folds = self._fold_results(plan)
+        while self._wanted > 0 and (fold := next(folds, None)):
+            found.append(fold)
+        return found
+
+    def _fold_results(self, plan: Plan) -> Iterator[Tagged]:
+        data, targets = self._data, self._data.targets
+        sentences, weights = data.distinct()
+        lengths = np.diff(targets.offsets)[sentences]
+        n_tokens = lengths.sum()
+        n_trained = max(TRAINED_SHARE_OF_TOKENS * n_tokens, LEAST_TOKENS)
+        for trained_on, held_out in make_folds(np.zeros_like(sentences), self._options.seed):
+            if not self.has_whole_folds:
+                trained_on = trained_on[: _n_to_reach(lengths[trained_on], n_trained)]
+            part = data.part(sentences[trained_on], weights[trained_on])
+            # The methods for small and for large sets give scores of unlike sizes.
+            model = _fold_model(part, self._options, plan, share=len(part.Y) / len(data.Y))
+            if model.history.interrupted:
+                raise KeyboardInterrupt
+            samples, share = ScoringSet(data.features, targets), len(part.Y) / n_tokens
+            yield self._scored(model, samples, sentences[held_out], weights[held_out], share)
+
+    def _scored(
+        self, model: Trained, samples: ScoringSet, sentences: Array, weights: Array, share: float
+    ) -> Tagged:
+        """Score as many of some sentences as are wanted, from the first on."""
+        gold = samples.gold.take(sentences)
+        sizes, lengths = self._n_answers(gold), np.diff(gold.offsets)
+        most_tokens = MOST_SCORES / len(self._data.labels)
+        n = min(_n_to_reach(sizes, self._wanted), _n_to_reach(lengths, most_tokens))
+        is_large = len(self._data.Y) > 2 * LEAST_TOKENS and not self.has_whole_folds
+        is_last = n < len(sentences) or (is_large and share < 1)  # a large set affords one fold
+        self._wanted = 0 if is_last else self._wanted - sizes.sum()
+        held = sentences_of(samples, sentences[:n])
+        lattice = self._data.lattice(model, held)
+        return Tagged(lattice, held, weights[:n] / weights[:n].mean(), share)
+
+    def _n_answers(self, gold: Targets) -> Array:
+        """Count each sentence's spans, or else its labels."""
+        is_answer = gold.numbers != GAP
+        if self._data.has_spans:
+            firsts = SpanReader(gold.labels.titles).read(gold.numbers, gold.offsets).first
+            is_answer &= np.isin(np.arange(len(is_answer)), firsts)
+        return gold.per_sample(is_answer)
+
+
+def _n_to_reach(sizes: Array, total: float) -> int:
+    """Return how many of the first sizes add up to a total; all of them, if they fall short."""
+    return min(int(np.searchsorted(np.cumsum(sizes), total)) + 1, len(sizes))

@@ -32,8 +32,6 @@ class Options:
     Attributes
     ----------
     task : {"tagger", "classifier"}
-    entity_margin : float, default=1.0
-        For span tags under the hinge: a factor on the margin of all but ``"O"``, for more recall.
     backend : Backend, optional
         What makes the solver, in place of our own for the loss.
 
@@ -62,7 +60,6 @@ class Options:
     tokenizer: Splitter | None = None
     order: int = 1
     bio: bool | str = "auto"
-    entity_margin: float = 1.0
     backend: Backend | None = None
     n_jobs: int | None = None
     verbose: int = 0

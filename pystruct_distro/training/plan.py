@@ -82,8 +82,10 @@ def candidates(facts: Facts, options: Options, plan: Plan) -> list[dict[str, Any
 
 
 def _dense_choices(facts: Facts, options: Options) -> dict[str, Choice]:
-    choices = {"loss": _loss(facts, options), "label_vectors": _start(facts, options)}
-    loss, start = choices["loss"][0], choices["label_vectors"][0]
+    choices = {"loss": _loss(facts, options)}
+    loss = choices["loss"][0]
+    choices["label_vectors"] = _start(facts, options, loss)
+    start = choices["label_vectors"][0]
     choices["rank"] = _rank(facts, options, start)
     choices["n_rounds"] = _n_rounds(facts, options, start)
     choices["scale"] = _scale(facts, options)
@@ -171,15 +173,14 @@ def _loss(facts: Facts, options: Options) -> Choice:
     return "hinge", "many labels, of which it does not force related ones far apart"
 
 
-def _start(facts: Facts, options: Options) -> Choice:
+def _start(facts: Facts, options: Options, loss: str) -> Choice:
     if is_word(options.label_vectors, *STARTS):
         return options.label_vectors, _GIVEN
     if not is_word(options.label_vectors, "auto"):
         return "given", "your own vectors"
-    if facts.has_spans and facts.shares_attributes:
-        is_paired = facts.has_few_attributes and not options.limits_rank
-        return "pairs" if is_paired else "attributes", "span tags share their roles and types"
-    if not options.limits_rank and options.sep == "auto":
+    tags_share = facts.has_spans and facts.shares_attributes
+    # Under the log loss, one-hot span tags take ten times as long to train.
+    if not options.limits_rank and options.sep == "auto" and not (tags_share and loss == "log"):
         if facts.kind == "label sets":
             return "one-hot", "with several labels a sample, sharing lowers the recall of each"
         if not facts.has_unseen_labels and facts.n_labels <= FEW_LABELS:
@@ -187,6 +188,9 @@ def _start(facts: Facts, options: Options) -> Choice:
         are_learned = facts.median_count >= PLENTY and not facts.has_few_features
         if not facts.has_unseen_labels and are_learned:
             return "one-hot", f"most labels have {PLENTY} examples, and gain nothing by sharing"
+    if tags_share:
+        start = "attributes" if options.limits_rank else "pairs"
+        return start, "span tags share their roles and types"
     if facts.has_few_attributes and facts.names_agree:
         start = "attributes" if options.limits_rank else "pairs"
         return start, "the names are made of few parts, which agree with the examples"
@@ -241,9 +245,9 @@ def _scale(facts: Facts, options: Options) -> Choice:
 def _calibrate(facts: Facts, options: Options) -> Choice:
     if not options.calibrate:
         return False, _GIVEN
-    if facts.kind == "chains" or facts.is_batch:
-        return False, "only a classifier's fit holds samples out"
-    if options.backend is not None and not options.backend.takes_weights:
+    if facts.is_batch:
+        return False, "one batch is too little to hold samples out of"
+    if facts.kind != "chains" and options.backend and not options.backend.takes_weights:
         return False, "this learner is too slow to run on folds"
     return True, "held-out samples set the probabilities and thresholds"
 
@@ -272,29 +276,18 @@ def _classifier_C(facts: Facts, loss: str, scale: bool) -> Choice:
 
 
 def _tagger_C(facts: Facts, loss: str, start: str, has_encoder: bool) -> Choice:
-    overlaps = start in ("likeness", "attributes", "pairs")
+    if loss == "log" and has_encoder:
+        return 0.03 if facts.has_spans else 1.0, "an encoder's features overfit soon"
     if loss == "log":
-        C = _calibrated_C(facts, overlaps)
-        if has_encoder:
-            return min(C, 0.03 if facts.has_spans else 1.0), "an encoder's features overfit soon"
-        return C, "it keeps the probabilities true, for this many tokens and features"
+        return 2.0, "under the log loss, accuracy is flat around it"
     if has_encoder:
         return 0.01 if facts.has_spans else 0.04, "an encoder's features overfit soon"
     if facts.reads_tags and facts.has_nested_spans and facts.nodes_per_sample >= LONG_TEXT:
         return 0.03, "long texts with nested spans overfit soon"
+    if facts.reads_tags and facts.has_spans and start == "pairs":
+        return 0.1, "vectors that overlap need larger weights for the same margin"
     if facts.reads_tags:
         return 0.07, "it suits the default features"
-    if overlaps:
+    if start in ("likeness", "attributes", "pairs"):
         return 0.2, "vectors that overlap need larger weights for the same margin"
     return 0.1, "it suits a few features a token"
-
-
-def _calibrated_C(facts: Facts, overlaps: bool) -> float:
-    """Return a tagger's ``C`` for the log loss. Accuracy is flat in it, so calibration decides.
-
-    Few tokens make a model too unsure, unless its labels share weights. More features a token than
-    the basic 16 make it too sure.
-    """
-    scarcity = np.clip(2e5 / max(facts.n_nodes, 1), 1, 200)
-    C = 4.0 if overlaps else 1.4 * np.cbrt(scarcity)
-    return round(float(C * 16 / np.clip(facts.features_per_node, 16, 32)), 1)

@@ -34,6 +34,7 @@ def solve(
     previous: Trained | None = None,
     stop: Event | None = None,
     tol: float | None = None,
+    share: float = 1.0,
 ) -> Trained:
     """Learn the weights and the label vectors. Ctrl-C ends it with the best model so far.
 
@@ -51,6 +52,8 @@ def solve(
         Another thread sets it to make the fit raise.
     tol : float, optional
         The relative gap at which our solvers stop, in place of their own.
+    share : float, default=1
+        For a part of a training set: its share. It is then solved by the method of the whole.
     """
     data = data.scaled(plan.scale)
     start = first_vectors(data, options, plan, previous)
@@ -63,14 +66,17 @@ def solve(
         history.plan = replace(plan, rank=len(A))
         return data.trained(data.unscaled(weights.single()), plan.loss, history)
 
+    settings = SolverOptions(
+        plan.C, plan.loss, options.l1, tol, None, options.n_jobs, options.seed, share
+    )
     if problem.allowed and plan.loss == "hinge":
         part = labelled_part(problem)
         for _ in range(n_completions(problem.allowed)):
-            weights, history = run(_solver(part, A, options, plan, None, tol))
+            weights, history = run(_solver(part, A, options, settings, None))
             if history.interrupted:
                 return model(weights, history)
             part = problem = problem.completed(weights)
-    solver = _solver(problem, A, options, plan, previous and previous.saved, tol)
+    solver = _solver(problem, A, options, settings, previous and previous.saved)
     score = None if judge is None else lambda weights: judge(model(weights, History()))
     weights, history = run(solver, judge=score)
     if plan.n_rounds and not np.array_equal(weights.A, A):
@@ -108,24 +114,21 @@ def first_vectors(data: Dataset, options: Options, plan: Plan, previous: Trained
 
 
 def _problem(data: Dataset, costs: Array | None, options: Options, plan: Plan) -> Problem:
-    if options.entity_margin != 1:
-        margins = [[1.0 if title == "O" else options.entity_margin] for title in data.labels.titles]
+    if plan.entity_margin != 1:
+        margins = [[1.0 if title == "O" else plan.entity_margin] for title in data.labels.titles]
         costs = np.array(margins) * (1 - np.eye(len(margins)) if costs is None else costs)
     repeats = plan.loss == "hinge" and (options.backend is None or options.backend.takes_weights)
     return data.problem(costs, data.class_weights(options.class_weight), repeats)
 
 
 def _solver(
-    problem: Problem, A: Array, options: Options, plan: Plan, saved: object, tol: float | None
+    problem: Problem, A: Array, options: Options, settings: SolverOptions, saved: object
 ) -> Solver:
     if options.backend is not None:
         if problem.allowed and not options.backend.takes_weights:
             raise ValueError("tokens without a label need one of our learners, or OneSlackSSVM")
-        return options.backend(problem, A, plan.C, options.seed, saved)
-    settings = SolverOptions(
-        plan.C, plan.loss, options.l1, tol, n_jobs=options.n_jobs, random_state=options.seed
-    )
+        return options.backend(problem, A, settings.C, options.seed, saved)
     if SquaredHingeSolver.suits(problem, A, settings):
         return SquaredHingeSolver(problem, A, settings)
-    solver = DualSolver if plan.loss == "hinge" else PrimalSolver
+    solver = DualSolver if settings.loss == "hinge" else PrimalSolver
     return solver(problem, A, settings, saved)

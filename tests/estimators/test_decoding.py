@@ -33,7 +33,8 @@ def enumerate_scores(tagger, x):
 @pytest.mark.parametrize("allowed", [None, [None, {"O", "B-X"}, None, "O"]])
 def test_against_enumeration(chains, order, bio, forbidden, allowed):
     X, y = chains
-    tagger = DistroTagger(order=order, bio=bio).fit(X, [[NAMES[i] for i in row] for row in y])
+    tagger = DistroTagger(order=order, bio=bio, calibrate=False)
+    tagger.fit(X, [[NAMES[i] for i in row] for row in y])
     constraints = {"allowed": allowed and [allowed], "forbidden": forbidden}
     for x in np.random.default_rng(0).normal(size=(4, 4, 5)):
         scores = {

@@ -1,8 +1,11 @@
 """The estimators' probabilities, against enumeration and logistic regression."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pystruct.learners import OneSlackSSVM
+from scipy.special import softmax
 from seqeval.metrics.sequence_labeling import get_entities
 from sklearn.linear_model import LogisticRegression
 
@@ -10,11 +13,15 @@ from pystruct_distro import DistroClassifier, DistroTagger, LikelihoodLearner, l
 
 
 @pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("loss", ["hinge", "log"])
 @pytest.mark.parametrize("allowed", [None, [[None, {"O", "B-LOC"}, None]]])
-def test_a_taggers_probabilities_are_those_of_its_scores(spans, order, allowed):
-    tagger, X = DistroTagger(loss="log", order=order).fit(*spans), [["Ada", "Port", "likes"]]
+def test_a_taggers_probabilities_are_those_of_its_scores(spans, order, loss, allowed):
+    tagger, X = DistroTagger(loss=loss, order=order).fit(*spans), [["Ada", "Port", "likes"]]
+    decision = replace(tagger.trained_.decision, bias=None, shift=0.3)
+    tagger = DistroTagger.from_trained(replace(tagger.trained_, decision=decision))
     every, scores = zip(*tagger.predict_k_best(X, 1000, allowed=allowed)[0], strict=True)
-    chances = np.exp(scores) / np.exp(scores).sum()
+    n_outside = np.array([labels.count("O") for labels in every])
+    chances = softmax(np.array(scores) / decision.temperature + decision.shift * n_outside)
     found = tagger.sequence_probability(
         X * len(every), every, allowed=allowed and allowed * len(every)
     )
@@ -43,12 +50,14 @@ def test_a_classifiers_probabilities_are_logistic_regressions(blobs, tmp_path):
     np.testing.assert_allclose(found, peer.predict_proba(X), atol=1e-3)
 
 
-def test_the_hinge_has_none(spans, blobs):
-    names = ("predict_marginals", "sequence_probability", "predict_proba")
-    fitted = DistroTagger().fit(*spans), DistroClassifier(loss="squared_hinge").fit(*blobs)
-    for model in (DistroTagger(), DistroClassifier(), *(m.set_params(loss="log") for m in fitted)):
-        assert not any(hasattr(model, name) for name in names)
-    assert hasattr(DistroClassifier(loss="log"), "predict_proba")
+def test_only_calibrate_false_leaves_a_margin_loss_without_probabilities(spans, blobs):
+    cases = (DistroTagger, spans, "predict_marginals"), (DistroClassifier, blobs, "predict_proba")
+    for make, data, name in cases:
+        assert hasattr(make(), name) and hasattr(make(loss="log", calibrate=False), name)
+        assert not hasattr(make(calibrate=False), name)
+        assert not hasattr(make(calibrate=False).fit(*data).set_params(loss="log"), name)
+    with pytest.raises(ValueError, match="Refit"):
+        DistroTagger(calibrate=False).fit(*spans).predict_spans(["Ada"], confidence=True)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +81,7 @@ def test_bad_settings(spans, settings, message):
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("bio", [False, True])
 def test_a_spans_probability_is_that_of_the_labellings_with_it(spans, order, bio):
-    tagger, words = DistroTagger(loss="log", order=order, bio=bio).fit(*spans), spans[0][0][:4]
+    tagger, words = DistroTagger(order=order, bio=bio).fit(*spans), spans[0][0][:4]
     every = [labels for labels, _ in tagger.predict_k_best([words], 1000)[0]]
     chances = tagger.sequence_probability([words] * len(every), every)
     assert chances.sum() == pytest.approx(1, abs=1e-4)
@@ -85,7 +94,7 @@ def test_a_spans_probability_is_that_of_the_labellings_with_it(spans, order, bio
 
 
 def test_min_confidence_keeps_the_sure_spans_of_texts(spans):
-    tagger = DistroTagger(loss="log").fit(*spans)
+    tagger = DistroTagger().fit(*spans)
     texts = ["", *map(" ".join, spans[0]), " "] * 200  # enough for several chunks and threads
     scored = tagger.predict_spans(texts, confidence=True)
     assert [[span[:3] for span in each] for each in scored] == tagger.predict_spans(texts)
@@ -102,4 +111,4 @@ def test_min_confidence_keeps_the_sure_spans_of_texts(spans):
 @pytest.mark.parametrize("least", [-0.1, 1.5, float("nan"), "0.5", True])
 def test_a_confidence_out_of_range_is_refused(spans, least):
     with pytest.raises(ValueError, match="min_confidence must be a number from 0 to 1"):
-        DistroTagger(loss="log").fit(*spans).predict_spans(["Ada"], min_confidence=least)
+        DistroTagger().fit(*spans).predict_spans(["Ada"], min_confidence=least)

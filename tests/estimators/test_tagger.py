@@ -261,7 +261,7 @@ def test_a_k_that_cannot_be_held_is_refused_unless_few_labellings_exist(spans):
     ("settings", "C"),
     [
         ({}, 0.07),
-        ({"features": "basic"}, 0.2),
+        ({"features": "basic", "label_vectors": "pairs"}, 0.2),
         ({"features": "basic", "label_vectors": "one-hot"}, 0.1),
         ({"C": 3}, 3),
     ],

@@ -1,8 +1,11 @@
-"""A classifier's samples in one form, whatever their order and their container.
+"""Samples in one form, whatever their order and their container.
 
 A solver stops within a tolerance, at a point that depends on the order of the rows. In this form
 neither shuffling them nor repeating one instead of weighting it changes the model.
 """
+
+import zlib
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -49,6 +52,35 @@ def distinct_samples(X: Rows, targets: Targets, weights: Array) -> tuple[Array, 
     keys += _sums(_scrambled(numbers), targets.offsets) if targets.kind == "sets" else numbers
     _, first, group = np.unique(_scrambled(keys), return_index=True, return_inverse=True)
     return first, np.bincount(group, weights)
+
+
+def text_hashes(texts: Iterable[str]) -> Array:
+    """Return a hash of each text that is the same in every process."""
+    return np.fromiter((zlib.crc32(x.encode("utf-8", "surrogatepass")) for x in texts), np.uint64)
+
+
+def feature_hashes(X: Rows, offsets: Array, names: Sequence[str]) -> Array:
+    """Hash each sentence's features. Those with ``names`` count by them, not by their columns."""
+    X = X.astype(np.float32)
+    columns = text_hashes(names) if names else np.arange(X.width)
+    step = max(_BLOCK * X.shape[0] // max(X.nnz, 1), 1)
+    blocks = (X.cut(start, min(start + step, X.shape[0])) for start in range(0, X.shape[0], step))
+    hashes = [_row_hashes(rows._replace(indices=columns[rows.indices])) for rows in blocks]
+    return _sequence_hashes(np.concatenate(hashes), offsets)
+
+
+def distinct_sentences(hashes: Array, targets: Targets, weights: Array) -> tuple[Array, Array]:
+    """Do `distinct_samples` for the sentences with these hashes, if their weight is above zero."""
+    keys = _scrambled(hashes + _sequence_hashes(targets.numbers, targets.offsets))
+    live = np.flatnonzero(weights)
+    _, first, group = np.unique(keys[live], return_index=True, return_inverse=True)
+    return live[first], np.bincount(group, weights[live])
+
+
+def _sequence_hashes(values: Array, offsets: Array) -> Array:
+    positions = np.arange(len(values)) - offsets[:-1].repeat(np.diff(offsets))
+    placed = values.astype(np.uint64) + _scrambled(positions.astype(np.uint64))
+    return _sums(_scrambled(placed), offsets)
 
 
 def _row_hashes(X: Rows) -> Array:

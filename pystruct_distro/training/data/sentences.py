@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...checks import is_word, sample_weights
-from ...core.corpus import Allowed, Corpus, chain_corpus, owner
+from ...core.corpus import Allowed, Corpus, chain_corpus, owner, runs
 from ...core.rows import Rows
 from ...core.structure import Block, Layout, Structure
 from ...core.types import Array
@@ -22,6 +22,7 @@ from ...features.raw.annotated import holds_spans, rereadable
 from ...features.sentences import as_sentences, words_of
 from ...features.tokenizer import Tokenizer
 from ...inference.chain import ChainDecoder, check_second_order
+from ...inference.lattice import Lattice
 from ...labels.edits import Edits
 from ...labels.reading import as_sequences, check_trainable, read_sentences
 from ...labels.spans import (
@@ -36,10 +37,12 @@ from ...labels.spans import (
 from ...labels.targets import GAP, Targets
 from ...trained.decision import Decision
 from ...trained.history import History
+from ...trained.model import Trained
 from ...trained.tagger import TrainedTagger
 from ..limits import check_training_fits
 from ..partial_labels import guessed
 from ..solvers.problem import Problem
+from .canonical import distinct_sentences, feature_hashes, text_hashes
 from .dataset import Dataset, ScoringSet
 from .known import Known
 from .lemmas import edits_for
@@ -59,6 +62,8 @@ class Sentences(Dataset):
         Whether only valid spans are to be decoded.
     edits : Edits or None
         What the labels stand for, if ``y`` held lemmas.
+    word_hashes : ndarray of shape (n_sentences,), or None
+        If the tokens are words, what tells the sentences apart.
     """
 
     kind = "chains"
@@ -67,6 +72,7 @@ class Sentences(Dataset):
     chain_order: int = 1
     bio: bool = False
     edits: Edits | None = None
+    word_hashes: Array | None = None
 
     @cached_property
     def allowed(self) -> Allowed | None:
@@ -155,11 +161,48 @@ class Sentences(Dataset):
         """Set the decoded labels of the samples' tokens against the gold ones."""
         return Match(samples.gold, Targets("sentences", self.labels, found, samples.gold.offsets))
 
+    def lattice(self, trained: Trained, samples: ScoringSet) -> Lattice:
+        """Return a model's scores for some sentences, without the bias of its decision."""
+        decoder = ChainDecoder(trained.weights, self.labels.titles if self.bio else None)
+        corpus = chain_corpus(samples.features, samples.gold.offsets, 0)
+        return Lattice(decoder.unary(corpus, 0, len(corpus)), corpus.offsets, decoder.transitions)
+
+    def distinct(self) -> tuple[Array, Array]:
+        """List the distinct sentences that have labels and weight, and their summed weights.
+
+        Their content decides their order.
+        """
+        targets, hashes = self.targets, self.word_hashes
+        if hashes is None:
+            hashes = feature_hashes(self.features, targets.offsets, self.featuriser.names)
+        weights = np.ones(len(targets)) if self.weights is None else self.weights
+        has_labels = targets.per_sample(targets.numbers != GAP) > 0
+        return distinct_sentences(hashes, targets, weights * has_labels)
+
+    def part(self, sentences: Array, weights: Array) -> "Sentences":
+        """Return some of the sentences, with these weights.
+
+        They keep their features. Those hide a sentence's own labels from it, as
+        `features.templates.lexicon` says, so the sentences that are left out can be scored.
+        """
+        features, targets, *_ = sentences_of(ScoringSet(self.features, self.targets), sentences)
+        # A label whose examples are all left out is not thereby one that has only a name.
+        counts = np.maximum(targets.counts(), self.counts > 0)
+        part = replace(self, features=features, targets=targets, weights=weights, counts=counts)
+        return replace(part, word_hashes=None)
+
     def select(self, columns: Array) -> "Sentences":
         """Return the sentences with only these columns, which rise, of their named features."""
         features = Rows.of(self.features.tocsr()[:, columns])
         featuriser = self.featuriser.select(columns)
         return replace(self, features=features, featuriser=featuriser, column_scaling=None)
+
+
+def sentences_of(samples: ScoringSet, sentences: Array) -> ScoringSet:
+    """Return the features and labels of the sentences with these indices."""
+    offsets = samples.gold.offsets
+    tokens = runs(offsets[sentences], np.diff(offsets)[sentences])
+    return ScoringSet(samples.features.take(tokens), samples.gold.take(sentences))
 
 
 def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
@@ -211,7 +254,12 @@ def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
         chain_order=options.order,
         bio=_decodes_valid_spans(targets, has_spans, known),
         edits=edits,
+        word_hashes=text_hashes(map(_joined, sentences)) if featuriser.kind == "words" else None,
     )
+
+
+def _joined(sentence: Any) -> str:
+    return " ".join(words_of(sentence))
 
 
 def _featuriser(sentences: list[Any], has_spans: bool, known: Known) -> Featuriser:

@@ -34,6 +34,8 @@ class SolverOptions:
     max_iter: int | None = None
     n_jobs: int | None = None
     random_state: Seed = 0
+    #: The problem is this share of a larger one, and is to be solved by that one's method.
+    share: float = 1.0
 
     def __post_init__(self) -> None:
         check_number(self.C, "C")
@@ -52,6 +54,8 @@ class SolverOptions:
 
 def warn_of_gap(options: SolverOptions, gap: float, tol: float) -> None:
     """Warn that a solver ran out of passes, naming ``max_iter`` only if that was given."""
+    if options.share < 1:  # the user never sees this model
+        return
     if options.max_iter is None:
         limit, cure = str(MAX_PASSES), "Lower C"
     else:

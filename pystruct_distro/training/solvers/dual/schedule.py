@@ -81,7 +81,7 @@ class Schedule:
         order = problem.structure.order
         if options.tol is not None:
             return cls(Gaps(options.tol, options.tol))
-        if len(problem.labels) * A.size <= LARGE:
+        if len(problem.labels) * A.size <= options.share * LARGE:
             return cls(GAPS)
         has_costly_triples = order == 2 and not is_identity(A)
         return cls(

@@ -58,7 +58,8 @@ class PrimalSolver(Solver):
         self.tol = TOL if options.tol is None else options.tol
         seed = check_random_state(copy.deepcopy(options.random_state)).randint(2**31 - 1)
         self.random = np.random.default_rng(seed)
-        large = _work(problem, len(A)) > (LARGE if is_identity(A) else LARGE / 10)
+        work = _work(problem, len(A)) / options.share
+        large = work > (LARGE if is_identity(A) else LARGE / 10)
         # Under the squared hinge, a few epochs end far from the minimum.
         self.exact = options.tol is not None or not large or options.loss == "squared_hinge"
         dtype = np.float64 if self.exact else np.float32
