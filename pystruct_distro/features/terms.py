@@ -122,9 +122,10 @@ def _count_run(marked: list[str], reading: Reading, table: Interner, add: bool) 
     longest = len(codes) if len(marked) < 2 else max(map(len, marked))
     stem, pairs = reading.stem or longest, reading.stem is not None
     while True:
-        counts = kernels.count_terms(codes, len(marked), longest, stem, pairs, table.arrays, add)
+        found = kernels.count_terms(codes, len(marked), longest, stem, pairs, table.arrays, add)
         if not (add and table.grow()):
-            return Rows(*counts, None, len(table))
+            indptr, indices, values = found
+            return Rows(indptr, indices, values, None, len(table))
 
 
 def kinds_of(codes: Array, bounds: Array) -> Array:
