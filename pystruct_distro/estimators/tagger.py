@@ -277,7 +277,7 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         """
         X, y = rereadable(X), rereadable(y)
         metric = "span F1" if holds_spans(X, y) else "accuracy"
-        _, match = match_predictions(self, X, y, "sentences")
+        match = match_predictions(self, X, y, "sentences")
         return match.score(metric).weighted(sample_weight, "sentence").value
 
     @_documented

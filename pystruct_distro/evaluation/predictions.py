@@ -33,14 +33,12 @@ def naming(model: Any, spell: Naming = in_nfc) -> Naming:
     return lambda label: tag_of.get(spell(label), spell(label))
 
 
-def match_predictions(
-    model: Any, X: Any, y: Any, kind: TargetKind | None = None
-) -> tuple[Any, Match]:
+def match_predictions(model: Any, X: Any, y: Any, kind: TargetKind | None = None) -> Match:
     """Set the gold labels or spans `y` beside those that a model predicts for the samples `X`."""
     X, y = rereadable(X), rereadable(y)
     if are_texts_with_spans(model, X, y):
-        return X, match_texts(X, y, model.predict_spans(X))[0]
-    return X, match_samples(model, X, y, naming(model), kind)
+        return match_texts(X, y, model.predict_spans(X))[0]
+    return match_samples(model, X, y, naming(model), kind)
 
 
 def are_texts_with_spans(model: Any, X: Any, y: Any) -> bool:

@@ -10,7 +10,8 @@ from ..core.types import Array
 from ..features.sentences import as_sentences, words_of
 from ..trained.tagger import TrainedTagger
 
-#: Added to a text's length, so that the queue is not all texts of a word or two.
+#: Added to a text's length, so that the queue is not all texts of a word or two. On folds of
+#: food's training set 0 and 5 did alike, and 20 a point worse.
 WORDS_TO_OPEN = 5
 _MOST_CELLS = 1 << 22  # Of the marginals that are held at once.
 _NEGLIGIBLE = 1e-6  # An edit that is less likely adds nothing to its lemma.

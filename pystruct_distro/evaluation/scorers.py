@@ -45,7 +45,7 @@ class Scorer:
         self, estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> float:
         """Score a fitted tagger on ``X`` and ``y``, with a weight for each sentence if given."""
-        _, match = match_predictions(estimator, X, y, "sentences")
+        match = match_predictions(estimator, X, y, "sentences")
         return self.metric(match).weighted(sample_weight, "sentence").value
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> "Scorer":

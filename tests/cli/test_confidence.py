@@ -53,7 +53,7 @@ def taggers(tmp_path_factory):
     for tool, record in EXPORTS.items():
         paths[tool] = folder / f"{tool}.npz"
         data = save(folder, jsonl(map(record, texts, spans)), tool)
-        assert main(["train", str(data), "--loss", "log", "-o", str(paths[tool])]) == 0
+        assert main(["train", str(data), "-o", str(paths[tool])]) == 0
     return paths
 
 
@@ -147,14 +147,7 @@ def test_span_scores_stand_where_each_tool_keeps_them(run, taggers, tmp_path):
     assert float(row["prediction_confidence"]) == whole
 
 
-@pytest.fixture(scope="module")
-def upos(data, tmp_path_factory):
-    path = tmp_path_factory.mktemp("upos") / "model.npz"
-    assert main(["train", str(data["conllu"]), "--loss", "log", "-o", str(path)]) == 0
-    return path
-
-
-def test_unsure_spans_and_words_are_left_out(run, taggers, upos):
+def test_unsure_spans_and_words_are_left_out(run, taggers, models):
     text = "Ada King met Zed King ."
     [[sure, unsure]] = load(taggers["doccano"]).predict_spans([text], confidence=True)
     options = "predict", taggers["doccano"], "-", "--min-confidence", (sure[3] + unsure[3]) / 2
@@ -162,8 +155,8 @@ def test_unsure_spans_and_words_are_left_out(run, taggers, upos):
     assert record["label"] == [[0, 8, "PER"]]
     assert run(*options, stdin=text.encode()).out == "Ada/B-PER King/I-PER met/O Zed/O King/O ./O"
 
-    [P] = load(upos).predict_marginals([["the", "cat", "zzz"]])
-    options = "predict", upos, "-", "--min-confidence", P[2].max() + 1e-6
+    [P] = load(models["conllu"]).predict_marginals([["the", "cat", "zzz"]])
+    options = "predict", models["conllu"], "-", "--min-confidence", P[2].max() + 1e-6
     assert run(*options, stdin=b"the cat zzz").out == "the/DET cat/NOUN zzz/_"
 
 
@@ -186,7 +179,7 @@ def test_plain_text_becomes_a_queue_for_the_models_tool(run, taggers, tool, monk
 
 
 @pytest.mark.parametrize("n", [1, 99])
-def test_a_queue_is_a_sound_file_of_the_same_format(run, taggers, upos, tmp_path, n):
+def test_a_queue_is_a_sound_file_of_the_same_format(run, taggers, models, tmp_path, n):
     model, expected = taggers["doccano"], least_sure(taggers["doccano"], n)
 
     def queue(content, name):
@@ -202,7 +195,9 @@ def test_a_queue_is_a_sound_file_of_the_same_format(run, taggers, upos, tmp_path
     assert [row["text"] for row in csv.DictReader(io.StringIO(out, newline=""))] == expected
 
     path = save(tmp_path, cli_samples.conllu(6, seed=1).rstrip())
-    whole, part = (run("predict", upos, path, *x).out for x in ([], ["--least-sure", n]))
+    whole, part = (
+        run("predict", models["conllu"], path, *x).out for x in ([], ["--least-sure", n])
+    )
     assert part.endswith("\n\n") and part.count("sent_id") == min(n, 6)
     assert set(part.strip().split("\n\n")) <= set(whole.split("\n\n"))
 

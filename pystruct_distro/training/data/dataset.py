@@ -14,7 +14,7 @@ from ...core.rows import Rows
 from ...core.structure import Kind
 from ...core.types import Array
 from ...core.weights import Weights
-from ...evaluation.match import Match
+from ...evaluation.match import GoldTexts, Match
 from ...features.featuriser import Featuriser
 from ...labels.names import Labels
 from ...labels.targets import Targets
@@ -33,6 +33,7 @@ class ScoringSet(NamedTuple):
     features: Rows
     gold: Targets
     sentences: Sequence[Any] = ()  # A tagger of lemmas needs the words too.
+    texts: GoldTexts | None = None  # If the sentences are those of raw texts with spans.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

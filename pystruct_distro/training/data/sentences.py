@@ -140,14 +140,15 @@ class Sentences(Dataset):
 
     def like(self, X: Any, y: Any) -> ScoringSet:
         X, y = rereadable(X), rereadable(y)
+        texts = None
         if holds_spans(X, y):
-            X, y = tagged_dev_texts(X, y, (self.featuriser.tokenizer or Tokenizer()).ready())
+            X, y, texts = tagged_dev_texts(X, y, (self.featuriser.tokenizer or Tokenizer()).ready())
         sequences = as_sequences(y)
         sentences, offsets = as_sentences(X)
         gold = read_sentences(sequences, offsets, self.labels).under(self.labels)
         if (gold.numbers == GAP).all():
             raise ValueError("there are no labels to score: no token has a label of its own")
-        return ScoringSet(self.featuriser.transform(sentences, offsets), gold, sentences)
+        return ScoringSet(self.featuriser.transform(sentences, offsets), gold, sentences, texts)
 
     def match(self, trained: TrainedTagger, samples: ScoringSet) -> Match:
         corpus = chain_corpus(samples.features, samples.gold.offsets, 0)
@@ -159,7 +160,8 @@ class Sentences(Dataset):
 
     def match_numbers(self, found: Array, samples: ScoringSet) -> Match:
         """Set the decoded labels of the samples' tokens against the gold ones."""
-        return Match(samples.gold, Targets("sentences", self.labels, found, samples.gold.offsets))
+        tags = Targets("sentences", self.labels, found, samples.gold.offsets)
+        return Match(samples.gold, tags, samples.texts.match(tags) if samples.texts else None)
 
     def lattice(self, trained: Trained, samples: ScoringSet) -> Lattice:
         """Return a model's scores for some sentences, without the bias of its decision."""

@@ -6,7 +6,10 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from ...checks import SampleError
+from ...evaluation.match import GoldTexts, TokenPlaces, placed
 from ...features.raw.annotated import Span, as_spans, tags_of
 from ...features.raw.tokens import for_each_text
 from ...features.tokenizer import Tokenizer
@@ -34,13 +37,19 @@ def tagged_texts(
 
 def tagged_dev_texts(
     X: Any, y: Any, tokenizer: Tokenizer
-) -> tuple[list[list[str]], list[list[str]]]:
-    """Return the words of held-out texts as the trained tagger will find them, and their tags."""
+) -> tuple[list[list[str]], list[list[str]], GoldTexts]:
+    """Return held-out texts' sentences as the trained tagger will find them, tags, and offsets."""
     texts, spans = as_spans(X, y)
     tokens = tokenizer.tokenize(texts)
     tags = for_each_text(tags_of, tokens, spans)
     sentences = tokenizer.find_sentences(texts, tokens)
-    return sentences.split(text.words for text in tokens), sentences.split(tags)
+    places = TokenPlaces(
+        np.arange(len(texts)).repeat([len(text.words) for text in tokens]),
+        np.array([at for text in tokens for at in text.starts], np.int64),
+        np.array([at for text in tokens for at in text.ends], np.int64),
+    )
+    gold = GoldTexts(placed(spans), places, len(texts))
+    return sentences.split(text.words for text in tokens), sentences.split(tags), gold
 
 
 def in_tags(known: Known, y: list[list[str]]) -> Known:
