@@ -1,5 +1,6 @@
 """How far a model's probabilities can be trusted, and what its next best labels are worth."""
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -21,6 +22,8 @@ KS = (1, 3, 5, 10)
 SHARES = (1.0, 0.9, 0.8, 0.7, 0.5, 0.25)
 _N_BINS = 15  # Of equal width, for the calibration error.
 _STEPS = 1000  # A least confidence is a whole number of thousandths, so that it can be typed.
+_MOST_OPERATIONS = 10**9  # On words' marginals: about half a second.
+_ENOUGH_WORDS = 3000  # An accuracy on so many has a standard error under a point.
 
 _NO_SCORES: Scores = {"calibration": None, "by_confidence": None, "at_k": None}
 # For each sample, its best labels with their probabilities.
@@ -45,9 +48,7 @@ def confidence_scores(model: Any, X: Any, rows: Rows | None, match: Match, name:
         return dict(_NO_SCORES)  # Raw texts with a label for each word.
     if trained.has_spans:
         return _NO_SCORES | _of_spans(model, X, match)
-    labelled = match.gold.numbers != GAP
-    probabilities = np.concatenate(word_probabilities(trained, X, trained.predict(X)))
-    return _NO_SCORES | _of_answers("words", probabilities[labelled], match.hits[labelled])
+    return _NO_SCORES | _of_words(trained, list(X), match)
 
 
 def calibration(probabilities: Array, right: Array) -> Scores:
@@ -94,6 +95,17 @@ def _of_answers(what: str, probabilities: Array, right: Array) -> Scores:
         "calibration": {"of": what, **calibration(probabilities, right)},
         "by_confidence": by_confidence(probabilities, right),
     }
+
+
+def _of_words(tagger: TrainedTagger, X: list[Any], match: Match) -> Scores:
+    """Marginals cost far more than labels do, so with many labels take every n-th sentence."""
+    gold = match.gold
+    most_words = max(_MOST_OPERATIONS // len(tagger.labels) ** (tagger.order + 1), _ENOUGH_WORDS)
+    step = math.ceil(len(gold.numbers) / most_words)
+    sentences, taken = X[::step], gold.owners % step == 0
+    probabilities = np.concatenate(word_probabilities(tagger, sentences, tagger.predict(sentences)))
+    labelled = gold.numbers[taken] != GAP
+    return _of_answers("words", probabilities[labelled], match.hits[taken][labelled])
 
 
 def _of_spans(tagger: Any, X: Any, match: Match) -> Scores:

@@ -52,7 +52,7 @@ def _totals(scores: Scores) -> list[str]:
         rows.append(["Hamming loss", percent(scores["hamming_loss"]), ""])
     if calibration := scores["calibration"]:
         sure, right = percent(calibration["probability"]), percent(calibration["accuracy"])
-        note = f"of {calibration['of']}, which are {sure} sure and {right} right"
+        note = f"of {calibration['count']:,} {calibration['of']}, which are {sure} sure and {right} right"
         rows.append(["Calibration error", percent(calibration["error"]), note])
     return table(rows, "<><")
 

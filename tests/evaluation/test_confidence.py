@@ -4,7 +4,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from pystruct_distro import DistroClassifier, DistroTagger, evaluate
-from pystruct_distro.evaluation import probabilities
+from pystruct_distro.evaluation import confidence, probabilities
 
 
 def calibration_error(sure, right):
@@ -82,6 +82,13 @@ def test_spans_are_calibrated_by_span_and_other_tags_by_word(spans, monkeypatch)
     sure = P[tagger.classes_ == found[:, None]]
     error = calibration_error(sure, found == np.concatenate(y))
     assert evaluate(tagger, X, y).scores["calibration"]["error"] == pytest.approx(error)
+
+    monkeypatch.setattr(confidence, "_MOST_OPERATIONS", 0)
+    monkeypatch.setattr(confidence, "_ENOUGH_WORDS", len(found) - 1)
+    assert (
+        evaluate(tagger, X, y).scores["calibration"]
+        == evaluate(tagger, X[::2], y[::2]).scores["calibration"]
+    )
 
 
 def test_a_model_without_a_calibration_goes_without_those_figures(noisy):
