@@ -52,7 +52,8 @@ def _totals(scores: Scores) -> list[str]:
         rows.append(["Hamming loss", percent(scores["hamming_loss"]), ""])
     if calibration := scores["calibration"]:
         sure, right = percent(calibration["probability"]), percent(calibration["accuracy"])
-        note = f"of {calibration['count']:,} {calibration['of']}, which are {sure} sure and {right} right"
+        answers = f"{calibration['count']:,} {calibration['of']}"
+        note = f"of {answers}, which are {sure} sure and {right} right"
         rows.append(["Calibration error", percent(calibration["error"]), note])
     return table(rows, "<><")
 
