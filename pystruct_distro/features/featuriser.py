@@ -16,6 +16,7 @@ from ..core.matrices import stack_features
 from ..core.rows import Rows
 from ..core.types import Array
 from ..labels.names import spelt
+from ..labels.spans import layers_of
 from .dicts import named_features
 from .pretrained.dense import DenseFeatures
 from .sentences import Tokens, as_sentences, count_columns, first_token, kind_of
@@ -287,7 +288,9 @@ class WordFeaturiser(Featuriser):
         if self.reads_tags:
             if Y is None:
                 raise ValueError("these features read the training tags, so they need the labels")
-            tags = [label if isinstance(label, str) else spelt(label) for label in labels]
+            # Of nested spans, the innermost says most about the word itself.
+            innermost = (layers_of(label)[-1] for label in labels)
+            tags = [label if isinstance(label, str) else spelt(label) for label in innermost]
             tagged = learned & np.less(Y, len(labels))
             types, folds = tokens.types[0][tagged], tokens.folds[tagged]
             lexicon = lexicon.with_tokens(tokens.words, types, tags, Y[tagged], folds)
