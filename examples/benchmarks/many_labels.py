@@ -1,6 +1,6 @@
 """Thousands of labels, with names and a tree: DistroClassifier() against Omikuji.
 
-`peer` is the timed part. It needs `pip install omikuji`, as does `unnamed`.
+`peer` and `scale` are the timed parts, in CPU seconds.
 """
 
 import os
@@ -31,7 +31,7 @@ from pystruct_distro.formats.label_names import read_label_names
 SETS = ("yso1k", "codiesp", "makupalat", "yso-big", "jobs-esco", "reuters", "bibtex")
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 #: A label is rare if training has fewer examples of it than this.
-RARE = 5
+RARE = 10
 #: The texts, cut to this many words, on which one call is timed.
 SHORT_TEXTS, SHORT = 200, 12
 

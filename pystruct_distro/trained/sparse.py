@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from ..core import sparse
 from ..core.rows import Rows
 from ..core.types import Array, Matrix
 from ..inference.sparse import SparseWeights, best_labels
+from ..labels.names import MAX_STATES
+from ..labels.targets import Targets
 from .classifier import TrainedClassifier
 
 #: The most labels whose vectors are ever made an m x m array.
@@ -18,7 +21,7 @@ MOST_DENSE_VECTORS = 2000
 
 @dataclass(kw_only=True, eq=False)
 class SparseClassifier(TrainedClassifier):
-    """Predicts as its base class does. Every table that it gives out is a sparse matrix."""
+    """Predicts as its base class does, from the scores of `SparseWeights`."""
 
     weights: SparseWeights  # type: ignore[assignment]
     batch_state: dict[str, Array] = field(default_factory=dict)  # type: ignore[assignment]
@@ -65,6 +68,11 @@ class SparseClassifier(TrainedClassifier):
     @property
     def _decision_bias(self) -> Array | float:
         return 0.0 if self.decision.bias is None else self.decision.bias
+
+    def _answers(self, chosen: Targets) -> Any:
+        if self.multilabel and not self.listed and len(self.labels) > MAX_STATES:
+            return chosen.matrix().astype(np.int64)
+        return super()._answers(chosen)
 
     _best_columns = staticmethod(best_labels)
 

@@ -250,6 +250,14 @@ def test_nothing_grows_as_the_square_of_the_labels():
     assert accuracy > 0.99 and peak < 100e6  # the scores of those 2,000 rows would take 160 MB
 
 
+def test_a_wide_matrix_of_labels_is_answered_with_a_sparse_one():
+    X = sparse.vstack([sparse.eye(50, format="csr")] * 3)
+    Y = sparse.hstack([X, X, sparse.csr_matrix((150, 11_000))], "csr")
+    found = DistroClassifier().fit(X, Y).predict(X)
+    assert sparse.issparse(found) and found.shape == Y.shape and (found.getnnz(axis=1) > 0).all()
+    assert found.multiply(Y).nnz == found.nnz
+
+
 def test_what_is_too_large_is_refused_before_it_starts(single, monkeypatch):
     with pytest.raises(ValueError, match="this rank needs dense weights.*at most 10,000"):
         DistroClassifier(rank=5, labels=range(10_001)).fit(np.eye(2), [0, 1])

@@ -19,6 +19,8 @@ from .factors import HeldSamples
 LISTED = 128
 #: With no held-out samples, a label joins a set if the softmax gives it this probability.
 FIRST_THRESHOLD = 0.25
+#: No threshold is lower. Where F1 is near 0, the thousands of labels that tie could all pass it.
+LEAST_THRESHOLD = 0.05
 
 
 class _Lists(NamedTuple):
@@ -38,7 +40,7 @@ def first_decision(data: Samples) -> Decision:
     """Return the decision that needs no held-out samples, for the scores of a plain softmax."""
     if data.targets.kind != "sets":
         return Decision(temperature=1.0)
-    shift = float(np.log(FIRST_THRESHOLD / (1 - FIRST_THRESHOLD)))
+    shift = _log_odds(FIRST_THRESHOLD)
     bias = np.full(len(data.labels), -shift, np.float32)
     return Decision(bias, 1.0, shift, gives_best=all_have_labels(data))
 
@@ -52,10 +54,10 @@ def fitted_decision(
     weights = np.concatenate([fold.weights for fold in folds])
     known_shares = np.concatenate([fold.known_shares for fold in folds])
     held = Scores(lists.scores, lists.truth, weights, known_shares)
-    if not (weights @ lists.truth).any():
-        return Decision(temperature=1.0, gives_best=all_have_labels(data))
     if data.targets.kind == "sets":
         return _of_sets(held, lists.missed, data)
+    if not (weights @ lists.truth).any():
+        return first_decision(data)
 
     is_listed = lists.missed == 0
     decision = calibrated(Scores(*(part[is_listed] for part in held)), of_sets=False)
@@ -81,9 +83,15 @@ def _of_sets(held: Scores, missed: Array, data: Samples) -> Decision:
     if gives_best:  # whatever the threshold
         scores[:-1, 0] = scores.max()
     _, bias = best_f1(Scores(scores, truth, weights, np.ones(len(weights))))
-    shift = decision.shift - bias / decision.required_temperature()
+    temperature = decision.required_temperature()
+    bias = min(bias, temperature * (decision.shift - _log_odds(LEAST_THRESHOLD)))
+    shift = decision.shift - bias / temperature
     biases = np.full(len(data.labels), bias, np.float32)
     return replace(decision, bias=biases, shift=shift, gives_best=gives_best)
+
+
+def _log_odds(probability: float) -> float:
+    return float(np.log(probability / (1 - probability)))
 
 
 def _lists(model: SparseWeights, held: HeldSamples) -> Iterator[_Lists]:
