@@ -141,6 +141,8 @@ class Omikuji:
             self.features.fit_transform(X),
             self.labels.set_params(sparse_output=True).fit_transform(y),
         )
+        readable = rows.getnnz(axis=1) > 0  # its reader refuses a sample with no feature
+        rows, flags = rows[readable], flags[readable]
         with tempfile.NamedTemporaryFile() as file, _silenced():
             file.write(f"{rows.shape[0]} {rows.shape[1]} {flags.shape[1]}\n".encode())
             write = partial(dump_svmlight_file, rows, flags, file, multilabel=True)

@@ -47,6 +47,8 @@ FOLDS = 5
 ENOUGH = 1000
 #: With fewer samples than this, none are held out.
 TOO_FEW = 10
+#: With fewer samples than this, the final weights gain by one more epoch than the folds can afford.
+PLENTY = 50_000
 #: ``fit`` rounds weights to multiples of this, and drops zeros. A score moves by about 0.04.
 PRECISION = 1 / 8
 
@@ -84,7 +86,8 @@ def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
             del models
         del folds  # before the largest arrays are made
         bar.show(n=2)
-        learned = trainer.batch(nothing).learned(shares, schedule)
+        epochs = schedule.epochs + (data.n_examples < PLENTY)
+        learned = trainer.batch(nothing).learned(shares, schedule._replace(epochs=epochs))
         bar.show(n=3)
     rounded = _rounded(replace(learned.weights, factors=factors))
     return trainer.classifier(learned._replace(weights=rounded), shares, plan, decision)
