@@ -236,7 +236,9 @@ def test_rows_with_a_column_out_of_scale(several):
     X = sparse.hstack([X, prices], "csr")
     model = DistroClassifier().fit(X[:500], Y[:500])
     assert model.plan_.weights == "sparse" and micro_f1(model.predict(X[500:]), Y[500:]) > 0.7
-    assert_allclose(model.decision_function(X[:9].toarray()), model.decision_function(X[:9]), 1e-4)
+    model.save(file := io.BytesIO())
+    scores = load(io.BytesIO(file.getvalue())).decision_function(X[:9].toarray())
+    assert_allclose(scores, model.decision_function(X[:9]), 1e-4)
 
 
 def test_nothing_grows_as_the_square_of_the_labels():

@@ -51,10 +51,12 @@ _UNSEEN = _Belief(-0.5, 1.5, -3.0)  # the floor lets a text that spells out a na
 #: In the order of `Factors.flat`, but for the rivalry.
 _FACTORS = [*(_EVIDENCE[kind] for kind in 2 * EVIDENCE), _COMMONNESS, _UNSEEN]
 _RIVALRY = _Belief(1.0, 0.5, 0.0)
-#: In the order of `Relatives`. Like labels always share a little, so that each has nearest labels.
-_SHARES = [_Belief(0.1, 0.3, 0.005), _Belief(0.05, 0.3, 0.0), _Belief(0.05, 0.3, 0.0)]
+#: In the order of `Relatives`.
+_SHARES = [_Belief(0.1, 0.3, 0.0), _Belief(0.05, 0.3, 0.0), _Belief(0.05, 0.3, 0.0)]
 #: The most that one kind of relatives counts for, beside a label's own dimension.
 MOST_SHARE = 0.35
+#: Like labels always share a trace, so that each label has nearest ones.
+LEAST_SHARES = (0.001, 0.0, 0.0)
 #: Weights that are trained under shares bear this many times what fixed weights do.
 TRAINED_GAIN = 2.0
 
@@ -136,7 +138,8 @@ def learned_shares(folds: Sequence[Shortlists]) -> Array:
     if not sums[linear].any():
         return first_shares()
     worth = (sums[linear] @ flat[linear] + sums[curved] @ flat[curved]) / sums[linear].sum()
-    return np.asarray(np.minimum(TRAINED_GAIN * flat[len(_FACTORS) :] / worth, MOST_SHARE))
+    shares = TRAINED_GAIN * flat[len(_FACTORS) :] / worth
+    return np.asarray(shares.clip(LEAST_SHARES, MOST_SHARE))
 
 
 def _terms(model: SparseWeights, evidence: Evidence, best: Array) -> list[Array]:

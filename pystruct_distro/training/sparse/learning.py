@@ -66,17 +66,17 @@ class Learned(NamedTuple):
             return sparse.csr_matrix((matrix.data, places[matrix.indices], indptr), (n_rows, m))
 
         old, (features, labels) = self.weights, self.progress
-        A, n_added = old.A.tocoo(), n_features - len(features)
+        A, n_unscaled = old.A.tocoo(), n_features - len(old.scales) if len(old.scales) else 0
         weights = replace(
             old,
             emission=renumbered(old.emission, n_features),
             A=sparse.csr_matrix((A.data, (places[A.row], places[A.col])), (m, m)),
             names=renumbered(old.names, n_features),
             prototypes=by_label(old.prototypes),
-            scales=np.r_[old.scales, np.ones(n_added if len(old.scales) else 0, np.float32)],
+            scales=np.pad(old.scales, (0, n_unscaled), constant_values=1),
             examples=by_label(old.examples),
         )
-        progress = Progress(np.pad(features, (0, n_added)), by_label(labels))
+        progress = Progress(np.pad(features, (0, n_features - len(features))), by_label(labels))
         return Learned(weights, progress, by_label(self.lengths))
 
 
