@@ -71,6 +71,15 @@ class Rows(NamedTuple):
         picked = Rows.of(self._replace(dense=None).tocsr()[rows])
         return picked._replace(dense=None if self.dense is None else self.dense[rows])
 
+    def take_runs(self, starts: Array, stops: Array) -> "Rows":
+        """Return a copy of one or more runs of rows, in time that the others do not add to."""
+        parts = list(map(self.cut, starts.tolist(), stops.tolist()))
+        lengths = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])
+        indices = np.concatenate([part.indices for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        dense = None if self.dense is None else np.concatenate([part.dense for part in parts])
+        return Rows(lengths.cumsum(), indices, values, dense, self.width)
+
     def astype(self, dtype: Any) -> "Rows":
         """Return the rows in the one form that the kernels are compiled for in this precision."""
         values = plain_array(self.values, dtype)

@@ -19,6 +19,10 @@ from .chain import ChainDecoder, Transitions, step_table
 
 # Several layers of joined tags that hold one span less often than this add nothing in float32.
 _NEGLIGIBLE = 1e-9
+# `Lattice.thinning` keeps this many labels of a node,
+_KEPT = 8
+# and each band of the others ends at this many times the rank at which it starts.
+_WIDENING = 1.6
 
 
 @dataclass(frozen=True)
@@ -47,18 +51,25 @@ class Lattice:
         transitions = Transitions(pairs, None if triples is None else triples / divisor)
         return replace(self, unary=self.unary / divisor, transitions=transitions)
 
-    def pruned(self, k: int) -> "Lattice":
-        """Return the lattice with only each node's ``k`` labels of the highest max-marginals.
+    def thinning(self) -> Array:
+        """Return scores to add, (n_nodes, m), after which sums are near and cost m, not m squared.
 
-        Its sums are nearly the same, and their cost grows with m and not with its square.
+        Each node's labels are ranked by their max-marginals. The first few stay. The rest fall into
+        ever wider bands, and the middle label of each stands for it all. Dropping them would not
+        do: a hinge leaves much probability with labels that each have little.
         """
-        if self.unary.shape[1] <= k:
-            return self
-        unary = self.unary.copy()
-        for rows in filter(len, np.split(unary, self.offsets[1:-1])):
-            through = self.transitions.max_marginals(rows)
-            rows[through < np.partition(through, -k, axis=1)[:, -k, None]] = -np.inf
-        return replace(self, unary=unary)
+        m = self.unary.shape[1]
+        by_rank, start = np.where(np.arange(m) < _KEPT, 0, -np.inf), _KEPT
+        while start < m:
+            stop = min(round(start * _WIDENING), m)
+            by_rank[(start + stop - 1) // 2] = np.log(stop - start)
+            start = stop
+        chains = filter(len, np.split(self.unary, self.offsets[1:-1]))
+        through = np.concatenate([self.unary[:0], *map(self.transitions.max_marginals, chains)])
+        through[np.arange(len(through)), self.best()[0]] = np.inf  # whatever ties with it
+        added = np.empty_like(self.unary)
+        np.put_along_axis(added, np.argsort(-through, axis=1), by_rank[None], axis=1)
+        return added
 
     def best(self) -> tuple[Array, Array]:
         """Return the best labels, of shape (n_nodes,), and each chain's score."""

@@ -87,7 +87,8 @@ def _fit_tagger(
         plan = replace(plan, entity_margin=trained.history.plan.entity_margin)
         held = held_out.tagged(trained, plan, dev)
         # A dev set has set the recall already, and class weights are the user's own choice of it.
-        if held and held_out.has_whole_folds and dev is None and options.class_weight is None:
+        is_recall_open = data.has_spans and dev is None and options.class_weight is None
+        if is_recall_open and held and held_out.has_whole_folds:
             decision = replace(trained.decision, bias=bias_from_folds(data, held))
             trained = replace(trained, decision=decision)
         return replace(trained, decision=calibrated(trained, held))

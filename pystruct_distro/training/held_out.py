@@ -48,10 +48,12 @@ ENOUGH_TOKENS = 4000
 MOST_SCORES = 1_500_000
 #: A tagger's fold is trained on this share of the tokens, which adds a fifth to the time of a fit,
 TRAINED_SHARE_OF_TOKENS = 1 / 8
-#: but on at least this many.
+#: but on at least this many,
 LEAST_TOKENS = 4000
-#: Up to so many tokens, a tagger of spans gets whole folds, since those also set its recall.
-FEW_TOKENS = 100_000
+#: and on at least this many spans. With fewer, the temperature says little of the whole set's.
+LEAST_SPANS = 2500
+#: No more tokens than this are taken for the sake of their spans.
+MOST_TOKENS_FOR_SPANS = 70_000
 
 
 class Fold(NamedTuple):
@@ -214,12 +216,12 @@ class HeldOutSentences:
     Attributes
     ----------
     has_whole_folds : bool
-        Whether each fold's model is trained on all the other sentences, and not on a part.
+        Whether each fold's model so far was trained on all the other sentences, and not on a part.
     """
 
     def __init__(self, data: Sentences, options: Options) -> None:
         self._data, self._options = data, options
-        self.has_whole_folds = data.has_spans and len(data.Y) <= FEW_TOKENS
+        self.has_whole_folds = True
         #: The spans or tokens that are yet to be scored.
         self._wanted = ENOUGH_SPANS if data.has_spans else ENOUGH_TOKENS
 
@@ -232,19 +234,17 @@ class HeldOutSentences:
             shuffled = np.random.default_rng(self._options.seed).permutation(n)
             found.append(self._scored(trained, dev, shuffled, np.ones(n), 1.0))
         folds = self._fold_results(plan)
-        while self._wanted > 0 and (fold := next(folds, None)):
+        while self._wanted > 0 and self.has_whole_folds and (fold := next(folds, None)):
             found.append(fold)
         return found
 
     def _fold_results(self, plan: Plan) -> Iterator[Tagged]:
         data, targets = self._data, self._data.targets
         sentences, weights = data.distinct()
-        lengths = np.diff(targets.offsets)[sentences]
-        n_tokens = lengths.sum()
-        n_trained = max(TRAINED_SHARE_OF_TOKENS * n_tokens, LEAST_TOKENS)
-        for trained_on, held_out in make_folds(np.zeros_like(sentences), self._options.seed):
-            if not self.has_whole_folds:
-                trained_on = trained_on[: _n_to_reach(lengths[trained_on], n_trained)]
+        n_tokens = np.diff(targets.offsets)[sentences].sum()
+        for others, held_out in make_folds(np.zeros_like(sentences), self._options.seed):
+            trained_on = others[: self._n_trained(targets.take(sentences[others]), n_tokens)]
+            self.has_whole_folds &= len(trained_on) == len(others)  # a large set affords one fold
             part = data.part(sentences[trained_on], weights[trained_on])
             # The methods for small and for large sets give scores of unlike sizes.
             model = _fold_model(part, self._options, plan, share=len(part.Y) / len(data.Y))
@@ -261,12 +261,19 @@ class HeldOutSentences:
         sizes, lengths = self._n_answers(gold), np.diff(gold.offsets)
         most_tokens = MOST_SCORES / len(self._data.labels)
         n = min(_n_to_reach(sizes, self._wanted), _n_to_reach(lengths, most_tokens))
-        is_large = len(self._data.Y) > 2 * LEAST_TOKENS and not self.has_whole_folds
-        is_last = n < len(sentences) or (is_large and share < 1)  # a large set affords one fold
-        self._wanted = 0 if is_last else self._wanted - sizes.sum()
+        self._wanted = 0 if n < len(sentences) else self._wanted - sizes.sum()
         held = sentences_of(samples, sentences[:n])
         lattice = self._data.lattice(model, held)
         return Tagged(lattice, held, weights[:n] / weights[:n].mean(), share)
+
+    def _n_trained(self, gold: Targets, n_tokens: int) -> int:
+        """Return how many of these sentences to train on, of a set with so many tokens."""
+        lengths = np.diff(gold.offsets)
+        n = _n_to_reach(lengths, max(TRAINED_SHARE_OF_TOKENS * n_tokens, LEAST_TOKENS))
+        if not self._data.has_spans:
+            return n
+        affordable = gold.take(np.arange(_n_to_reach(lengths, MOST_TOKENS_FOR_SPANS)))
+        return max(n, _n_to_reach(self._n_answers(affordable), LEAST_SPANS))
 
     def _n_answers(self, gold: Targets) -> Array:
         """Count each sentence's spans, or else its labels."""

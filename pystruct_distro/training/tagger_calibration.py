@@ -29,8 +29,8 @@ GROWTH = {"hinge": 0.14, "log": 0.08}
 CAUTION = 0.5
 #: The weight of each whole sentence's answer, beside 1 for each of its spans or labels.
 WHOLE = 0.25
-#: Only so many labels of each token are summed over. The others hold next to no probability.
-LIKELIEST = 12
+#: With more labels than this, sums over labellings are estimated from some of them.
+MANY_LABELS = 30
 # The fit ends when the temperature moves by less than this share, which is below its noise.
 _TOLERANCE = 0.03
 
@@ -82,7 +82,7 @@ def _answers(tagger: TrainedTagger, held: Tagged) -> Answers:
     gold, bias, m = held.samples.gold, tagger.decision.bias, len(tagger.labels)
     biased = held.lattice if bias is None else held.lattice.shifted(bias)
     best, scores = biased.best()
-    lattice = biased.pruned(LIKELIEST).shifted(0.0 if bias is None else -bias)
+    thinning = biased.thinning() if m > MANY_LABELS else 0.0
     is_checked = (gold.numbers != GAP) & np.isfinite(scores)[gold.owners]
     wholes = np.flatnonzero((gold.per_sample(~is_checked) == 0) & (np.diff(gold.offsets) > 0))
     if tagger.has_spans:
@@ -92,7 +92,7 @@ def _answers(tagger: TrainedTagger, held: Tagged) -> Answers:
         are_right = np.array([span in expected for span in zip(*spans, strict=True)], dtype=bool)
         tokens, outside = spans.first, reader.outside
     else:
-        tokens, outside = np.flatnonzero(is_checked), np.zeros(m)
+        tokens, outside = np.flatnonzero(is_checked), np.zeros(m, bool)
         are_right = best[tokens] == gold.numbers[tokens]
 
     def of_parts(odds: Lattice) -> Array:
@@ -101,8 +101,8 @@ def _answers(tagger: TrainedTagger, held: Tagged) -> Answers:
         return np.asarray(odds.marginals()[tokens, best[tokens]])
 
     def chances(temperature: float, shift: float) -> Array:
-        odds = lattice.tempered(temperature * held.share ** GROWTH[tagger.loss])
-        odds = odds.shifted(shift * outside)
+        odds = held.lattice.tempered(temperature * held.share ** GROWTH[tagger.loss])
+        odds = odds.shifted(thinning + np.float32(shift) * outside)
         with np.errstate(invalid="ignore"):  # in a sentence that has no valid labelling
             return np.r_[of_parts(odds), np.exp(odds.log_probabilities(best)[wholes])]
 

@@ -124,9 +124,13 @@ def test_every_span_has_the_probability_of_the_labellings_that_hold_it(tags, ord
     np.testing.assert_allclose(found, [expected[span] for span in asked], atol=1e-5)
 
 
-def test_pruned_sums_are_near_the_exact_ones():
-    tags = ["O", *(f"{role}-{kind}" for kind in range(30) for role in "BI")]
-    exact, reader = random_lattice(tags, [20] * 20, 1, True).tempered(0.3), SpanReader(tags)
-    pruned, spans = exact.pruned(16), reader.read(exact.best()[0], exact.offsets)
-    gaps = [each.span_probabilities(spans, reader.roles) for each in (exact, pruned)]
-    assert 0 < np.abs(gaps[0] - gaps[1]).mean() < 0.02
+def test_thinned_sums_are_near_the_exact_ones_where_the_tail_matters():
+    rng, offsets = np.random.default_rng(0), offsets_of([0, 10, 5] * 10)
+    unary, pairs = (rng.standard_normal((n, 200), np.float32) for n in (150, 200))
+    unary[np.arange(150), rng.integers(200, size=150)] += 7
+    exact = Lattice(unary, offsets, Transitions(pairs / 2, None))
+    thinning, best = exact.thinning(), (np.arange(150), exact.best()[0])
+    assert np.isfinite(thinning).sum(axis=1).max() <= 16
+    expected = exact.marginals()[best].mean()
+    assert exact.shifted(thinning).marginals()[best].mean() == pytest.approx(expected, abs=0.02)
+    assert exact.shifted(np.where(thinning, -np.inf, 0)).marginals()[best].mean() > expected + 0.1

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...checks import is_word, sample_weights
-from ...core.corpus import Allowed, Corpus, chain_corpus, owner, runs
+from ...core.corpus import Allowed, Corpus, chain_corpus, owner
 from ...core.rows import Rows
 from ...core.structure import Block, Layout, Structure
 from ...core.types import Array
@@ -203,8 +203,8 @@ class Sentences(Dataset):
 def sentences_of(samples: ScoringSet, sentences: Array) -> ScoringSet:
     """Return the features and labels of the sentences with these indices."""
     offsets = samples.gold.offsets
-    tokens = runs(offsets[sentences], np.diff(offsets)[sentences])
-    return ScoringSet(samples.features.take(tokens), samples.gold.take(sentences))
+    features = samples.features.take_runs(offsets[sentences], offsets[sentences + 1])
+    return ScoringSet(features, samples.gold.take(sentences))
 
 
 def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
@@ -261,7 +261,10 @@ def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
 
 
 def _joined(sentence: Any) -> str:
-    return " ".join(words_of(sentence))
+    try:
+        return " ".join(sentence)
+    except TypeError:  # its tokens have columns
+        return " ".join(words_of(sentence))
 
 
 def _featuriser(sentences: list[Any], has_spans: bool, known: Known) -> Featuriser:
