@@ -18,7 +18,9 @@ BUDGETS = (1500, 3000, 4500, 6000)
 Chooser = Callable[[DistroTagger, list[str], np.random.Generator], Any]
 CHOOSERS: dict[str, Chooser] = {
     "Random": lambda tagger, X, random: random.random(len(X)),
-    "Lowest confidence": lambda tagger, X, random: -tagger.sequence_probability(X, log=True),
+    "Lowest confidence, whatever the length": lambda tagger, X, random: (
+        -tagger.sequence_probability(X, log=True)
+    ),
     "`--least-sure`": lambda tagger, X, random: doubts(tagger.trained_, X),
 }
 
