@@ -18,6 +18,7 @@ from ..labels.targets import GAP, Targets
 from ..trained.classifier import TrainedClassifier
 from ..trained.history import Plan
 from ..trained.model import Trained
+from .data.canonical import rows_recur
 from .data.dataset import Dataset, ScoringSet
 from .data.samples import Samples
 from .data.sentences import Sentences, sentences_of
@@ -168,6 +169,13 @@ class HeldOut:
         self._data = data
         self._options = options
         self._folds = make_folds(data.strata, options.seed)
+        n = data.n_examples
+        weights = np.ones(n) if data.weights is None else data.weights[:n]
+        if n and rows_recur(data.features.cut(0, n), weights):  # so there is nothing to hold out
+            self._folds = [Fold(np.arange(n), np.arange(n)[:MOST_HELD_OUT])]
+        elif n:  # copies are held out together, and show no more of new samples than one does
+            weights = np.minimum(weights, np.median(weights))
+        self._weights = weights
         self._parts: dict[int, tuple[Samples, ScoringSet, Array, Array]] = {}
         self._scores: dict[tuple[Plan, int], Scores] = {}
         self.n_folds = len(self._folds)
@@ -204,7 +212,7 @@ class HeldOut:
         n_trained = int(np.clip(TRAINED_SHARE * data.n_examples, LEAST_TRAINED, MOST_TRAINED))
         part = data.part(np.sort(fold.trained_on[:n_trained]))
         held, known_shares = data.as_new_samples(rows, part)
-        weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+        weights = self._weights[rows]
         if (by_label := data.class_weights(self._options.class_weight)) is not None:
             weights = weights * by_label[held.gold.numbers]
         return part, held, weights, known_shares

@@ -223,6 +223,8 @@ def _n_rounds(facts: Facts, options: Options, start: str) -> Choice:
         return PAIRED_ROUNDS, "these vectors start near their best"
     if start == "likeness" and options.rank is None and not facts.has_few_features:
         return 0, "moving these vectors would overfit"
+    if start == "likeness" and options.rank is None and facts.n_features < facts.n_labels:
+        return 0, "with fewer features than labels, moving these vectors gains nothing"
     return ROUNDS, "these vectors gain by being learned"
 
 

@@ -1,6 +1,6 @@
 """Choosing among a plan's candidates, by how they do on held-out samples.
 
-A candidate replaces the plan so far if it is at least as accurate, and its calibrated probabilities
+A candidate replaces the plan so far if it is more accurate, and its calibrated probabilities
 fit the held-out labels better by more than chance would. That fit uses every score of every sample,
 so it tells two models apart on far fewer samples than their accuracy does.
 """
@@ -110,14 +110,14 @@ class _Search:
     def _try(self, settings: dict[str, Any], steps: int, lead: float) -> bool:
         """Take some settings, and a ``C`` so many steps from theirs, if they win by ``lead``."""
         rival = self._plan_with(self.settings | settings, steps)
-        if self._lead_of(rival) <= lead:
+        if self._lead_of(rival, may_tie=lead < LEAD_IF_CLEAN) <= lead:
             return False
         for name in settings or ["C"]:
             self.reasons[name] = f"it beat {getattr(self.plan, name)!r} on held-out samples"
         self.settings, self.steps = self.settings | settings, steps
         return True
 
-    def _lead_of(self, rival: Plan) -> float:
+    def _lead_of(self, rival: Plan, may_tie: bool) -> float:
         """Return by how many standard errors a rival leads, on as few folds as show that."""
         n_folds = self.held_out.n_folds
         for k in range(1, n_folds + 1):
@@ -129,7 +129,8 @@ class _Search:
             is_decisive = lead > DECISIVE_LEAD and accuracy > old_accuracy
             if is_decisive or lead <= -HOPELESS_LAG * (n_folds - k):
                 break
-        return float(lead) if accuracy >= old_accuracy else -np.inf
+        is_accurate = accuracy > old_accuracy or (may_tie and accuracy == old_accuracy)
+        return float(lead) if is_accurate else -np.inf
 
     def _measure(self, plan: Plan, n_folds: int) -> tuple[Ratio, float]:
         """Return a plan's mean log likelihood on the first folds, and its accuracy or F1."""

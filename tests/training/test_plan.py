@@ -59,6 +59,7 @@ def options_for(facts, **settings):
         (SPANS, {"n_labels": 72, "median_count": 400}, {}, {"label_vectors": "one-hot"}),
         (SPANS, {}, {"backend": LearnerBackend(SubgradientSSVM(None))}, {"calibrate": True}),
         (SPANS, {"is_batch": True}, {}, {"calibrate": False}),
+        (ROWS, {"n_features": 2, "has_few_features": True}, {}, {"n_rounds": 0}),
         (SETS, {}, {}, {"label_vectors": "one-hot"}),
         (TEXTS, {"n_labels": 10}, {}, {"label_vectors": "one-hot"}),
         (TEXTS, {"n_labels": 10, "has_unseen_labels": True}, {}, {"label_vectors": "likeness"}),

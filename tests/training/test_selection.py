@@ -104,6 +104,21 @@ def test_neither_its_own_C_nor_the_order_of_the_rows_changes_a_model(X, y):
         np.testing.assert_array_equal(other.predict_proba(X), model.predict_proba(X))
 
 
+@pytest.mark.parametrize(("n_columns", "sure"), [(3, 0.9), (7, 0.9), (3, 1.0)])
+def test_a_few_rows_over_and_over_keep_their_probabilities(n_columns, sure):
+    random = np.random.default_rng(0)
+    X = random.integers(2, size=(5000, n_columns))
+    y = np.where(random.random(5000) < sure, X[:, 0], 1 - X[:, 0])
+    P = DistroClassifier().fit(X, y).predict_proba(X)
+    assert np.abs(P[np.arange(5000), X[:, 0]] - sure).max() < 0.05
+
+
+def test_large_weights_are_not_taken_for_rows_that_recur():
+    (X, y, _), (X_test, y_test, _) = (topics(240, 12, seed, wrong=0.3) for seed in (0, 1))
+    model = DistroClassifier().fit(X, y, np.full(240, 5))
+    assert model.predict_proba(X_test).max(axis=1).mean() < model.score(X_test, y_test) + 0.08
+
+
 def test_calibration_changes_no_single_label():
     X, y, _ = topics(240, 12, 0, wrong=0.3)
     with_it, without = (DistroClassifier(calibrate=flag).fit(X, y) for flag in (True, False))

@@ -16,6 +16,10 @@ from ...labels.targets import Targets
 
 #: Rows are kept dense if more than this share of their values is not zero: that takes less memory.
 DENSE_SHARE = 0.5
+# The share of samples that occurred once is about the chance that a new one is unlike them all.
+_MOST_SEEN_ONCE = 0.1
+# So few distinct rows are too few to deal into folds.
+_FEW_ROWS = 60
 # Values that are hashed at once, so that no temporary is large.
 _BLOCK = 1 << 18
 
@@ -52,6 +56,20 @@ def distinct_samples(X: Rows, targets: Targets, weights: Array) -> tuple[Array, 
     keys += _sums(_scrambled(numbers), targets.offsets) if targets.kind == "sets" else numbers
     _, first, group = np.unique(_scrambled(keys), return_index=True, return_inverse=True)
     return first, np.bincount(group, weights)
+
+
+def rows_recur(X: Rows, weights: Array) -> bool:
+    """Tell whether `distinct_samples` are a few rows over and over, as new samples will be too.
+
+    Hardly any may have occurred just once. Since weights may be a user's own, and copies may come
+    from oversampling, the rows must also be few, or often differ in nothing but their labels.
+    """
+    if weights[weights < 2].sum() > _MOST_SEEN_ONCE * weights.sum():
+        return False
+    if len(weights) < _FEW_ROWS:
+        return True
+    _, group, sizes = np.unique(_row_hashes(X), return_inverse=True, return_counts=True)
+    return bool(weights[sizes[group] > 1].sum() > weights.sum() / 2)
 
 
 def text_hashes(texts: Iterable[str]) -> Array:
