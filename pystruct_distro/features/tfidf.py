@@ -76,7 +76,9 @@ def as_texts(X: Any) -> list[str]:
 
 def _shape(X: Any) -> tuple[int, ...] | None:
     """Return the shape of an array or a column, which those of Arrow do not state."""
-    return np.shape(X) if hasattr(X, "__array__") else getattr(X, "shape", None)
+    if hasattr(X, "__array__") and not hasattr(X, "shape"):
+        X = np.asarray(X)
+    return getattr(X, "shape", None)
 
 
 def phrase_of(name: Hashable) -> str:
