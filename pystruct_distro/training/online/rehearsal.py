@@ -24,7 +24,7 @@ from ..data.dataset import Dataset
 from ..solvers.primal.lbfgs import descend
 from ..solvers.primal.objective import Objective
 from .batch import Batch
-from .stand_ins import N_NODES, stand_ins
+from .stand_ins import N_NODES, look_alikes, stand_ins
 
 #: A label has too many examples if its odds are this many times its odds so far,
 EXCESS = 3.0
@@ -131,12 +131,15 @@ def rehearsed(
 
     made_up, other_scores = stand_ins(model, batch, weights, past, random)
     new = objective(data, 1, -margin * _true_labels(data))
-    old = objective(made_up, STAND_IN_WEIGHT, other_scores)
+    olds = [(made_up, STAND_IN_WEIGHT, other_scores)]
+    if (alike := look_alikes(model, batch, weights, past, labels)) is not None:
+        olds.append((alike, 1, np.zeros((len(alike.Y), len(labels)))))
+    objectives = [new, *(objective(*old) for old in olds)]
     start = new.vector(weights) / T
 
     # The divergence is the log loss, less its tangent at the start with the new labels ruled out.
     ruled_out = _NEVER * T * (labels & (model.counts == 0))
-    _, tangent = objective(made_up, STAND_IN_WEIGHT, other_scores + ruled_out).exact(start)
+    tangent = sum(objective(a, b, c + ruled_out).exact(start)[1] for a, b, c in olds)
 
     directions = _directions(weights, np.flatnonzero(labels))
     shape = len(weights["emission"]), len(directions)
@@ -147,11 +150,10 @@ def rehearsed(
 
     def loss(free: Array) -> tuple[float, Array]:
         step = change(free)
-        new_loss, new_gradient = new.exact(start + step)
-        old_loss, old_gradient = old.exact(start + step)
-        emission, chain = new.split(new_gradient + old_gradient - tangent)
+        losses, gradients = zip(*(each.exact(start + step) for each in objectives), strict=True)
+        emission, chain = new.split(sum(gradients) - tangent)
         gradient = np.r_[(emission @ directions.T).ravel(), chain]
-        return new_loss + old_loss - tangent @ step, gradient
+        return sum(losses) - tangent @ step, gradient
 
     free = np.zeros(n_free + len(new.split(start)[1]))
     *_, (free, _, _) = islice(descend(loss, free, 0.0, np.ones(len(free))), STEPS)

@@ -15,6 +15,7 @@ from ...core.corpus import offsets_of
 from ...core.rows import Rows
 from ...core.types import Array, Matrix
 from ...core.weights import Weights
+from ...inference.chain import ChainDecoder
 from ...labels.targets import Targets
 from ...trained.batch_state import SKETCH_ROWS, BatchState
 from ...trained.model import Trained
@@ -33,6 +34,8 @@ CONTRAST = 1.0
 DISPERSION = 3.0
 #: Beside the batch's features, the commonest are drawn: as many as have this many weights by label.
 MOST_WEIGHTS = 300_000
+RARE = 5
+LAM = 1.0
 
 
 class StandIns(NamedTuple):
@@ -67,6 +70,33 @@ def stand_ins(
         sample_weights = past.total_weight * shares[labels] / per_label[labels]
     data = replace(batch.data, features=X, targets=targets, weights=sample_weights)
     return StandIns(data, other_scores)
+
+
+def look_alikes(
+    model: Trained, batch: Batch, weights: Weights, past: BatchState, labels: Array
+) -> Dataset | None:
+    """Make up sentences for the old spans that look like the batch's tokens of these ``labels``.
+
+    One span type differs from another by little but its words, which `stand_ins` do not show. So
+    these are the batch's sentences without their rare features. If the model takes such a token
+    for an old span, then the old spans are like it, and their counts are shared out as weights.
+    """
+    data, X = batch.data, batch.data.features
+    is_learned = np.isin(data.Y, np.flatnonzero(labels))
+    if data.kind != "chains" or past.n_dense or not is_learned.any():
+        return None
+    X = X._replace(values=X.values * (past.counts[X.indices] >= RARE))
+    copies = replace(data, features=X)
+    bias = np.where(labels & (model.counts == 0), -1e4, 0).astype(np.float32)
+    found = np.asarray(ChainDecoder(weights.replaced(bias=bias)).decode(copies.corpus).labellings)
+
+    counts = np.where(labels | (model.counts > model.counts.sum() / 2), 0, model.counts)
+    token_weights = LAM * is_learned * counts[found] / is_learned.sum()
+    sentence_weights = np.bincount(data.targets.owners, token_weights, len(data.targets))
+    if not sentence_weights.any():
+        return None
+    targets = Targets("sentences", model.labels, found, data.targets.offsets)
+    return replace(copies, targets=targets, weights=sentence_weights * past.total_weight / past.n_nodes)
 
 
 def _batch_columns(
