@@ -19,7 +19,7 @@ from ..sparse.fit import fit_sparse, fit_sparse_batch
 from .batch import Batch
 from .descent import one_pass
 from .growth import first_model, grown_model
-from .rehearsal import add_recent, labels_to_rehearse, rehearsed
+from .rehearsal import add_recent, labels_to_rehearse, rehearsed, started_behind
 from .statistics import add_dense_columns, recalled, total_weight
 
 
@@ -57,14 +57,17 @@ def _learn(model: Trained, data: Dataset, options: Options, plan: Plan, is_new: 
     """Add a batch to a model that has its features and labels."""
     state = model.batch_state
     assert state is not None
+    add_recent(state, data)
+    lopsided = labels_to_rehearse(data, model.counts, state, is_new)
+    if (lopsided & is_new).any():
+        model.weights = started_behind(model, np.flatnonzero(is_new), data.has_spans)
+
     batch = Batch.of(data, state)
     weights = batch.narrowed(model.weights)
     past = recalled(state, batch, weights)
     class_weights = data.class_weights(options.class_weight, model.counts)
     random = np.random.default_rng([options.seed, int(state.n_nodes) + batch.n_nodes])
 
-    add_recent(past, data)
-    lopsided = labels_to_rehearse(data, model.counts, past, is_new)
     if lopsided.any():
         weights = rehearsed(model, batch, weights, past, plan, class_weights, lopsided, random)
     pace = max(1 - data.counts[lopsided].sum() / batch.n_nodes, 0)

@@ -9,6 +9,8 @@ where "before" is what the model said of a stand-in, with no chance for a label 
 stand-ins teach nothing, and only keep what the model knew (as in Li and Hoiem 2016).
 """
 
+from collections import deque
+from functools import reduce
 from itertools import islice
 from typing import NamedTuple
 
@@ -36,10 +38,10 @@ LEAST_SHARE = 0.002
 FADING = 0.9
 #: A tagger with more transitions than this would take seconds a batch, and does not rehearse.
 MOST_TRANSITIONS = 100_000
-#: The stand-ins count this many times, since they come less near a new label than real samples.
-STAND_IN_WEIGHT = 3.0
+#: A new span tag starts with this share of the scores of "O". With all of them, the two would tie.
+OUTSIDE_SHARE = 0.9
 #: The steps of L-BFGS. The labels that are predicted hardly change after these.
-STEPS = 30
+STEPS = 40
 # Log odds that rule a label out.
 _NEVER = -100.0
 
@@ -52,13 +54,14 @@ class Smoothing(NamedTuple):
     slope: float
 
 
-SMOOTHINGS = {
-    "log": Smoothing(1.0, 0.5, 1.0),
-    "hinge": Smoothing(0.15, 0.6, 1.0),
-    "squared_hinge": Smoothing(0.2, 0.7, 2.0),
-}
-#: Under the hinge a tagger leaves many tokens inside the margin, and is less sure of its scores.
-TAGGER_HINGE = Smoothing(0.4, 0.0, 1.0)
+# Each was chosen on dev data to find a new label about as often as a refit does.
+OF_LOG = Smoothing(1.0, 0.5, 1.0)
+OF_HINGE = Smoothing(0.15, 0.6, 1.5)
+OF_SQUARED_HINGE = Smoothing(0.2, 0.7, 2.0)
+#: Under either hinge. Dense rows have no rare features to earn a margin with, at no cost to others.
+OF_DENSE_ROWS = Smoothing(0.3, 0.4, 6.0)
+#: Under the hinge. Its ``C`` is too small for one label's weights to make up a whole margin alone.
+OF_TAGGER = Smoothing(0.25, 0.3, 5.0)
 
 
 def add_recent(state: BatchState, data: Dataset) -> None:
@@ -103,6 +106,32 @@ def _in_excess(counts: Array, n: float, shares: Array, least_surprise: Array) ->
     return np.asarray(has_high_odds & (surprise > least_surprise))
 
 
+def started_behind(model: Trained, new_labels: Array, has_spans: bool) -> Weights:
+    """Return the weights with new labels that are nowhere the best, as a score of 0 may be.
+
+    They score as the mean old label does. Span tags score nearly as ``"O"``, which their tokens
+    were until now, so that they go on to take from it and not from the old spans.
+    """
+    weights, titles, A = model.weights, model.labels.titles, model.weights.A
+    directions = _own_directions(weights, new_labels)
+    if directions is None:
+        return weights
+    if has_spans and "O" in titles:
+        copied = OUTSIDE_SHARE * A[:, titles.index("O")]
+    else:
+        copied = A[:, model.counts > 0].mean(axis=1)
+    wanted = copied[:, None] - A[:, new_labels]
+
+    def moved(block: Array, axis: int) -> Array:
+        change = np.moveaxis(block, axis, -1) @ wanted @ directions
+        return np.asarray(block + np.moveaxis(change, -1, axis).astype(np.float32))
+
+    blocks = {"emission": moved(weights["emission"], 1)}
+    for name in weights.blocks.keys() - {"emission"}:
+        blocks[name] = reduce(moved, range(weights[name].ndim), weights[name])
+    return weights.replaced(**blocks)
+
+
 def rehearsed(
     model: Trained,
     batch: Batch,
@@ -114,50 +143,70 @@ def rehearsed(
     random: np.random.Generator,
 ) -> Weights:
     """Return the `Batch.narrowed` weights after learning the flagged ``labels``."""
-    data, A = batch.data, weights.A
-    is_tagger_hinge = data.kind == "chains" and plan.loss == "hinge"
-    T, margin, slope = TAGGER_HINGE if is_tagger_hinge else SMOOTHINGS[plan.loss]
-    if data.kind == "label sets" and plan.loss != "log":
-        T *= 2  # whose log loss doubles the scores
+    data = batch.data
+    T, margin, slope = _smoothing(data, plan.loss)
     bias = 0 if model.decision.bias is None else model.decision.bias
-    if data.kind == "chains":  # tokens of unequal weight have no divergence
+    if data.kind == "chains":  # whose loss is no divergence if their tokens differ in weight
         class_weights = None
 
-    def objective(samples: Dataset, weight: float, offsets: Array) -> Objective:
+    def log_loss(samples: Dataset, offsets: Array) -> Objective:
         problem = samples.problem(None, class_weights)
-        made = Objective(problem, "log", weight * slope * plan.C / T, A, np.float64)
-        made.score_offsets = (offsets + bias) / T
-        return made
+        objective = Objective(problem, "log", slope * plan.C / T, weights.A, np.float64)
+        objective.score_offsets = (offsets + bias) / T
+        return objective
 
-    made_up, other_scores = stand_ins(model, batch, weights, past, random)
-    new = objective(data, 1, -margin * _true_labels(data))
-    olds = [(made_up, STAND_IN_WEIGHT, other_scores)]
-    if (alike := look_alikes(model, batch, weights, past, labels)) is not None:
-        olds.append((alike, 1, np.zeros((len(alike.Y), len(labels)))))
-    objectives = [new, *(objective(*old) for old in olds)]
-    start = new.vector(weights) / T
-
+    objectives = [log_loss(data, -margin * _true_labels(data))]
+    start = objectives[0].vector(weights) / T
     # The divergence is the log loss, less its tangent at the start with the new labels ruled out.
+    tangent = np.zeros_like(start)
     ruled_out = _NEVER * T * (labels & (model.counts == 0))
-    tangent = sum(objective(a, b, c + ruled_out).exact(start)[1] for a, b, c in olds)
+    made_up = stand_ins(model, batch, weights, past, random)
+    alike = look_alikes(model, batch, weights, past, labels)
+    for samples, scores in filter(None, [made_up, alike]):
+        objectives.append(log_loss(samples, scores))
+        tangent += log_loss(samples, scores + ruled_out).exact(start)[1]
 
-    directions = _directions(weights, np.flatnonzero(labels))
-    shape = len(weights["emission"]), len(directions)
-    n_free = shape[0] * shape[1]
+    directions = _own_directions(weights, np.flatnonzero(labels))
+    directions = np.eye(len(weights.A)) if directions is None else directions
+    end = _minimum(objectives, tangent, start, directions)
+    return objectives[0].weights(T * end).single()
+
+
+def _smoothing(data: Dataset, loss: str) -> Smoothing:
+    if loss == "log":
+        return OF_LOG
+    if data.kind == "chains":
+        return OF_TAGGER
+    if data.has_dense_rows:
+        return OF_DENSE_ROWS
+    return OF_HINGE if loss == "hinge" else OF_SQUARED_HINGE
+
+
+def _minimum(objectives: list[Objective], tangent: Array, start: Array, directions: Array) -> Array:
+    """Minimise ``sum(losses at w) - tangent @ w + |w - start|^2 / 2``.
+
+    Each feature's weights move only along the rows of ``directions``, by amounts that are what the
+    last term measures. The transitions are free.
+    """
+    split = objectives[0].split
+    emission, chain = split(start)
+    n_amounts = len(emission) * len(directions)
 
     def change(free: Array) -> Array:
-        return np.r_[(free[:n_free].reshape(shape) @ directions).ravel(), free[n_free:]]
+        amounts = free[:n_amounts].reshape(len(emission), -1)
+        return np.concatenate([(amounts @ directions).ravel(), free[n_amounts:]])
 
     def loss(free: Array) -> tuple[float, Array]:
         step = change(free)
         losses, gradients = zip(*(each.exact(start + step) for each in objectives), strict=True)
-        emission, chain = new.split(sum(gradients) - tangent)
-        gradient = np.r_[(emission @ directions.T).ravel(), chain]
+        emission_slope, chain_slope = split(sum(gradients) - tangent)
+        gradient = np.concatenate([(emission_slope @ directions.T).ravel(), chain_slope])
         return sum(losses) - tangent @ step, gradient
 
-    free = np.zeros(n_free + len(new.split(start)[1]))
-    *_, (free, _, _) = islice(descend(loss, free, 0.0, np.ones(len(free))), STEPS)
-    return new.weights(T * (start + change(free))).single()
+    zeros = np.zeros(n_amounts + len(chain))
+    points = descend(loss, zeros, l1=0.0, curvature=np.ones_like(zeros))
+    ((free, _, _),) = deque(islice(points, STEPS), maxlen=1)
+    return np.asarray(start + change(free))
 
 
 def _true_labels(data: Dataset) -> Array:
@@ -167,11 +216,10 @@ def _true_labels(data: Dataset) -> Array:
     return np.asarray(data.Y[:, None] == np.arange(len(data.labels)), float)
 
 
-def _directions(weights: Weights, labels: Array) -> Array:
-    """Return a row of length d for each label that moves its score alone, or else all d axes."""
-    d, m = weights.A.shape
-    wanted = np.equal.outer(labels, np.arange(m)).astype(float)
+def _own_directions(weights: Weights, labels: Array) -> Array | None:
+    """Return a row of length d for each label that moves its score alone, if each has one."""
+    wanted = np.equal.outer(labels, np.arange(weights.A.shape[1])).astype(float)
     if weights.one_hot:
         return wanted
     directions = wanted @ np.linalg.pinv(weights.A, 1e-3)
-    return directions if np.allclose(directions @ weights.A, wanted, atol=0.01) else np.eye(d)
+    return directions if np.allclose(directions @ weights.A, wanted, atol=0.01) else None

@@ -24,6 +24,8 @@ from .batch import Batch
 
 #: How many nodes are made up.
 N_NODES = 2000
+#: Their weight, over that of the real ones, which come nearer to a new label than they do.
+WEIGHT = 3.0
 #: The tokens of a made-up sentence.
 SENTENCE_LENGTH = 8
 #: A feature's rate with a label is in proportion to ``exp(CONTRAST * z)``, where z is the standard
@@ -34,8 +36,10 @@ CONTRAST = 1.0
 DISPERSION = 3.0
 #: Beside the batch's features, the commonest are drawn: as many as have this many weights by label.
 MOST_WEIGHTS = 300_000
-RARE = 5
-LAM = 1.0
+#: A feature that has been seen fewer times than this is left out of `look_alikes`.
+RARE = 10
+#: They weigh this many times the old spans' tokens, since they are found less often than real ones.
+LOOK_ALIKE_WEIGHT = 1.5
 
 
 class StandIns(NamedTuple):
@@ -48,7 +52,7 @@ class StandIns(NamedTuple):
 def stand_ins(
     model: Trained, batch: Batch, weights: Weights, past: BatchState, random: np.random.Generator
 ) -> StandIns:
-    """Make up samples that weigh as much as all the earlier ones.
+    """Make up samples that weigh `WEIGHT` times as much as all the earlier ones.
 
     ``weights`` and ``past`` are the model's for the batch's columns.
     """
@@ -59,22 +63,23 @@ def stand_ins(
 
     X = _batch_columns(batch, weights, past, shares, per_label, random)
     other_scores = _other_scores(model, batch, shares, per_label, random)
+    total = WEIGHT * past.total_weight
     if batch.data.kind == "chains":
         order = random.permutation(len(labels))
         X, other_scores = X.take(order), other_scores[order]
         offsets = np.r_[0 : len(labels) : SENTENCE_LENGTH, len(labels)]
         targets = Targets("sentences", model.labels, labels[order], offsets)
-        sample_weights = np.full(len(targets), past.total_weight / len(labels))
+        sample_weights = np.full(len(targets), total / len(labels))
     else:
         targets = replace(Targets.of_numbers(model.labels, labels), kind=batch.data.targets.kind)
-        sample_weights = past.total_weight * shares[labels] / per_label[labels]
+        sample_weights = total * shares[labels] / per_label[labels]
     data = replace(batch.data, features=X, targets=targets, weights=sample_weights)
     return StandIns(data, other_scores)
 
 
 def look_alikes(
     model: Trained, batch: Batch, weights: Weights, past: BatchState, labels: Array
-) -> Dataset | None:
+) -> StandIns | None:
     """Make up sentences for the old spans that look like the batch's tokens of these ``labels``.
 
     One span type differs from another by little but its words, which `stand_ins` do not show. So
@@ -82,21 +87,24 @@ def look_alikes(
     for an old span, then the old spans are like it, and their counts are shared out as weights.
     """
     data, X = batch.data, batch.data.features
-    is_learned = np.isin(data.Y, np.flatnonzero(labels))
-    if data.kind != "chains" or past.n_dense or not is_learned.any():
+    is_learned = np.isin(data.targets.numbers, np.flatnonzero(labels))
+    if not data.has_spans or past.n_dense or not is_learned.any():
         return None
     X = X._replace(values=X.values * (past.counts[X.indices] >= RARE))
     copies = replace(data, features=X)
     bias = np.where(labels & (model.counts == 0), -1e4, 0).astype(np.float32)
     found = np.asarray(ChainDecoder(weights.replaced(bias=bias)).decode(copies.corpus).labellings)
 
-    counts = np.where(labels | (model.counts > model.counts.sum() / 2), 0, model.counts)
-    token_weights = LAM * is_learned * counts[found] / is_learned.sum()
+    is_outside = np.array([title == "O" for title in model.labels.titles])
+    counts = np.where(labels | is_outside, 0, model.counts)
+    unit = LOOK_ALIKE_WEIGHT * past.total_weight / past.n_nodes / is_learned.sum()
+    token_weights = unit * is_learned * counts[found]
     sentence_weights = np.bincount(data.targets.owners, token_weights, len(data.targets))
     if not sentence_weights.any():
         return None
     targets = Targets("sentences", model.labels, found, data.targets.offsets)
-    return replace(copies, targets=targets, weights=sentence_weights * past.total_weight / past.n_nodes)
+    copies = replace(copies, targets=targets, weights=sentence_weights)
+    return StandIns(copies, np.zeros((len(found), len(labels))))
 
 
 def _batch_columns(
