@@ -21,6 +21,7 @@ from .descent import one_pass
 from .growth import first_model, grown_model
 from .rehearsal import add_recent, labels_to_rehearse, rehearsed, started_behind
 from .statistics import add_dense_columns, recalled, total_weight
+from .temperature import tempered
 
 
 def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trained:
@@ -49,6 +50,8 @@ def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trai
         plan = _continued(data, options, previous)
         model = grown_model(data, options, plan, previous)
         is_new[data.labels.encode(previous.labels.names)] = False
+    if isinstance(data, Samples) and not plan.use_names:
+        data = data.without_names()
     _learn(model, data, options, plan, is_new)
     return model
 
@@ -68,6 +71,8 @@ def _learn(model: Trained, data: Dataset, options: Options, plan: Plan, is_new: 
     class_weights = data.class_weights(options.class_weight, model.counts)
     random = np.random.default_rng([options.seed, int(state.n_nodes) + batch.n_nodes])
 
+    if options.calibrate and not state.n_fitted_nodes:
+        model.decision = tempered(model.decision, batch, weights, past, plan.loss, lopsided.any())
     if lopsided.any():
         weights = rehearsed(model, batch, weights, past, plan, class_weights, lopsided, random)
     pace = max(1 - data.counts[lopsided].sum() / batch.n_nodes, 0)
@@ -97,4 +102,5 @@ def _continued(data: Dataset, options: Options, previous: Trained) -> Plan:
         return earlier
     fixed = replace(options, loss=loss, C=C, label_vectors="one-hot")
     plan = choose(_batch_facts(data, fixed), fixed)
-    return plan.changed("those of the model so far", label_vectors="given")
+    use_names = earlier is None or earlier.use_names
+    return plan.changed("those of the model so far", label_vectors="given", use_names=use_names)

@@ -148,6 +148,8 @@ def _kept_decision(data: Dataset, previous: Trained, places: Array, counts: Arra
     That is the threshold of a label in a set, without the help for one that has only a name.
     """
     decision = previous.decision.with_labels(places, len(counts))
+    if decision.gives_best and not np.diff(data.targets.offsets).all():
+        decision = replace(decision, gives_best=False)
     if decision.bias is None or data.kind == "chains" or not counts.any():
         return decision
     has_first_examples = (counts == 0) & (data.counts > 0)

@@ -26,12 +26,18 @@ from ..data.dataset import Dataset
 from ..solvers.primal.lbfgs import descend
 from ..solvers.primal.objective import Objective
 from .batch import Batch
-from .stand_ins import N_NODES, look_alikes, stand_ins
+from .stand_ins import look_alikes, stand_ins
 
 #: A label has too many examples if its odds are this many times its odds so far,
 EXCESS = 3.0
 #: and the log likelihood ratio for that is above this, which chance gives once in 250,000.
 SURPRISE = 10.0
+#: That bound for a tagger, whose tokens come in runs and so stray further by chance.
+SURPRISE_OF_TOKENS = 30.0
+#: A model that has had only batches needs no stand-ins beside this many nodes of other labels,
+ENOUGH_OTHERS = 500
+#: if they are this share of the batch.
+OTHERS_SHARE = 0.95
 #: With less than this share of a batch's nodes, a label has enough against it there.
 LEAST_SHARE = 0.002
 #: The recent counts fade by this factor with each batch, so that a run of small ones is noticed.
@@ -57,7 +63,7 @@ class Smoothing(NamedTuple):
 # Each was chosen on dev data to find a new label about as often as a refit does.
 OF_LOG = Smoothing(1.0, 0.5, 1.0)
 OF_HINGE = Smoothing(0.15, 0.6, 1.5)
-OF_SQUARED_HINGE = Smoothing(0.2, 0.7, 2.0)
+OF_SQUARED_HINGE = Smoothing(0.2, 0.8, 2.5)
 #: Under either hinge. Dense rows have no rare features to earn a margin with, at no cost to others.
 OF_DENSE_ROWS = Smoothing(0.3, 0.4, 6.0)
 #: Under the hinge. Its ``C`` is too small for one label's weights to make up a whole margin alone.
@@ -85,13 +91,13 @@ def labels_to_rehearse(data: Dataset, counts: Array, state: BatchState, is_new: 
     shares = counts / _n_labelled(data, counts, state.n_nodes)
     # A pass is too cautious to learn a label that `fit` never saw, so any excess of one will do.
     is_late = (state.fitted_label_counts == 0) & (state.n_fitted_nodes > 0)
-    least_surprise = np.where(is_late, 0, SURPRISE)
+    least_surprise = np.where(is_late, 0, SURPRISE_OF_TOKENS if data.order else SURPRISE)
     in_excess = _in_excess(data.counts, n, shares, least_surprise)
     in_excess |= _in_excess(state.recent_label_counts, state.n_recent_nodes, shares, least_surprise)
     flags = is_new | (in_excess & (data.counts > LEAST_SHARE * n))
-    if not state.n_fitted_nodes and n - data.counts[flags].sum() >= N_NODES:
-        return nothing  # the pass has as many real samples against them, and is free to use those
-    return np.asarray(flags)
+    n_others = n - data.counts[flags].sum()
+    is_balanced = not state.n_fitted_nodes and n_others >= max(ENOUGH_OTHERS, OTHERS_SHARE * n)
+    return nothing if is_balanced else np.asarray(flags)
 
 
 def _n_labelled(data: Dataset, counts: Array, n_samples: float) -> float:
