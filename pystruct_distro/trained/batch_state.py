@@ -154,12 +154,20 @@ class BatchState:
             sizes=of_kept(self.sizes),
             counts=of_kept(self.counts),
             scales=of_kept(self.scales),
+            centres=_rounded(self.centres),
+            spread=_rounded(self.spread),
             label_step=self.label_step,
             overlap_costs=self.overlap_costs,
         )
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"has_spare_rows": False}
+
+
+def _rounded(array: Array) -> Array:
+    """Keep 5 bits of each number, so that a file's compression can drop the rest."""
+    fractions, exponents = np.frexp(array)
+    return np.asarray(np.ldexp(np.rint(32 * fractions) / 32, exponents))
 
 
 def _require(condition: Any, name: str) -> None:

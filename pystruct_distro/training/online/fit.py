@@ -67,7 +67,7 @@ def _learn(model: Trained, data: Dataset, options: Options, plan: Plan, is_new: 
 
     batch = Batch.of(data, state)
     weights = batch.narrowed(model.weights)
-    past = recalled(state, batch, weights)
+    past = recalled(state, batch, weights, model.counts)
     class_weights = data.class_weights(options.class_weight, model.counts)
     random = np.random.default_rng([options.seed, int(state.n_nodes) + batch.n_nodes])
 

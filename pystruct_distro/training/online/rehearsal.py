@@ -40,8 +40,8 @@ ENOUGH_OTHERS = 500
 OTHERS_SHARE = 0.95
 #: With less than this share of a batch's nodes, a label has enough against it there.
 LEAST_SHARE = 0.002
-#: The recent counts fade by this factor with each batch, so that a run of small ones is noticed.
-FADING = 0.9
+#: The recent counts cover about this many batches, so that a run of small ones is noticed.
+RECENT_BATCHES = 10
 #: A tagger with more transitions than this would take seconds a batch, and does not rehearse.
 MOST_TRANSITIONS = 100_000
 #: A new span tag starts with this share of the scores of "O". With all of them, the two would tie.
@@ -72,11 +72,12 @@ OF_TAGGER = Smoothing(0.25, 0.3, 5.0)
 
 def add_recent(state: BatchState, data: Dataset) -> None:
     """Add a batch to the state's recent counts."""
+    n = _n_labelled(data, data.counts, len(data.targets))
+    # However large the earlier batches were, they count for no more than a few of this one.
+    kept = min(1 - 1 / RECENT_BATCHES, RECENT_BATCHES * n / max(state.n_recent_nodes, 1))
     earlier = state.recent_label_counts if state.recent_label_counts.size else 0
-    state.recent_label_counts = FADING * earlier + data.counts
-    state.n_recent_nodes = FADING * state.n_recent_nodes + _n_labelled(
-        data, data.counts, len(data.targets)
-    )
+    state.recent_label_counts = kept * earlier + data.counts
+    state.n_recent_nodes = kept * state.n_recent_nodes + n
 
 
 def labels_to_rehearse(data: Dataset, counts: Array, state: BatchState, is_new: Array) -> Array:

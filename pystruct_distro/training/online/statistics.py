@@ -16,6 +16,8 @@ from .batch import Batch
 SKETCHED = 1000
 #: A centre that must be guessed lies this many standard deviations out along its label's weights.
 CENTRE_DISTANCE = 3.0
+#: A guessed spread has a standard deviation of this share of the batch's mean, in that direction.
+REACH = 0.35
 #: At least this share of a column's mean square is taken to be variance, if its mean is guessed.
 LEAST_VARIANCE = 0.25
 
@@ -80,11 +82,10 @@ def add_dense_columns(
     state.spread = (state.spread + signs @ offsets).astype(np.float32)
 
 
-def recalled(state: BatchState, batch: Batch, weights: Weights) -> BatchState:
+def recalled(state: BatchState, batch: Batch, weights: Weights, label_counts: Array) -> BatchState:
     """Return a copy of the state for the batch's columns, with guesses for what is not recorded.
 
-    ``weights`` are `Batch.narrowed`. Early files have no counts. They and compact models have no
-    centres.
+    ``weights`` are `Batch.narrowed`. Files before format 3 have no counts, and before 4 no centres.
     """
     past = replace(
         state,
@@ -102,27 +103,36 @@ def recalled(state: BatchState, batch: Batch, weights: Weights) -> BatchState:
         past.sizes[is_unrecorded] = growth * sizes[is_unrecorded]
         past.counts[is_unrecorded] = growth * counts[is_unrecorded]
     if state.n_nodes and not state.n_dense and n_dense_columns(batch.data):
-        past.centres, past.spread = _guessed_dense_columns(past, batch, weights)
+        past.centres, past.spread = _guessed_dense_columns(past, batch, weights, label_counts)
     return past
 
 
-def _guessed_dense_columns(past: BatchState, batch: Batch, weights: Weights) -> tuple[Array, Array]:
-    """Return ``centres`` that lie where the weights say, and a ``spread`` with no correlations."""
+def _guessed_dense_columns(
+    past: BatchState, batch: Batch, weights: Weights, label_counts: Array
+) -> tuple[Array, Array]:
+    """Return ``centres`` that lie where the weights say, and a ``spread`` like the batch's."""
     k, has_intercept = n_dense_columns(batch.data), bool(past.height)
+    X = _as_array(_first_columns(batch.data.features, k)[:SKETCHED])
     mean_squares = past.sizes[:k] / past.n_nodes
     largest = np.sqrt(mean_squares * past.counts[:k] / past.n_nodes)  # by Cauchy and Schwarz
-    mean = _as_array(_first_columns(batch.data.features, k)).mean(axis=0).clip(-largest, largest)
-    mean[batch.is_centred[:k]] = 0
+    mean = np.where(batch.is_centred[:k], 0, X.mean(axis=0).clip(-largest, largest))
     variances = np.maximum(mean_squares - mean**2, LEAST_VARIANCE * mean_squares)
     variances[:has_intercept] = 0
 
     directions = weights.by_label(weights["emission"][:k]).T
     directions -= directions.mean(axis=0)
     deviations = np.sqrt(directions**2 @ variances).clip(1e-30)
-    centres = mean + CENTRE_DISTANCE * directions * variances / deviations[:, None]
-    noise = np.random.default_rng(0).normal(size=(SKETCH_ROWS, k))
-    spread = noise * np.sqrt(variances * past.n_nodes / 2)  # the centres account for the rest
-    return centres.astype(np.float32), spread.astype(np.float32)
+    shifts = CENTRE_DISTANCE * directions * variances / deviations[:, None]
+    centres = mean + shifts - label_counts @ shifts / max(label_counts.sum(), 1)
+
+    # The batch shows the correlations. Independent noise makes up the variance that it lacks.
+    random, offsets = np.random.default_rng(0), X - X.mean(axis=0)
+    lacking = (variances - offsets.var(axis=0)).clip(0)
+    spread = random.choice([-1, 1], (SKETCH_ROWS, len(X))) @ offsets / np.sqrt(len(X))
+    spread += random.normal(size=(SKETCH_ROWS, k)) * np.sqrt(lacking)
+    # Along the batch's own mean, which is where a new label pulls, the past may well reach further.
+    spread += random.normal(size=(SKETCH_ROWS, 1)) * REACH * X.mean(axis=0) * (variances > 0)
+    return centres.astype(np.float32), (spread * np.sqrt(past.n_nodes)).astype(np.float32)
 
 
 def _members(data: Dataset) -> Matrix:

@@ -14,10 +14,9 @@ from ...core.weights import Weights
 from ...trained.batch_state import BatchState
 from ...trained.decision import Decision
 from ..calibration import USUAL_TEMPERATURES
+from ..tagger_calibration import USUAL_TEMPERATURE
 from .batch import Batch
 
-#: A tagger keeps this temperature under the hinge, since its sums would cost as much as the pass.
-TAGGER_HINGE = 0.25
 #: At most this many samples of a batch are scored.
 MOST_SCORED = 200
 #: The model changes as it learns, so evidence fades as the earlier samples' share to this power.
@@ -39,11 +38,12 @@ def tempered(
 ) -> Decision:
     """Return the decision after a batch that is yet to be learned, and add to ``information``.
 
-    A lopsided batch is unlike the samples to come, and shows nothing of them.
+    A lopsided batch is unlike the samples to come, and shows nothing of them. A tagger keeps the
+    usual temperature, since the sums over its labellings would cost as much as the pass.
     """
     data, of_sets = batch.data, batch.data.kind == "label sets"
-    usual = Decision.of_loss(loss, of_sets).temperature
-    usual = usual or (TAGGER_HINGE if data.kind == "chains" else USUAL_TEMPERATURES[loss])
+    usuals = USUAL_TEMPERATURE if data.kind == "chains" else USUAL_TEMPERATURES
+    usual = Decision.of_loss(loss, of_sets).temperature or usuals[loss]
     temperature = decision.temperature or usual
     if is_lopsided or data.kind == "chains":
         return replace(decision, temperature=temperature)
