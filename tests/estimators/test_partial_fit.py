@@ -168,7 +168,7 @@ def test_a_file_with_a_damaged_state_is_refused(blobs, tmp_path):
 @pytest.mark.parametrize("loss", ["hinge", "log"])
 def test_more_entities_raise_span_f1(data_dir, loss):
     train, dev, test = (read(data_dir / f"wnut17-{s}.conll") for s in ("train", "dev", "test"))
-    tagger = DistroTagger(loss=loss).fit(*train)
+    tagger = DistroTagger(loss=loss, calibrate=False).fit(*train)
     before = span_f1_scorer(tagger, *test)
     assert span_f1_scorer(tagger.partial_fit(*dev), *test) > before
 
@@ -188,3 +188,35 @@ def test_a_first_batch_of_one_label_needs_the_classes(spans):
     assert tagger.partial_fit([["b"]], [["O"]]).is_known("b")
     with pytest.raises(ValueError, match="leave learner as None"):
         DistroTagger(learner=DualCoordinateSSVM(None)).partial_fit(*spans)
+
+
+TEXTS = ["red apple", "green apple", "fast car", "slow car"], ["fruit", "fruit", "car", "car"]
+
+
+def test_the_decision_is_kept_but_for_the_bias_of_a_name_that_gets_examples():
+    trained = DistroClassifier(labels=["boat", "plane"]).fit(*TEXTS).trained_
+    trained.decision = Decision(np.float32([0.5, 0, 0, 0.5]), 0.3, noise=0.1, scope=(2.0, -1.0))
+    model = DistroClassifier.from_trained(trained).partial_fit(["a sail"], ["boat"])
+    assert model.trained_.decision.bias.tolist() == [0, 0, 0, 0.5]
+    assert model.trained_.decision.numbers() == trained.decision.numbers()
+
+
+def test_a_batch_trusts_a_new_labels_name_only_if_the_fit_trusted_the_others():
+    trained = DistroClassifier().fit(*TEXTS).trained_
+    for use_names in (True, False):
+        trained.history.plan = replace(trained.history.plan, use_names=use_names)
+        model = DistroClassifier.from_trained(trained).partial_fit(["a sail"], ["ship"])
+        assert model.trained_.batch_state.n_nodes == trained.batch_state.n_nodes + 1 + use_names
+
+
+@pytest.mark.parametrize("loss", ["hinge", "log", "squared_hinge"])
+def test_batches_alone_give_true_probabilities(loss):
+    (X, y), (X_new, y_new) = halves(*load_digits(return_X_y=True))
+    model = passes(DistroClassifier(loss=loss), X, y, 2, 50)
+    confidence = model.predict_proba(X_new).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(X_new, y_new), abs=0.04)
+
+
+def test_a_tagger_of_batches_alone_has_marginals_under_the_hinge(spans):
+    marginals = passes(DistroTagger(loss="hinge"), *spans, 4).predict_marginals(spans[0][:1])[0]
+    assert np.asarray(marginals).max(axis=1).mean() > 0.7

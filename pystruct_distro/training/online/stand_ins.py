@@ -40,6 +40,8 @@ MOST_WEIGHTS = 300_000
 RARE = 10
 #: They weigh this many times the old spans' tokens, since they are found less often than real ones.
 LOOK_ALIKE_WEIGHT = 1.5
+#: One stands for at most this many tokens, or even its own sentence could not be learned.
+MOST_STOOD_FOR = 4.0
 
 
 class StandIns(NamedTuple):
@@ -97,8 +99,8 @@ def look_alikes(
 
     is_outside = np.array([title == "O" for title in model.labels.titles])
     counts = np.where(labels | is_outside, 0, model.counts)
-    unit = LOOK_ALIKE_WEIGHT * past.total_weight / past.n_nodes / is_learned.sum()
-    token_weights = unit * is_learned * counts[found]
+    n_stood_for = np.minimum(LOOK_ALIKE_WEIGHT * counts[found] / is_learned.sum(), MOST_STOOD_FOR)
+    token_weights = is_learned * n_stood_for * past.total_weight / past.n_nodes
     sentence_weights = np.bincount(data.targets.owners, token_weights, len(data.targets))
     if not sentence_weights.any():
         return None

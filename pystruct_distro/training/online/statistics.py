@@ -131,7 +131,9 @@ def _guessed_dense_columns(
     spread = random.choice([-1, 1], (SKETCH_ROWS, len(X))) @ offsets / np.sqrt(len(X))
     spread += random.normal(size=(SKETCH_ROWS, k)) * np.sqrt(lacking)
     # Along the batch's own mean, which is where a new label pulls, the past may well reach further.
-    spread += random.normal(size=(SKETCH_ROWS, 1)) * REACH * X.mean(axis=0) * (variances > 0)
+    # That goes twice for a column whose mean is only guessed from it.
+    reach = REACH * (X.mean(axis=0) + mean) * (variances > 0)
+    spread += random.normal(size=(SKETCH_ROWS, 1)) * reach
     return centres.astype(np.float32), (spread * np.sqrt(past.n_nodes)).astype(np.float32)
 
 
