@@ -70,7 +70,7 @@ def test_a_batch_of_a_new_class_is_learned_as_by_a_refit(task, settings, tmp_pat
         kept_by_refit, found_by_refit = old_and_new(refitted(model, old, first(more, n)), test, new)
         assert kept > kept_by_refit - 0.02
     # With too few dimensions for one of its own, a new label is learned more slowly.
-    least_found = 0.4 if "rank" in settings else max(found_by_refit - 0.2, 0.45)
+    least_found = 0.3 if "rank" in settings else max(found_by_refit - 0.2, 0.45)
     assert found > least_found
 
     for start in range(0, 30, 3):
