@@ -13,6 +13,8 @@ import numpy as np
 from ..checks import is_word
 from ..labels.names import MAX_STATES
 from ..trained.history import Plan
+from ..trained.model import Trained
+from .data.dataset import Dataset
 from .facts import Facts
 from .options import Options
 from .vectors.starts import FEW_LABELS, MAX_RANK, STARTS
@@ -59,6 +61,19 @@ def choose(facts: Facts, options: Options) -> Plan:
         choices["runtime"] = facts.runtime
     values = {name: value for name, (value, _) in choices.items()}
     return Plan(**values, reasons={name: reason for name, (_, reason) in choices.items()})
+
+
+def continued(data: Dataset, options: Options, previous: Trained) -> Plan:
+    """Return the plan for a further batch: the model's, but for a loss or ``C`` that is given."""
+    loss = previous.loss if options.loss == "auto" else options.loss
+    C = options.C or (previous.history.C if loss == previous.loss else None)
+    earlier = previous.history.plan
+    if earlier is not None and (earlier.loss, earlier.C) == (loss, C):
+        return earlier
+    fixed = replace(options, loss=loss, C=C, label_vectors="one-hot")
+    plan = choose(replace(Facts.of(data, fixed), is_batch=True), fixed)
+    use_names = earlier is None or earlier.use_names
+    return plan.changed("those of the model so far", label_vectors="given", use_names=use_names)
 
 
 def candidates(facts: Facts, options: Options, plan: Plan) -> list[dict[str, Any]]:
@@ -248,7 +263,7 @@ def _calibrate(facts: Facts, options: Options) -> Choice:
     if not options.calibrate:
         return False, _GIVEN
     if facts.is_batch:
-        return False, "one batch is too little to hold samples out of"
+        return False, "no samples are held out: each batch is scored before it is learned"
     if facts.kind != "chains" and options.backend and not options.backend.takes_weights:
         return False, "this learner is too slow to run on folds"
     return True, "held-out samples set the probabilities and thresholds"

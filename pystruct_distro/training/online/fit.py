@@ -14,7 +14,7 @@ from ..data.dataset import Dataset
 from ..data.samples import Samples
 from ..facts import Facts
 from ..options import Options
-from ..plan import choose
+from ..plan import choose, continued
 from ..sparse.fit import fit_sparse, fit_sparse_batch
 from .batch import Batch
 from .descent import one_pass
@@ -37,7 +37,7 @@ def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trai
         return fit_sparse_batch(data, options, previous)
     is_new = np.ones(len(data.labels), dtype=bool)
     if previous is None:
-        plan = choose(_batch_facts(data, options), options)
+        plan = choose(replace(Facts.of(data, options), is_batch=True), options)
         if isinstance(data, Samples) and plan.weights == "sparse":
             return fit_sparse(data, options, plan)
         model = first_model(data, options, plan)
@@ -47,7 +47,7 @@ def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trai
             f"{len(data.labels):,}. Declare them in labels from the start, or call fit"
         )
     else:
-        plan = _continued(data, options, previous)
+        plan = continued(data, options, previous)
         model = grown_model(data, options, plan, previous)
         is_new[data.labels.encode(previous.labels.names)] = False
     if isinstance(data, Samples) and not plan.use_names:
@@ -87,20 +87,3 @@ def _learn(model: Trained, data: Dataset, options: Options, plan: Plan, is_new: 
     model.weights = batch.merged(weights, model.weights)
     model.counts = model.counts + data.counts
     model.history.objective_curve = [loss]
-
-
-def _batch_facts(data: Dataset, options: Options) -> Facts:
-    return replace(Facts.of(data, options), is_batch=True)
-
-
-def _continued(data: Dataset, options: Options, previous: Trained) -> Plan:
-    """Return the plan of a model that goes on: its own, but for a loss or ``C`` that is given."""
-    loss = previous.loss if options.loss == "auto" else options.loss
-    C = options.C or (previous.history.C if loss == previous.loss else None)
-    earlier = previous.history.plan
-    if earlier is not None and (earlier.loss, earlier.C) == (loss, C):
-        return earlier
-    fixed = replace(options, loss=loss, C=C, label_vectors="one-hot")
-    plan = choose(_batch_facts(data, fixed), fixed)
-    use_names = earlier is None or earlier.use_names
-    return plan.changed("those of the model so far", label_vectors="given", use_names=use_names)
