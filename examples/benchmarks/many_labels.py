@@ -289,7 +289,7 @@ def made_up(n: int, m: int) -> Corpus:
     telling = topics[y].reshape(len(y), 8)
     telling = np.where(rng.random(telling.shape) < 0.5, telling, noise[:, :8])
     X = [" ".join(text) for text in words[np.c_[telling, noise[:, 8:]]].tolist()]
-    y = [sorted(set(labels)) for labels in y.tolist()]
+    y = list(map(set, y.tolist()))
     names = {j: " ".join(pair) for j, pair in enumerate(words[topics[:, :2]].tolist())}
     return Corpus("made-up", Split(X[:n], y[:n]), Split(X[n:], y[n:]), names, {})
 
@@ -302,7 +302,7 @@ def scale(folder: str | None) -> None:
 
     run(500, 500)  # loads the compiled code
     rows = []
-    for n, m in (10**4, 10**5), (10**5, 10**4), (10**5, 10**5), (10**5, 10**6):
+    for n, m in (10**4, 10**4), (10**4, 10**5), (10**5, 10**5):
         (seconds, first), peak, _ = harness.isolated(partial(run, n, m))
         rows.append([f"{n:,}", f"{m:,}", f"{seconds:.1f}", f"{peak:.0f}", first])
         harness.note(str(rows[-1]))

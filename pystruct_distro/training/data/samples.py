@@ -211,7 +211,7 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
     names = _names_as_texts(targets.labels, X, known) if has_texts else {}
     if not kept.any() and len(names) < 2:
         raise ValueError("there is no sample that has a label and a weight above zero")
-    if isinstance(featuriser, DocumentFeaturiser) and _has_too_many_parts(X, targets.labels):
+    if isinstance(featuriser, DocumentFeaturiser) and _has_too_many_parts(X, names, targets.labels):
         featuriser.reading = featuriser.reading or "words"
     if featuriser:
         rows = featuriser.fit_transform([*X, *names.values()])
@@ -319,9 +319,10 @@ def _featuriser_and_samples(
     return FrameFeaturiser.for_records(records, encoder, options.verbose), records
 
 
-def _has_too_many_parts(texts: list[str], labels: Labels) -> bool:
+def _has_too_many_parts(texts: list[str], names: dict[int, str], labels: Labels) -> bool:
     """Tell whether there are so many words and labels that weights are better spent on words."""
-    return len(labels) >= _LABELS_FOR_WORDS and sum(text.count(" ") + 1 for text in texts) > MANY
+    n_words = sum(text.count(" ") + 1 for text in (*texts, *names.values()))
+    return len(labels) >= _LABELS_FOR_WORDS and n_words > MANY
 
 
 def _names_as_texts(labels: Labels, samples: list[Any], known: Known) -> dict[int, str]:
