@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.rows import plain_array
 from ..core.types import Array
-from ..kernels.interning import ABSENT, BITS, find_all, find_all_pairs
+from ..kernels.interning import ABSENT, PAIR_BITS, find_all, find_all_pairs
 
 _FIRST_KEYS = 4096
 _Self = TypeVar("_Self", bound="_Table")
@@ -125,18 +125,18 @@ class PairInterner(_Table):
 
 def packed(kinds: Any, firsts: Any, seconds: Array) -> Array:
     """Do `kernels.interning.pack` for arrays."""
-    keys: Array = (np.int64(kinds) << BITS | firsts) << BITS | seconds.astype(np.int64)
+    keys: Array = (np.int64(kinds) << PAIR_BITS | firsts) << PAIR_BITS | seconds.astype(np.int64)
     return keys
 
 
 def unpacked(keys: Array) -> tuple[Array, Array, Array]:
     """Return the kinds, the first numbers and the second numbers of some `packed` keys."""
-    return keys >> 2 * BITS, keys >> BITS & 2**BITS - 1, keys & 2**BITS - 1
+    return keys >> 2 * PAIR_BITS, keys >> PAIR_BITS & 2**PAIR_BITS - 1, keys & 2**PAIR_BITS - 1
 
 
 def _capacity(n_keys: int) -> int:
     """Return how many keys fit the slots that this many need."""
-    return 2 ** check_size(n_keys, 2**BITS).bit_length() - 1
+    return 2 ** check_size(n_keys, 2**PAIR_BITS).bit_length() - 1
 
 
 def check_size(n: int, limit: int = 2**31 - 1) -> int:

@@ -122,7 +122,7 @@ def _count_run(marked: list[str], reading: Reading, table: Interner, add: bool) 
     longest = len(codes) if len(marked) < 2 else max(map(len, marked))
     stem, pairs = reading.stem or longest, reading.stem is not None
     while True:
-        found = kernels.count_terms(codes, len(marked), longest, stem, pairs, table.arrays, add)
+        found = kernels.term_counts(codes, len(marked), longest, stem, pairs, table.arrays, add)
         if not (add and table.grow()):
             indptr, indices, values = found
             return Rows(indptr, indices, values, None, len(table))

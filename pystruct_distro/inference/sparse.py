@@ -22,7 +22,7 @@ from ..core.rows import Rows
 from ..core.types import Array, Matrix
 from ..kernels.sparse_products import (
     add_dense_product,
-    add_product,
+    add_sparse_product,
     largest_columns,
     scale_to_unit_length,
 )
@@ -182,7 +182,7 @@ class SparseWeights:
 
 def _product(rows: Rows, table: Rows) -> Array:
     product = np.zeros((rows.shape[0], table.width), np.float32)
-    add_product(rows, table, product)
+    add_sparse_product(rows, table, product)
     return product
 
 

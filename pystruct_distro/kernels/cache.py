@@ -120,7 +120,7 @@ def _start_runtime(context: Any) -> None:
 
     def cached_runtime(context: Any) -> Any:
         codegen, made_from = context.codegen(), numba.config.DEBUG_NRT
-        for state in _read("runtime", made_from, codegen):
+        if (state := next(_read("runtime", made_from, codegen), None)) is not None:
             return codegen.unserialize_library(state)
         module, library = nrtdynmod.create_nrt_module(context)
         library.enable_object_caching()

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core.rows import Rows
 from ..core.types import Array
-from .duals import BITS, MASK, Data, Duals, Moves, find, move_mass
+from .duals import BITS, MASK, Data, Duals, Moves, move_mass, position
 from .emissions import BLOCK, RowBuffer, move_emissions, new_buffer, set_hidden
 from .jit import inner, kernel
 from .products import dot
@@ -33,7 +33,7 @@ from .transitions import (
 )
 
 
-class Lattice(NamedTuple):
+class Choices(NamedTuple):
     """Scratch. Where an axis has length 2, it is for the best path, then the worst.
 
     Token ``t`` may take the first ``width[t]`` of ``labels[t]``. A state is a place in that list,
@@ -59,18 +59,18 @@ def list_labels(duals: Duals, node: int, pinned: bool, row: Array) -> int:
         for e in range(1, count[node] + candidates.shape[1]):
             held = e < count[node]
             row[k] = keys[start[node] + e] & MASK if held else candidates[node, e - count[node]]
-            k += row[k] >= 0 and find(row, np.int64(0), k, row[k]) == k
+            k += row[k] >= 0 and position(row, np.int64(0), k, row[k]) == k
         live[node] = k > 1
     return k  # type: ignore[return-value]
 
 
 @inner
 def score_tokens(
-    X: Rows, W: Array, V: Any, data: Data, base: int, n: int, lattice: Lattice, block: RowBuffer
+    X: Rows, W: Array, V: Any, data: Data, base: int, n: int, choices: Choices, block: RowBuffer
 ) -> None:
-    """Fill ``lattice.unary`` with loss-augmented scores, for the tokens that have a choice."""
+    """Fill ``choices.unary`` with loss-augmented scores, for the tokens that have a choice."""
     indptr, indices, values, _, _ = X
-    labels, width, unary = lattice.labels, lattice.width, lattice.unary
+    labels, width, unary = choices.labels, choices.width, choices.unary
     nodes, hidden = block
     waiting = 0
     for t in range(n):
@@ -106,14 +106,14 @@ def score_tokens(
 
 @inner
 def find_paths(
-    weights: TransitionWeights, duals: Duals, base: int, n: int, lattice: Lattice, work: Products
+    weights: TransitionWeights, duals: Duals, base: int, n: int, choices: Choices, work: Products
 ) -> float:
     """Find the best path and the worst that has mass; return the best one's lead over the mean.
 
     The result is negative if rounding has left no whole path with mass.
     """
     start, count, keys, mass, _, _ = duals
-    labels, width, unary, edge, reach, back, paths, lead = lattice
+    labels, width, unary, edge, reach, back, paths, lead = choices
     pairs, triples, V, _ = weights
     order, zero = order_of(triples), np.int64(0)
     reach[0, 0, 0], reach[0, 0, 1] = 0.0, 0.0
@@ -143,9 +143,9 @@ def find_paths(
                 state = j * k + place
                 new[state, 0], new[state, 1], back[t, state, 0] = top, -np.inf, best
         for e in range(start[base + t], start[base + t] + count[base + t]):
-            place = find(now, zero, k, keys[e] & MASK)
-            j = find(before, zero, n_prev, keys[e] >> BITS & MASK) if t > 0 else 0
-            h = find(first, zero, n_first, keys[e] >> 2 * BITS) if order == 2 and t > 1 else 0
+            place = position(now, zero, k, keys[e] & MASK)
+            j = position(before, zero, n_prev, keys[e] >> BITS & MASK) if t > 0 else 0
+            h = position(first, zero, n_first, keys[e] >> 2 * BITS) if order == 2 and t > 1 else 0
             if place < k and j < n_prev and h < n_first:  # else it is a leftover of rounding
                 source, state = h * n_prev + j, j * k + place if order == 2 else place
                 mean += mass[e] * edge[source, place]
@@ -175,7 +175,7 @@ def plan_moves(
     duals: Duals,
     base: int,
     n: int,
-    lattice: Lattice,
+    choices: Choices,
     C: float,
     pace: float,
     moves: Moves,
@@ -186,7 +186,7 @@ def plan_moves(
     """
     start, count, keys, mass, _, _ = duals
     nodes, sources, targets, amounts = moves
-    paths: Array = lattice.paths
+    paths: Array = choices.paths
     order = order_of(weights.triples)
     fields = (np.int64(1) << BITS * (order + 1)) - 1
     source = target = end = np.int64(0)
@@ -196,8 +196,8 @@ def plan_moves(
         source, target = (source << BITS | worst) & fields, (target << BITS | best) & fields
         if source == target:
             continue
-        held = find(keys, start[node], count[node], source)
-        wanted = find(keys, start[node], count[node], target)
+        held = position(keys, start[node], count[node], source)
+        wanted = position(keys, start[node], count[node], target)
         if held == start[node] + count[node] or wanted == start[node + 1]:
             most = 0.0  # the mass was only rounding, or no slot is free until the next epoch
         else:
@@ -212,7 +212,7 @@ def plan_moves(
         nodes[end + length], sources[end + length], targets[end + length] = node, source, target
         length += 1
         if (source ^ target) << BITS & fields == 0 or t == n - 1:
-            slope = lattice.lead[t + 1] - lattice.lead[t + 1 - length]
+            slope = choices.lead[t + 1] - choices.lead[t + 1 - length]
             amount = (
                 most if pace * slope >= C * curvature * most else pace * slope / (C * curvature)
             )
@@ -226,13 +226,13 @@ def plan_moves(
 
 
 #: A step stands if the dual gains this share of what its slope promised. The best step gains half.
-ENOUGH = 0.25
+LEAST_GAIN = 0.25
 
 
 class Scratch(NamedTuple):
     """The arrays that the epoch works in."""
 
-    lattice: Lattice
+    choices: Choices
     block: RowBuffer
     products: Products
     moves: Moves
@@ -242,7 +242,7 @@ def new_scratch(weights: TransitionWeights, tokens: int, places: int) -> Scratch
     """Return scratch for stretches of up to ``tokens`` tokens with up to ``places`` labels each."""
     pairs, triples, V, _ = weights
     states, n_rows = places if triples is None else places**2, max(places, BATCH + 1)
-    lattice = Lattice(
+    choices = Choices(
         np.empty((tokens + 1, places + 1), np.int64),
         np.empty(tokens, np.int64),
         np.empty((tokens, places), np.float32),
@@ -257,7 +257,7 @@ def new_scratch(weights: TransitionWeights, tokens: int, places: int) -> Scratch
     products = Products(np.empty(BATCH, np.int64), rows, squares)
     nodes, sources, targets = np.empty((3, tokens), np.int64)
     moves = Moves(nodes, sources, targets, np.empty(tokens))
-    return Scratch(lattice, new_buffer(len(pairs)), products, moves)
+    return Scratch(choices, new_buffer(len(pairs)), products, moves)
 
 
 @inner
@@ -305,7 +305,7 @@ def chain_epoch(
     reached, and the rise in the expected loss.
     """
     keep_small()
-    lattice, block, products, moves = scratch
+    choices, block, products, moves = scratch
     order, gap, loss, zero = order_of(transitions.triples), 0.0, 0.0, np.int64(0)
     for place in range(len(stretches)):
         if place + 2 < len(stretches):
@@ -318,16 +318,16 @@ def chain_epoch(
         widest = 1
         for t in range(n):
             pinned = t < first_free or t >= last_free
-            lattice.width[t] = list_labels(duals, base + t, pinned, lattice.labels[t])
-            widest = max(widest, lattice.width[t])
+            choices.width[t] = list_labels(duals, base + t, pinned, choices.labels[t])
+            widest = max(widest, choices.width[t])
         if widest == 1 or C == 0:
             continue
-        score_tokens(X, W, V, data, base, n, lattice, block)
-        lead = find_paths(transitions, duals, base, n, lattice, products)
+        score_tokens(X, W, V, data, base, n, choices, block)
+        lead = find_paths(transitions, duals, base, n, choices, products)
         if lead < 0:
             continue
         gap += C * lead
-        end, slope = plan_moves(data, transitions, duals, base, n, lattice, C, paces[place], moves)
+        end, slope = plan_moves(data, transitions, duals, base, n, choices, C, paces[place], moves)
         if end == 0:
             continue
 
@@ -340,7 +340,7 @@ def chain_epoch(
         while scale != 0:  # a loop, so that these two are compiled once
             gain -= move_emissions(X, W, V, moves, zero, end, scale, block)
             gain -= move_transitions(transitions, origin, moves, end, scale, products)
-            if scale > 0 and gain < ENOUGH * slope:
+            if scale > 0 and gain < LEAST_GAIN * slope:
                 share = slope / (2 * (slope - gain))
             scale = share - 1 if scale > 0 else 0.0
         loss += share * rise

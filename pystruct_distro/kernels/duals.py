@@ -66,13 +66,13 @@ class Moves(NamedTuple):
     amounts: Array
 
 
-def labels_of(keys: Array, reach: int) -> Array:
+def key_labels(keys: Array, reach: int) -> Array:
     """View keys as the ``reach`` labels before each node and then its own; shape (n, reach + 1)."""
     return keys.astype("<i8", copy=False).view("<u2").reshape(-1, 64 // BITS)[:, reach::-1]
 
 
 @inner
-def find(values: Array, first: int, count: int, wanted: int) -> int:
+def position(values: Array, first: int, count: int, wanted: int) -> int:
     """Return where ``wanted`` stands among ``count`` values from ``first`` on, or else the end."""
     end = first + count
     while first < end and values[first] != wanted:
@@ -87,7 +87,7 @@ def move_mass(
     """Move mass at node ``t`` from the key ``source`` to the key ``target``, which has a slot."""
     start, count, keys, mass, _, _ = duals
     first, n = start[t], count[t]
-    out, to = find(keys, first, n, source), find(keys, first, n, target)
+    out, to = position(keys, first, n, source), position(keys, first, n, target)
     if to == first + n:
         keys[to], mass[to] = target, 0.0
         n += 1
@@ -100,7 +100,7 @@ def move_mass(
 
 
 #: A label is a candidate if it scores within this share of the loss of the top one with mass.
-MARGIN = 0.1
+NEAR_TOP = 0.1
 
 
 @inner
@@ -121,7 +121,7 @@ def _pick(scores: Array, best: int, cost: Array, duals: Duals, node: int) -> Non
     out[places], scores[best] = best, -np.inf
     for j in range(0, m, lanes(scores)):
         losses = maximum(load(cost, j, m - j, 0), stake)
-        raised = multiply_add(splat(cost, MARGIN), losses, load(scores, j, m - j, -np.inf))
+        raised = multiply_add(splat(cost, NEAR_TOP), losses, load(scores, j, m - j, -np.inf))
         rivals = at_least(raised, bar)
         while rivals:
             q = min(j + lowest_bit(rivals), m - 1)

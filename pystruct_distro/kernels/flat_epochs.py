@@ -27,11 +27,11 @@ from .products import (
 from .simd import prefetch
 
 #: Steps on one sample in one visit. They reuse its scores, so they are nearly free.
-STEPS = 12
+STEPS_PER_VISIT = 12
 #: A visit ends once the slope has fallen to this share of what it was.
-ENOUGH = 0.05
+LAST_SLOPE = 0.05
 #: A sample is revisited while another label scores within this share of the loss of its own.
-MARGIN = 0.15
+REVISIT_MARGIN = 0.15
 
 
 class LabelTables(NamedTuple):
@@ -100,7 +100,7 @@ def _visit(
 
     fill(change, 0.0)
     moved, first_slope, gap = False, 0.0, 0.0
-    for step in range(STEPS):
+    for step in range(STEPS_PER_VISIT):
         best, away, known = argmax(scores), start[i], False
         for e in range(start[i], start[i] + count[i]):
             known |= keys[e] == best
@@ -112,7 +112,7 @@ def _visit(
         slope = np.float64(scores[best] - scores[worst])
         if step == 0:
             first_slope = slope
-        if slope <= ENOUGH * first_slope or (not known and start[i] + count[i] == start[i + 1]):
+        if slope <= LAST_SLOPE * first_slope or (not known and start[i] + count[i] == start[i + 1]):
             break
         curvature = C[i] * norms[i] * (2.0 - 2.0 * _cosine(gram, best, worst)) / pace
         levelled = slope < curvature * mass[away]
@@ -132,7 +132,7 @@ def _visit(
     held = keys[start[i]]
     bar, scores[held] = scores[held], -np.inf
     rival = argmax(scores)
-    close = scores[rival] > bar - MARGIN * max(cost[rival], cost[held])
+    close = scores[rival] > bar - REVISIT_MARGIN * max(cost[rival], cost[held])
     live[i] = close or count[i] > 1
     return gap
 

@@ -41,7 +41,7 @@ _FLOOR = -1e30
 
 
 class Trellis(NamedTuple):
-    """Room for the work on one chain.
+    """Scratch for the work on one chain.
 
     The states kept after t steps fill the places ``starts[t]:starts[t + 1]``, and the true one is
     at ``true[t]``. At each place are the state, its log weight, the largest term and the relative

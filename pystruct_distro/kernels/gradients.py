@@ -12,7 +12,7 @@ from .products import add_scaled, dot, fill, prefetch_rows
 from .simd import at_least, lanes, load, lowest_bit, splat
 
 
-class Steps(NamedTuple):
+class FeatureRates(NamedTuple):
     """For each feature: the sum of its gradients' squared lengths, its rate, and -1 as scratch."""
 
     squares: Array
@@ -52,7 +52,7 @@ def _gather(X: Rows, row: int, slope: Array, slots: Array, used: Array, sums: Ar
 
 @allocating
 def step_rows(
-    X: Rows, rows: Array, slopes: Array, least: float, W: Array, steps: Steps, pace: float
+    X: Rows, rows: Array, slopes: Array, least: float, W: Array, steps: FeatureRates, pace: float
 ) -> None:
     """Take AdaGrad's step against ``X[rows].T @ slopes``, for the sparse features in it.
 

@@ -21,15 +21,16 @@ Arrays = tuple[Array, Array, Array, Array]
 Pairs = tuple[Array, Array, Array]
 
 #: The bits of each number in a pair.
-BITS = 26
+PAIR_BITS = 26
 
 #: The number of a key that the table lacks.
 ABSENT = -1
-#: The number of a key that there was no room to add. ``sizes[1]`` is then more than its length.
+#: The number of a key that there was no space to add. ``sizes[1]`` is then more than its length.
 FULL = -2
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HALF, _SIGN = np.uint64(32), np.uint64(33)
+# Keys are looked up this many at a time, so that their waits for memory overlap.
 _BLOCK = 128
 
 
@@ -113,7 +114,7 @@ def find_block(
 
 @kernel
 def find_all(table: Arrays, add: bool, source: Array, bounds: Array, numbers: Array) -> None:
-    """Number the keys ``source[bounds[i]:bounds[i + 1]]``. There must be room for any new ones."""
+    """Number the keys ``source[bounds[i]:bounds[i + 1]]``. There must be space for any new ones."""
     for first in range(0, len(numbers), _BLOCK):
         n = _BLOCK if first + _BLOCK < len(numbers) else len(numbers) - first
         find_block(table, add, source, bounds[first:], bounds[first + 1 :], numbers[first:], n)
@@ -122,7 +123,7 @@ def find_all(table: Arrays, add: bool, source: Array, bounds: Array, numbers: Ar
 @inner
 def pack(kind: int, first: int, second: int) -> int:
     """Return the key of a pair, which is negative if either number is ABSENT."""
-    return (kind << BITS | first) << BITS | second
+    return (kind << PAIR_BITS | first) << PAIR_BITS | second
 
 
 @inner

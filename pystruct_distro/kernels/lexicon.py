@@ -20,6 +20,7 @@ from .simd import keep_scalar, keep_small
 
 Tables = tuple[Arrays, Array, Array, Array, Array, Array, Array, Array]
 
+#: Counts are kept apart for this many folds, so that a training sentence can leave its own out.
 FOLDS = 8
 #: An unknown word's tag is guessed from this many of its last characters, or else this many.
 SUFFIXES = (4, 2)
@@ -48,7 +49,7 @@ def count(
 ) -> int:
     """Count ``n[i]`` tokens with ``tags[i]`` in ``folds[i]``; return the new number of cells.
 
-    ``strings[:, i]`` has the numbers of their word and of its suffixes. There must be room for
+    ``strings[:, i]`` has the numbers of their word and of its suffixes. There must be space for
     three more cells for each ``i``.
     """
     keep_small()
@@ -188,7 +189,7 @@ def _append_members(
 
 
 @inner
-def read(lexicon: Tables, fold: int, line: Array, ends: Array, shares: Array) -> None:
+def readings(lexicon: Tables, fold: int, line: Array, ends: Array, shares: Array) -> None:
     """Append to ``line`` the readings of `templates.LEXICON`, from the counts without a fold.
 
     Reading ``r`` is ``line[ends[r]:ends[r + 1]]``, and those from 0 to 2 are there already. The

@@ -19,7 +19,7 @@ from numba.extending import intrinsic, models, register_model
 
 from ..core.types import Array
 
-_BITS = 512
+_BITS = 512  # in one vector
 _INT = ir.IntType(32)
 _FAST = ("reassoc", "contract", "nsz", "nnan")
 

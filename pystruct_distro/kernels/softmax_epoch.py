@@ -13,7 +13,7 @@ from ..core.rows import Rows
 from ..core.types import Array
 from .jit import inner, kernel
 from .simd import add, exp_below, keep_small, lanes, load, splat, store, total
-from .sparse_products import Scratch, accumulate, add_row_product
+from .sparse_products import Accumulator, accumulate, add_row_product
 
 
 class Softmax(NamedTuple):
@@ -38,7 +38,7 @@ class Softmax(NamedTuple):
     least: float
 
 
-class Steps(NamedTuple):
+class StepSizes(NamedTuple):
     """A weight's step is ``gradient * features[f] / sqrt(squares[j])``.
 
     Attributes
@@ -73,9 +73,9 @@ def softmax_epoch(
     order: Array,
     loss: Softmax,
     sharing: Sharing,
-    steps: Steps,
+    steps: StepSizes,
     W: Rows,
-    scratch: Scratch,
+    scratch: Accumulator,
     buffer: Array,
 ) -> None:
     """Step the values of ``W`` (F, m) on the rows of ``X`` in ``order``, whose labels ``Y`` lists.
@@ -112,14 +112,14 @@ def softmax_epoch(
 
 
 @inner
-def _add_to_each(labels: Array, amount: float, n: int, scratch: Scratch) -> int:
+def _add_to_each(labels: Array, amount: float, n: int, scratch: Accumulator) -> int:
     for j in labels:
         n = accumulate(scratch, n, j, np.float32(amount))
     return n
 
 
 @inner
-def _pass_on(n: int, shares: Rows, least: float, scratch: Scratch, buffer: Array) -> int:
+def _pass_on(n: int, shares: Rows, least: float, scratch: Accumulator, buffer: Array) -> int:
     """Add shares of the values whose magnitude is above ``least`` to their labels' relatives."""
     values, _, reached = scratch
     if not len(shares.values):
@@ -137,7 +137,9 @@ def _pass_on(n: int, shares: Rows, least: float, scratch: Scratch, buffer: Array
 
 
 @inner
-def _expected_counts(n: int, n_true: int, loss: Softmax, scratch: Scratch, buffer: Array) -> int:
+def _expected_counts(
+    n: int, n_true: int, loss: Softmax, scratch: Accumulator, buffer: Array
+) -> int:
     """Turn scores into ``n_true`` times their softmax, and drop the labels that get too little."""
     values, seen, reached = scratch
     top, others = np.float32(0), loss.mass

@@ -9,7 +9,7 @@ from .simd import keep_small, prefetch
 
 #: A sparse row in the making: its values and flags by column, both of shape (m,) and zero between
 #: rows, and a list of the columns reached, of shape (m + 1,).
-Scratch = tuple[Array, Array, Array]
+Accumulator = tuple[Array, Array, Array]
 
 # Rows of the right-hand matrix are short and far apart, so each is fetched this many turns early.
 _AHEAD = 3
@@ -26,7 +26,7 @@ def fetch_ahead(X: Rows, entry: int, stop: int, W: Rows) -> None:
 
 
 @inner
-def accumulate(scratch: Scratch, n: int, j: int, value: float) -> int:
+def accumulate(scratch: Accumulator, n: int, j: int, value: float) -> int:
     """Add to column j of a sparse row that has n columns so far, and return how many it has."""
     sums, seen, columns = scratch
     sums[j] += value
@@ -37,7 +37,7 @@ def accumulate(scratch: Scratch, n: int, j: int, value: float) -> int:
 
 
 @inner
-def add_row_product(X: Rows, i: int, W: Rows, scratch: Scratch) -> int:
+def add_row_product(X: Rows, i: int, W: Rows, scratch: Accumulator) -> int:
     """Put ``X[i] @ W`` in an empty ``scratch``, and return how many columns it reaches."""
     n, stop = 0, X.indptr[i + 1]
     for entry in range(X.indptr[i], stop):
@@ -62,7 +62,7 @@ def scale_to_unit_length(X: Rows, values: Array) -> None:
 
 
 @kernel
-def add_product(X: Rows, W: Rows, out: Array) -> None:
+def add_sparse_product(X: Rows, W: Rows, out: Array) -> None:
     """Add ``X @ W`` to the dense ``out``."""
     keep_small()
     for i in range(len(out)):
@@ -104,7 +104,7 @@ def _replace_weakest(strengths: Array, columns: Array, size: int, strength: floa
 
 @kernel
 def strongest_of_product(
-    X: Rows, W: Rows, scales: Array, limits: Array, out: Rows, scratch: Scratch
+    X: Rows, W: Rows, scales: Array, limits: Array, out: Rows, scratch: Accumulator
 ) -> None:
     """Fill ``out`` with ``X @ W``, keeping in row i the ``limits[i]`` strongest entries.
 

@@ -1,4 +1,4 @@
-"""Templates in two steps: `describe` each distinct word, then `gather` each token's features.
+"""Templates in two steps: `record_words` that are distinct, then `gather` each token's features.
 
 A word's *record* is a run of int32 that begins with one entry for each *view*. A view is one way of
 cutting one of the word's readings into *pieces*, such as its suffix of three letters. The entry is
@@ -9,7 +9,7 @@ records too.
 
 A feature's key is a pair of `interning`: its kind, what comes before its last piece, and that
 piece. What comes before is 0 for nothing, a piece, or for more pieces the number of such a pair of
-kind 0 in the table ``beginnings``. A kernel that runs out of room returns how many items are done,
+kind 0 in the table ``beginnings``. A kernel that runs out of space returns how many items are done,
 and can go on from there.
 """
 
@@ -18,7 +18,7 @@ import numpy as np
 from ..core.types import Array
 from .interning import ABSENT, FULL, Arrays, Pairs, find, find_block, find_pairs, pack
 from .jit import inner, kernel
-from .lexicon import FOLDS, Tables, append, read
+from .lexicon import FOLDS, Tables, append, readings
 from .simd import keep_scalar, keep_small
 
 #: How a view cuts a string: its first or last n characters, its inner n-grams, or at each NUL.
@@ -43,7 +43,7 @@ SINGLE, LISTED, RANGED, JOINED, GENERAL = range(5)
 
 #: `gather` looks up the keys of this many tokens at a time.
 BLOCK = 32
-#: `describe` needs this much scratch, besides what grows with its input.
+#: `record_words` needs this much scratch, besides what grows with its input.
 SCRATCH = 16
 #: The rows of the kernels' ``work``.
 WORK_ROWS = 7
@@ -112,7 +112,7 @@ def _fill(
 ) -> bool:
     """Write the ``n`` entries that `_cut` listed, given the pieces' numbers in ``work[5]``.
 
-    Returns False if there is no room for a new feature.
+    Returns False if there is no space for a new feature.
     """
     n_keys = first = np.uint64(0)
     for e in range(np.uint64(n)):
@@ -134,7 +134,7 @@ def _fill(
 
 
 @kernel
-def describe(
+def record_words(
     text: Array,
     done: int,
     filled: int,
@@ -190,7 +190,9 @@ def describe(
         if word >= 0:
             _spell(text, bounds, word, n_words, line, ends)
             if views[-1, READING] >= N_SPELT:
-                read(lexicon, np.int64(folds[word]) if len(folds) else FOLDS, line, ends, shares)
+                readings(
+                    lexicon, np.int64(folds[word]) if len(folds) else FOLDS, line, ends, shares
+                )
         end, n_entries, n_pieces = _cut(views, word < 0, line, ends, records, filled, work)
         if word < 0:
             for p in range(n_pieces):
@@ -371,8 +373,8 @@ def gather(
                 keep_scalar()
         n_keys = np.int64(0)
         for row in range(modes[JOINED], modes[GENERAL]):
-            block, own = windows[:size], keys[n_keys:]
-            if not _joined_keys(beginnings, add, plan[row], block, records, columns, own):
+            block, spare_keys = windows[:size], keys[n_keys:]
+            if not _joined_keys(beginnings, add, plan[row], block, records, columns, spare_keys):
                 return first
             n_keys += size
         k, general = np.uint64(n_keys), plan[modes[GENERAL] :]

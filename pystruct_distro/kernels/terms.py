@@ -16,12 +16,13 @@ from .jit import allocating, inner, kernel
 from .simd import keep_scalar, keep_small
 
 #: What follows a word whose parts are not terms, a word whose parts are, and a text.
-WHOLE, IN_PARTS, END = 32, 9, 10
-SPACE, STAR = 32, 42
+WHOLE, IN_PARTS, END = ord(" "), ord("\t"), ord("\n")
+SPACE, STAR = ord(" "), ord("*")
 #: The kinds of term.
 STEM, PAIR, PART = range(3)
 #: The lengths of a word's parts, with each of its ends counted as a character.
-SHORTEST_PART, LONGEST_PART = 2, 5
+SHORTEST_PART = 2
+LONGEST_PART = 5
 
 #: Terms are looked up about this many at a time, so that their waits for memory overlap.
 BLOCK = 128
@@ -142,7 +143,7 @@ def _count(
 
 
 @allocating
-def count_terms(
+def term_counts(
     codes: Array, n_texts: int, longest: int, stem: int, pairs: bool, table: Arrays, add: bool
 ) -> tuple[Array, Array, Array]:
     """Return the arrays of a CSR matrix that counts each text's terms, unless the table fills up.

@@ -88,7 +88,7 @@ def test_multiclass_epoch_equals_its_twin(rank, seed, direction):
 
     visit = visit[::direction].copy()
     state.epoch(visit, explore=True)
-    settings = multiclass_epoch.STEPS, multiclass_epoch.ENOUGH
+    settings = multiclass_epoch.STEPS_PER_VISIT, multiclass_epoch.LAST_SLOPE
     twins.multiclass_epoch(case, model.A, X, Y, w, C, masses, visit, *settings)
 
     assert np.abs(w - before).max() > 0.01
@@ -112,7 +112,7 @@ def test_chain_epoch_equals_its_twin(case, rank, anneal):
     ]
 
     state.epoch(visit, explore=False, anneal=anneal)
-    settings = state.order, paces_for(len(visit), anneal), chain_epoch.ENOUGH
+    settings = state.order, paces_for(len(visit), anneal), chain_epoch.LEAST_GAIN
     twins.chain_epoch(case, model.A, X, Y, w, C, masses, candidates, visit, *settings)
 
     assert np.abs(w - before).max() > 0.01
@@ -153,7 +153,7 @@ def test_a_step_that_goes_too_far_is_taken_back():
     state.duals.candidates[::2, 0] = 2
     w, masses, candidates = weights_of(state), masses_of(state), [{2}, set()] * 4
     state.epoch(np.arange(1), explore=False)
-    settings = [0], 1, [1.0], chain_epoch.ENOUGH
+    settings = [0], 1, [1.0], chain_epoch.LEAST_GAIN
     assert twins.chain_epoch(case, model.A, X, Y, w, C, masses, candidates, *settings) == 1
     np.testing.assert_allclose(weights_of(state), w, atol=1e-5)
     assert_same_masses(masses_of(state), masses)

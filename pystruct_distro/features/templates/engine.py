@@ -40,7 +40,7 @@ KEPT_WORDS = 2**14
 
 #: A column's number, and the name of the reading if the user declared it.
 SourceKey = tuple[int, str]
-#: A row of `kernels.templates.describe`'s ``views``.
+#: A row of `kernels.templates.record_words`'s ``views``.
 View = tuple[int, int, int, int, int, bool]
 
 
@@ -159,7 +159,9 @@ class Column:
                     records, filled, filled + n * self.usual_size + 3 * work.shape[1]
                 )
             tables = add, strings.arrays, features.arrays, lexicon.tables
-            done, filled = kernels.describe(text, done, filled, *tables, *batch, records, starts)
+            done, filled = kernels.record_words(
+                text, done, filled, *tables, *batch, records, starts
+            )
             if add:
                 strings.grow()
                 features.grow()
@@ -167,7 +169,7 @@ class Column:
         return records[:filled]
 
     def scratch(self, lexicon: Lexicon, n_words: int, n_text: int) -> tuple[Array, Array, Array]:
-        """Return the ``work``, ``keys`` and ``scratch`` of `kernels.templates.describe`."""
+        """Return the ``work``, ``keys`` and ``scratch`` of `kernels.templates.record_words`."""
         most = len(self.views) + self._n_listed * (lexicon.longest_list + 1) + 1
         size = check_size(
             kernels.SCRATCH + kernels.N_SPELT * n_words + 1 + n_text + lexicon.scratch_size
@@ -269,7 +271,7 @@ class Reader:
         if n > SHORT_TOKENS or len(text) > kernels.N_SPELT * SHORT_CHARACTERS:
             return None
         describing, gathering, indptr = self._by_length.get(n) or self._arguments(n)
-        done, self._filled = kernels.describe(text, 0, self._filled, *describing)
+        done, self._filled = kernels.record_words(text, 0, self._filled, *describing)
         if done < n + 2 or kernels.gather(*gathering) < n:
             return None
         size = indptr.item(n)

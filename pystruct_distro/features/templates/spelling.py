@@ -63,7 +63,7 @@ def shapes(forms: Iterable[str]) -> list[str]:
 
 
 def spellings(words: Sequence[str], as_given: bool = False) -> Array:
-    """Return words as the ``text`` of `kernels.templates.describe`. All are treated in one string.
+    """Return words as the ``text`` of `kernels.templates.record_words`, all in one string.
 
     ``as_given`` is for strings that a user's reading gave, which have nothing but their form.
     """

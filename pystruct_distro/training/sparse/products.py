@@ -6,7 +6,7 @@ from scipy import sparse
 from ...core.rows import Rows
 from ...core.types import Array, Matrix
 from ...inference.sparse import kernel_rows
-from ...kernels.sparse_products import Scratch, strongest_of_product
+from ...kernels.sparse_products import Accumulator, strongest_of_product
 
 
 def strongest(
@@ -28,7 +28,7 @@ def strongest(
     return out.tocsr()
 
 
-def scratch(width: int) -> Scratch:
+def scratch(width: int) -> Accumulator:
     """Return the arrays in which a kernel sums one row of a product."""
     return np.zeros(width, np.float32), np.zeros(width, np.uint8), np.zeros(width + 1, np.uint32)
 

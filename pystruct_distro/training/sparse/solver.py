@@ -13,7 +13,7 @@ from scipy import sparse
 from ...core.rows import Rows
 from ...core.types import Array, Matrix
 from ...inference.sparse import kernel_rows
-from ...kernels.softmax_epoch import Sharing, Softmax, Steps, softmax_epoch
+from ...kernels.softmax_epoch import Sharing, Softmax, StepSizes, softmax_epoch
 from .products import scratch, strongest
 
 #: The weights that the features of a typical row may have in all. It sets the time of a step.
@@ -106,7 +106,7 @@ def descend(
     """Go on training the weights (F, m) under the vectors ``A`` and the bias ``log(priors)``."""
     X, Y, weights = examples
     squares = progress.features + (X.tocsr().power(2).T @ weights).astype(np.float32)
-    steps = Steps(_feature_steps(squares, STEP * schedule.C), progress.labels + FIRST_SQUARES)
+    steps = StepSizes(_feature_steps(squares, STEP * schedule.C), progress.labels + FIRST_SQUARES)
     no_label = np.sqrt(weights[np.diff(Y.indptr) == 0].sum())
     mass = float(priors.sum(dtype=float) + no_label)
     loss = Softmax(np.log(priors), priors, mass, MARGIN, LEAST_LIKELY)

@@ -14,7 +14,7 @@ from ....core.corpus import offsets_of, owner, runs
 from ....core.rows import Rows, plain_array
 from ....core.types import Array, Labellings
 from ....core.weights import Deferred, Weights, is_identity
-from ....kernels.duals import BITS, MASK, Data, Duals, Moves, labels_of
+from ....kernels.duals import BITS, MASK, Data, Duals, Moves, key_labels
 from ....kernels.emissions import apply_moves, hidden_rows, new_buffer
 from ....kernels.simd import padded
 from ..problem import Problem
@@ -172,7 +172,7 @@ class CompiledDual:
         nodes, sources, targets, amounts = self.moves
         for reach in range(1, self.order + 1):
             inside = self.position[nodes] >= reach
-            labels = labels_of(np.concatenate([sources[inside], targets[inside]]), reach)
+            labels = key_labels(np.concatenate([sources[inside], targets[inside]]), reach)
             yield Tally(labels, np.r_[amounts[inside], -amounts[inside]], None)
 
     def _prepare_epoch(self) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ....core.rows import Rows
 from ....core.types import Array
-from ....kernels.gradients import Steps, measure_columns, shrink_rows, step_rows
+from ....kernels.gradients import FeatureRates, measure_columns, shrink_rows, step_rows
 from .losses import Minibatch
 from .objective import FULL, Objective
 
@@ -70,7 +70,7 @@ class AdaGrad:
         lengths = np.bincount(full, sizes / units**2 / n_nodes, 2).clip(1) ** 0.5
         rates = objective.loss.rate / lengths[full.astype(int)] / units
 
-        self.steps = Steps(squares, rates, np.full(F, -1, dtype=np.int32))
+        self.steps = FeatureRates(squares, rates, np.full(F, -1, dtype=np.int32))
         self.chain_squares = past.chain.astype(objective.dtype)
         self.chain_rate = _CHAIN_RATE * objective.loss.rate
         self.past = past._replace(chain=self.chain_squares, nodes=n_nodes)
