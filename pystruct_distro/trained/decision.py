@@ -24,7 +24,7 @@ class Decision:
     temperature : float or None
         Scores over this are log odds. None if nothing is known of that.
     shift : float
-        Added to the log odds of each label in a set.
+        Added to the log odds of each label in a set, or of a token outside spans.
     noise : float
         The share of single labels that could be any, whatever the scores.
     scope : (slope, intercept) or None

@@ -27,7 +27,7 @@ USUAL_TEMPERATURE = {"hinge": 0.25, "log": 1.0}
 GROWTH = {"hinge": 0.14, "log": 0.08}
 #: The weight of a penalty on any move from the start. It keeps a few easy answers from certainty.
 CAUTION = 0.5
-#: The weight of each whole sentence's answer, beside 1 for each of its spans or labels.
+#: Whole sentences are answers too. Together they weigh at most this share of the spans or labels.
 WHOLE = 0.25
 #: With more labels than this, sums over labellings are estimated from some of them.
 MANY_LABELS = 30
@@ -107,7 +107,8 @@ def _answers(tagger: TrainedTagger, held: Tagged) -> Answers:
             return np.r_[of_parts(odds), np.exp(odds.log_probabilities(best)[wholes])]
 
     is_whole = gold.per_sample(best != gold.numbers)[wholes] == 0
-    weights = np.r_[held.weights[gold.owners[tokens]], WHOLE * held.weights[wholes]]
+    of_whole = min(WHOLE * max(len(tokens), 1) / max(len(wholes), 1), 1)
+    weights = np.r_[held.weights[gold.owners[tokens]], of_whole * held.weights[wholes]]
     return Answers(chances, np.r_[are_right, is_whole], weights)
 
 
