@@ -85,7 +85,8 @@ def check_number(value: Any, name: str, *, zero: bool = False) -> float:
     """Return an argument that must be finite and positive, or also zero if ``zero``."""
     number = float(value) if isinstance(value, Real) else math.nan
     if not (0 < number < math.inf or (zero and number == 0)):
-        raise ValueError(f"{name} must be {'zero or ' * zero}a positive number, got {value!r}")
+        wanted = "zero or a positive number" if zero else "a positive number"
+        raise ValueError(f"{name} must be {wanted}, got {value!r}")
     return number
 
 

@@ -20,7 +20,7 @@ import corpora
 import numpy as np
 
 from pystruct_distro import DistroClassifier, DistroTagger, Encoder, load_predictor
-from pystruct_distro.features.terms import words_of
+from pystruct_distro.features.terms import split_words
 
 ONNX, TORCH = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
 PREFIX = "__label__"
@@ -73,11 +73,11 @@ def fasttext_model(train: Any, folder: Path, **settings: Any) -> Callable[[list[
     import fasttext
 
     order = np.random.default_rng(0).permutation(len(train.X))
-    lines = (f"{PREFIX}{train.y[i]} {' '.join(words_of(train.X[i]))}\n" for i in order)
+    lines = (f"{PREFIX}{train.y[i]} {' '.join(split_words(train.X[i]))}\n" for i in order)
     (folder / "train.txt").write_text("".join(lines), "utf-8")
     options = {"epoch": 100, "lr": 1.0, "bucket": 500_000, "thread": 1, "verbose": 0}
     model = fasttext.train_supervised(str(folder / "train.txt"), **options, **settings)
-    return lambda texts: model.predict([" ".join(words_of(texts[0]))])[0][0]
+    return lambda texts: model.predict([" ".join(split_words(texts[0]))])[0][0]
 
 
 def one(data: str | None, folder: Path) -> None:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ..formats.base import MISSING, Request
-from ..formats.batches import Batch
+from ..formats.batches import FileBatch
 from ..formats.labels import label_text
 from .model import Model
 
@@ -26,7 +26,7 @@ class Answers(NamedTuple):
     confidence: list[float] | None = None
 
 
-def answer(model: Model, batch: Batch) -> Answers:
+def answer(model: Model, batch: FileBatch) -> Answers:
     """Predict for a batch, as its reader's request says."""
     reader, request, X = batch.reader, batch.reader.request, batch.X
     if not model.sequences:

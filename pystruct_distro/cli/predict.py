@@ -11,7 +11,7 @@ from typing import TextIO
 from ..core.input import error_at
 from ..core.output import atomic_write, is_stream
 from ..formats.base import Request
-from ..formats.batches import Batch, read_batches
+from ..formats.batches import FileBatch, read_batches
 from ..formats.queue import read_queue
 from ..formats.reading import check_label_applies
 from . import options
@@ -103,7 +103,7 @@ def _predictions(
 
     progress = Progress("samples", None, verbose=show_progress and _is_terminal(sys.stderr))
 
-    def priorities(batch: Batch) -> list[float]:
+    def priorities(batch: FileBatch) -> list[float]:
         progress.show(n=progress.n + len(batch.inputs))
         return list(doubts(model.trained, batch.X).tolist())
 

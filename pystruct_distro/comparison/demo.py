@@ -20,7 +20,7 @@ from .outcome import interval
 from .statistics import paired_difference
 from .stock import TOLERANCE
 
-_C = 0.1
+_C = 0.1  # the same for every system
 _N_LETTERS = 26
 #: Each system's learner, model and rank.
 _SYSTEMS = (

@@ -14,7 +14,7 @@ from .statistics import CONFIDENCE, Difference, Quality, paired_difference, rare
 #: Each pair is a question, if both of its systems ran. The first is the one that matters most.
 _QUESTIONS = (("learned", "one-hot"), ("frozen", "one-hot"), ("learned", "frozen"))
 _METRICS = {"accuracy": "accuracy", "span_f1": "span F1", "micro_f1": "micro F1"}
-_WIDTH = 100
+_WIDTH = 100  # of the printed paragraphs
 
 
 class Run(NamedTuple):
@@ -79,7 +79,7 @@ class Comparison:
         return "\n".join([*_table(scores), "", *said])
 
 
-def spread(shares: Sequence[float]) -> str:
+def mean_and_deviation(shares: Sequence[float]) -> str:
     """Format the mean and the sample standard deviation, in percent."""
     deviation = f" ± {100 * np.std(shares, ddof=1):.2f}" if len(shares) > 1 else ""
     return f"{100 * np.mean(shares):.2f}{deviation}"
@@ -142,7 +142,7 @@ def _table(scores: dict[str, Any]) -> list[str]:
             [
                 system["name"],
                 f"{system['C']:.3g}",
-                *(spread(system[key]["runs"]) for key in keys),
+                *(mean_and_deviation(system[key]["runs"]) for key in keys),
                 f"{100 * rare['mean']:.1f}" if rare else "-",
                 gaps.get(system["name"], ""),
                 f"{system['seconds']:.1f}",

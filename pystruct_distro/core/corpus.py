@@ -12,6 +12,7 @@ from .contraction import Tally, join, tally_marginals
 from .rows import Rows
 from .types import Array, Labelling, Labellings, Matrix
 
+# The parts of a single chain of up to this many nodes are cached, by its length.
 _SHORT_CHAIN = 128
 
 

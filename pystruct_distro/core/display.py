@@ -27,7 +27,7 @@ def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
 
 def counted(number: int, noun: str) -> str:
     """Give ``1 word`` or ``1,000 words``."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def percent(share: float | None) -> str:

@@ -12,7 +12,8 @@ def require_memory(n_bytes: float, what: str, advice: str = "") -> None:
     """Raise a ValueError if `what`, a singular subject such as ``"training"``, cannot fit."""
     if exceeds_memory(n_bytes):
         sizes = f"about {gigabytes(n_bytes)} of memory, but there is {gigabytes(memory_limit())}"
-        raise ValueError(f"{what} needs {sizes}" + f". {advice}" * bool(advice))
+        cause = f"{what} needs {sizes}"
+        raise ValueError(f"{cause}. {advice}" if advice else cause)
 
 
 def exceeds_memory(n_bytes: float) -> bool:

@@ -51,5 +51,6 @@ class Progress:
     def _log(self) -> None:
         if self._plain:
             self._logged = self.n
-            count = f"{self.name}: {self.n}" + f" of {self.total}" * bool(self.total)
-            print(count + f", {self.note}" * bool(self.note), file=sys.stderr, flush=True)
+            count = f"{self.n} of {self.total}" if self.total else self.n
+            note = f", {self.note}" if self.note else ""
+            print(f"{self.name}: {count}{note}", file=sys.stderr, flush=True)

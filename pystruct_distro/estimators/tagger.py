@@ -156,7 +156,7 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
         sample_weight : array-like of shape (n_sentences,), optional
         X_dev, y_dev : optional
             Keep the round that is most accurate on these, and stop when rounds no longer help.
-            Span tags are judged by span F1, which also settles precision against recall.
+            Span tags are judged by span F1, which also trades precision against recall.
 
         Returns
         -------

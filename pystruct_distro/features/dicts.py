@@ -62,7 +62,8 @@ def named_features(sentences: Iterable[Iterable[Any]], vocabulary: Vocabulary, a
     X.eliminate_zeros()
     X.sum_duplicates()
     X.eliminate_zeros()
-    for place in np.flatnonzero(np.isinf(X.data)).tolist():
+    if (is_infinite := np.isinf(X.data)).any():
+        place = int(is_infinite.argmax())
         row, name = owner(X.indptr, place), vocabulary.names[X.indices[place]]
         number = owner(np.array(offsets), row)
         fault = f"the values of feature {name!r} add up past float32"

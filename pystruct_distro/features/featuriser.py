@@ -15,7 +15,7 @@ from ..checks import SampleError, is_word, numbered_from, require
 from ..core.matrices import stack_features
 from ..core.rows import Rows
 from ..core.types import Array
-from ..labels.names import spelt
+from ..labels.names import stable_repr
 from ..labels.spans import layers_of
 from .dicts import named_features
 from .pretrained.dense import DenseFeatures
@@ -290,7 +290,7 @@ class WordFeaturiser(Featuriser):
                 raise ValueError("these features read the training tags, so they need the labels")
             # Of nested spans, the innermost says most about the word itself.
             innermost = (layers_of(label)[-1] for label in labels)
-            tags = [label if isinstance(label, str) else spelt(label) for label in innermost]
+            tags = [label if isinstance(label, str) else stable_repr(label) for label in innermost]
             tagged = learned & np.less(Y, len(labels))
             types, folds = tokens.types[0][tagged], tokens.folds[tagged]
             lexicon = lexicon.with_tokens(tokens.words, types, tags, Y[tagged], folds)

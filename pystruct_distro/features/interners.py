@@ -13,7 +13,7 @@ from ..core.rows import plain_array
 from ..core.types import Array
 from ..kernels.interning import ABSENT, PAIR_BITS, find_all, find_all_pairs
 
-_FIRST_KEYS = 4096
+_FIRST_KEYS = 4096  # a table grows by at least this many
 _Self = TypeVar("_Self", bound="_Table")
 
 
@@ -34,10 +34,10 @@ class _Table(ABC):
 
     @abstractmethod
     def reserve(self, n_keys: int, size: int) -> None:
-        """Make room for so many more keys of this total size, at least by doubling."""
+        """Make space for so many more keys of this total size, at least by doubling."""
 
     def grow(self) -> bool:
-        """Make more room if a kernel has found it full, and tell whether one has."""
+        """Make more space if a kernel has found it full, and tell whether one has."""
         if wanted := int(self.arrays[-1][1]):
             self.reserve(_FIRST_KEYS, _FIRST_KEYS + wanted)
         return bool(wanted)
@@ -45,9 +45,9 @@ class _Table(ABC):
     def fork(self: _Self) -> _Self:
         """Return an interner that can grow while this one stays as it is.
 
-        Keys are only appended, so the first fork takes over the spare room and copies nothing.
+        Keys are only appended, so the first fork takes over the spare space and copies nothing.
         """
-        if not self._room.acquire(blocking=False):
+        if not self._spare_space.acquire(blocking=False):
             return copy.copy(self)
         fork = type(self)()
         fork.arrays = *self.arrays[:-1], self.arrays[-1].copy()
@@ -55,7 +55,7 @@ class _Table(ABC):
 
     def _start(self, n_keys: int, *storage: Array) -> None:
         """Become empty, with slots for this many keys."""
-        self._room = threading.Lock()  # A fork holds it for good.
+        self._spare_space = threading.Lock()  # A fork holds it for good.
         slots = np.full(2 << n_keys.bit_length(), ABSENT, np.int32)
         self.arrays = *storage, slots, np.zeros(2, np.int32)
 
@@ -167,6 +167,6 @@ def from_code_points(codes: Array) -> str:
 
 
 def taken(data: Array, bounds: Array, keep: Array) -> tuple[Array, Array]:
-    """Return the keys that ``keep`` marks, in the same form."""
+    """Return the keys that ``keep`` flags, in the same form."""
     lengths = np.diff(bounds, prepend=np.int32(0))
     return data[keep.repeat(lengths[1:])], lengths[np.append(True, keep)].cumsum(dtype=np.int32)

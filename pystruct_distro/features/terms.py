@@ -34,7 +34,7 @@ _WHOLE, _IN_PARTS, _END = map(chr, (kernels.WHOLE, kernels.IN_PARTS, kernels.END
 _RUN = 1 << 18
 
 
-def words_of(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """List a text's words, in one case and one spelling of each character."""
     if text.isascii():
         spaced = _SIGN.sub(r" \g<0> ", text) if _SIGN.search(text) else text
@@ -84,8 +84,8 @@ class Reading(NamedTuple):
 
 
 READINGS = {
-    "parts": Reading(words_of, 4, "all", np.array([5, 3, 5]) / 13, idf_power=0.75),
-    "words": Reading(words_of, 6, "unspaced", np.array([7, 3, 7]) / 10, least_texts=2),
+    "parts": Reading(split_words, 4, "all", np.array([5, 3, 5]) / 13, idf_power=0.75),
+    "words": Reading(split_words, 6, "unspaced", np.array([7, 3, 7]) / 10, least_texts=2),
     "plain": Reading(_plain_words, None, "none", np.array([1.0, 0, 0])),
 }
 

@@ -33,7 +33,7 @@ from .templates.vocabulary import (
 )
 
 #: How often training had each chunk, marked as `raw.words` says, with each `following_case`.
-Examples = Mapping[tuple[str, str], int]
+ChunkCounts = Mapping[tuple[str, str], int]
 
 _TAGGERS = ("departs", "fuses", "ends")
 _EXAMPLES = {"chunks_text": "|u1", "chunks_lengths": "<i4", "chunks_counts": "<i4"}
@@ -61,7 +61,7 @@ class Tokenizer:
     words : WordModel
     sentences : SentenceModel or None
         None if the tagger takes a text as a whole.
-    examples : Examples or None
+    examples : ChunkCounts or None
         What ``words`` was learned from, so that a later batch is weighed against it. None if that
         is lost, as from a compact model.
     """
@@ -71,7 +71,7 @@ class Tokenizer:
     from_texts: bool = False
     words: WordModel = field(default_factory=WordModel)
     sentences: SentenceModel | None = None
-    examples: Examples | None = field(default_factory=dict)
+    examples: ChunkCounts | None = field(default_factory=dict)
 
     def ready(self) -> "Tokenizer":
         """Return itself, as a `FutureTokenizer`."""
@@ -177,14 +177,14 @@ class Tokenizer:
         raise ValueError(f"its tokenizer is incomplete: {data!r:.60}")
 
 
-class _StoredExamples(Examples):
+class _StoredExamples(ChunkCounts):
     """Examples as a file keeps them. They are unpacked only if training goes on."""
 
     def __init__(self, arrays: dict[str, Array]) -> None:
         self.arrays = arrays
 
     @classmethod
-    def of(cls, examples: Examples) -> "_StoredExamples":
+    def of(cls, examples: ChunkCounts) -> "_StoredExamples":
         if isinstance(examples, cls):
             return examples
         keys = [f"{following} {marked}" for marked, following in examples]

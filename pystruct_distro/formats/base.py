@@ -15,6 +15,7 @@ from .source import MAX_LINE_CHARS, PADDING, Source
 if TYPE_CHECKING:
     from ..features.tokenizer import Tokenizer
 
+#: A longer sentence is refused. It is more likely a file whose sentence breaks were lost.
 MAX_SENTENCE_LINES = 50_000
 MISSING = "_"
 REJECTED = ("reject", "ignore")  # Answers in Prodigy.
@@ -80,7 +81,7 @@ class Expected:
     fields : dict
         The columns that a classifier reads by name, each with whether it holds numbers.
     n_extra : int or None
-        How many columns it reads beside the words, if that is settled.
+        How many columns it reads beside the words, if that is known.
     tool : str or None
         The format, if it was trained on an annotation tool's export.
     tool_settings : dict

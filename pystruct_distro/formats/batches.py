@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from .base import Format, Request, Sample
-from .reading import FilePath, composed, open_reader
+from .reading import FilePath, composed_sample, open_reader
 
 BATCH_CHARS = 1 << 20
 # A short line, or a word, costs about as much memory as this many characters.
@@ -15,7 +15,7 @@ _LEAST_CHARS = 64
 
 
 @dataclass(frozen=True)
-class Batch:
+class FileBatch:
     """Some samples of a file. One that has only blank lines and comments must be rendered too."""
 
     reader: Format
@@ -30,7 +30,7 @@ class Batch:
     def X(self) -> Any:
         """The `inputs` as a model takes them."""
         reader, inputs = self.reader, self.inputs
-        X = [sample.x if reader.kind == "spans" else composed(sample.x) for sample in inputs]
+        X = [sample.x if reader.kind == "spans" else composed_sample(sample.x) for sample in inputs]
         return reader.stack(X, [sample.at for sample in inputs]) if X else X
 
     def render(
@@ -64,14 +64,14 @@ class Batch:
         return self.reader.write(sample, labels, [f"{p:.4f}" for p in probabilities])
 
 
-class _Ending(Batch):
+class _Ending(FileBatch):
     """What is left to write once a binary table has all its rows."""
 
     def encoded(self, written: list[list[str]]) -> bytes:
         return self.reader.source.ending()
 
 
-def read_batches(path: FilePath, request: Request) -> Generator[Batch, None, None]:
+def read_batches(path: FilePath, request: Request) -> Generator[FileBatch, None, None]:
     """Yield the samples of a file or folder in batches of about `BATCH_CHARS` characters."""
     with ExitStack() as stack:
         reader = open_reader(path, request, stack)
@@ -80,7 +80,7 @@ def read_batches(path: FilePath, request: Request) -> Generator[Batch, None, Non
             yield _Ending(reader, [])
 
 
-def batches_of(reader: Format) -> Iterator[Batch]:
+def batches_of(reader: Format) -> Iterator[FileBatch]:
     """Yield all the samples of a reader."""
     samples, size = [], 0
     for sample in reader:
@@ -88,7 +88,7 @@ def batches_of(reader: Format) -> Iterator[Batch]:
         n_items = max(len(sample.lines), len(sample.x) if isinstance(sample.x, list) else 0)
         size += max(sum(map(len, sample.lines)), _LEAST_CHARS * n_items)
         if size >= BATCH_CHARS:
-            yield Batch(reader, samples)
+            yield FileBatch(reader, samples)
             samples, size = [], 0
     if samples:
-        yield Batch(reader, samples)
+        yield FileBatch(reader, samples)

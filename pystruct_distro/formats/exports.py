@@ -1,4 +1,4 @@
-"""Raw texts with spans, as doccano, Prodigy and Label Studio export and import them.
+"""What the exports of doccano, Prodigy and Label Studio share, and which of them a file is.
 
 A sample is a text, exactly as the file has it, and a list of ``(start, end, label)``.
 """
@@ -10,7 +10,6 @@ import re
 import shlex
 from abc import abstractmethod
 from ast import literal_eval
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -22,8 +21,8 @@ from .source import Source, split_padding
 from .spans import Span, SpanLists, tool_of
 from .tables.columns import csv_rows
 from .tables.jsonl import (
+    Entry,
     Object,
-    Record,
     checked_string,
     is_array,
     is_json,
@@ -32,11 +31,11 @@ from .tables.jsonl import (
 )
 from .tables.preview import named, usual
 
+DOCCANO = "doccano"
+PRODIGY = "prodigy"
 LABEL_STUDIO = "labelstudio"
 _CELLS = re.compile('[,;\t"\ufeff]')
 _LIST_OF_SPANS = re.compile(r"""\[(?:\{["']|[\[(][0-9]+, ?[0-9]+, ?["'])""")
-# doccano's spans have no score, but it keeps a record's other keys as its metadata.
-_DOCCANO_SCORES = ("span_probabilities", "prediction_confidence")
 
 
 class Export(Format):
@@ -102,7 +101,8 @@ class Export(Format):
         """Make the error for labels under several keys, which may or may not be read `together`."""
         first, *others = map(shlex.quote, keys)
         remedy = f"as in --label-column {first} (or {', '.join(others)})"
-        remedy += f", or for all --label-column {shlex.quote(','.join(keys))}" * together
+        if together:
+            remedy += f", or for all --label-column {shlex.quote(','.join(keys))}"
         return self.source.error(
             None, f"it has labels under {' and '.join(keys)}. Choose, {remedy}"
         )
@@ -183,91 +183,6 @@ class Export(Format):
         return before.strip(" \t") + buffer.getvalue().removesuffix("\r\n") + after.strip(" \t")
 
 
-class Doccano(Export):
-    """``[start, end, label]``, or objects with ``start_offset`` in a project with relations."""
-
-    name = "doccano"
-    key = "label"
-
-    def __init__(self, source: Source, request: Request) -> None:
-        super().__init__(source, request)
-        lists = [record.get(self.label_key) for record in self.head]
-        items = [item for spans in lists if isinstance(spans, list) for item in spans]
-        keys, settings = keys_of(self.head), self.tool_settings
-        related = "relations" in keys or bool(settings.get("objects"))
-        self._objects = isinstance(items[0], dict) if items else related
-        # Triples under "entities" are spaCy's training data, unless doccano's other keys are there.
-        intents = "Comments" in keys or any(isinstance(r.get("cats"), list) for r in self.head)
-        of_doccano = self._objects or intents or self.label_key != "entities"
-        self.lists.counts_utf16 = of_doccano or (not items and bool(settings.get("utf16")))
-        settings.update(objects=self._objects, utf16=self.lists.counts_utf16)
-
-    def written_keys(self) -> list[str]:
-        return [self.label_key, *(_DOCCANO_SCORES if self.request.probabilities else ())]
-
-    def spell(self, sample: Sample, spans: Sequence[Span], scores: list[float]) -> Object:
-        values = self._spans(sample.y, spans)
-        if self.request.probabilities:
-            values.update(zip(_DOCCANO_SCORES, (scores, sample.confidence), strict=True))
-        return values
-
-    def _spans(self, record: Object, spans: Sequence[Span]) -> Object:
-        triples = self.lists.counted(record[self.text_key], spans)
-        if not self._objects:
-            return {self.label_key: triples}
-        objects = [
-            {"id": i, "label": label, "start_offset": start, "end_offset": end}
-            for i, (start, end, label) in enumerate(triples)
-        ]
-        # Relations would point to spans that are gone.
-        return {self.label_key: objects} | ({"relations": []} if "relations" in record else {})
-
-
-class Prodigy(Export):
-    """Objects with ``start``, ``end`` and ``label``, which must fit the record's own tokens."""
-
-    name = "prodigy"
-    key = "spans"
-
-    def annotations(self, line: int, text: str, record: Object) -> list[Any]:
-        if record.get("_view_id") in ("ner", "spans"):
-            cause = "this is a binary answer on one span, which leaves the text's others unknown"
-            raise self.source.error(line, f"{cause}; complete it with ner.silver-to-gold")
-        return super().annotations(line, text, record)
-
-    def spell(self, sample: Sample, spans: Sequence[Span], scores: list[float]) -> Object:
-        objects = [{"start": start, "end": end, "label": label} for start, end, label in spans]
-        values: Object = {self.label_key: _on_tokens(sample.y, scored(objects, scores))}
-        meta = sample.y.get("meta") or {}
-        if sample.confidence is not None and isinstance(meta, dict):
-            key = "prediction_confidence" if "score" in meta else "score"  # That may be the user's.
-            values["meta"] = meta | {key: sample.confidence}
-        return values
-
-
-def _on_tokens(record: Object, spans: list[Object]) -> list[Object]:
-    """Widen Prodigy's spans to the record's tokens, if it has any. Two that share one join."""
-    try:
-        starts, ends = ([int(t[key]) for t in record["tokens"]] for key in ("start", "end"))
-    except (KeyError, TypeError, ValueError):
-        return spans
-    if not starts:
-        return spans
-    widened: list[Object] = []
-    previous_end = 0
-    for span in spans:
-        first = min(bisect_left(ends, span["start"] + 1), len(ends) - 1)
-        last = max(bisect_left(starts, span["end"]) - 1, first)
-        nests = span["start"] < previous_end
-        previous_end = max(previous_end, span["end"])
-        if widened and not nests and first <= widened[-1]["token_end"]:
-            span = widened.pop()
-            first = span["token_start"]
-        where = {"start": starts[first], "end": ends[last], "token_start": first, "token_end": last}
-        widened.append(where | {key: x for key, x in span.items() if key not in where})
-    return widened
-
-
 def scored(objects: list[Object], scores: list[float]) -> list[Object]:
     """Give each object its ``score``, if there are any."""
     if not scores:
@@ -303,8 +218,8 @@ def _tool(source: Source, request: Request) -> str | None:
         return expected.tool
     if usual("label", _class_keys(head), 1) and set(trained) <= {"label"}:
         return None
-    signs = {"spans": Prodigy.name, "_input_hash": Prodigy.name, "annotation_id": LABEL_STUDIO}
-    signs |= dict.fromkeys(("label", "labels", "entities"), Doccano.name) if in_json else {}
+    signs = {"spans": PRODIGY, "_input_hash": PRODIGY, "annotation_id": LABEL_STUDIO}
+    signs |= dict.fromkeys(("label", "labels", "entities"), DOCCANO) if in_json else {}
     return next((tool for key, tool in signs.items() if key in keys), expected.tool)
 
 
@@ -327,7 +242,7 @@ def _has_spans(source: Source) -> bool:
     )
 
 
-def _records(source: Source, whole: bool) -> Iterator[Record]:
+def _records(source: Source, whole: bool) -> Iterator[Entry]:
     """Yield JSON's records, or a CSV's rows with the lists in their cells parsed."""
     if is_json(source):
         yield from records(source, whole)
@@ -337,14 +252,14 @@ def _records(source: Source, whole: bool) -> Iterator[Record]:
     for row in csv_rows(source, lines, _delimiter(source), True, whole, exact=True):
         text = "".join(row.lines)
         if row.start < top or not row.cells:
-            yield Record(row.start, text, None)
+            yield Entry(row.start, text, None)
         elif not header or row.cells == header:
             header = row.cells
             if len(set(header)) < len(header):
                 raise source.error(row.start, "two columns have the same name")
-            yield Record(row.start, text, None)
+            yield Entry(row.start, text, None)
         elif len(row.cells) == len(header):
-            yield Record(row.start, text, dict(zip(header, map(_parsed, row.cells), strict=True)))
+            yield Entry(row.start, text, dict(zip(header, map(_parsed, row.cells), strict=True)))
         elif whole:
             cause = f"{len(row.cells)} columns, but the header has {len(header)}"
             raise source.error(row.start, cause)

@@ -24,7 +24,7 @@ _NUMBERED = re.compile(r"([0-9]+)(?: *[:=] *| +)([^,;\s].*)")
 
 _TOP_ROWS = 10  # A header is looked for in so many.
 
-Rows = dict[int, list[str]]  # The cells of each row, by its line.
+CellsByLine = dict[int, list[str]]  # The cells of each row, by its line.
 
 
 class LabelNames(NamedTuple):
@@ -106,7 +106,7 @@ class _Keys:
         return key.partition(".")[0] if re.fullmatch(r"\d+\.0", key) else _JOINT.sub(" ", key)
 
 
-def _json_rows(source: Source, text: str, numbered: bool) -> Rows:
+def _json_rows(source: Source, text: str, numbered: bool) -> CellsByLine:
     try:
         given = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -119,10 +119,10 @@ def _json_rows(source: Source, text: str, numbered: bool) -> Rows:
     return {i: [str(label), name] for i, (label, name) in enumerate(pairs)}
 
 
-def _rows(source: Source, lines: list[str], keys: _Keys, numbered: bool) -> Rows:
+def _rows(source: Source, lines: list[str], keys: _Keys, numbered: bool) -> CellsByLine:
     """Split the lines at the delimiter that gives the most labels a cell of their own."""
 
-    def split(delimiter: str, whole: bool = False) -> Rows:
+    def split(delimiter: str, whole: bool = False) -> CellsByLine:
         # Between tabs, a quote that is never closed is an ordinary character.
         quoting = delimiter != "\t" or "".join(lines).count('"') % 2 == 0
         rows = csv_rows(source, lines, delimiter, quoting, whole and delimiter != "\t")
@@ -145,7 +145,7 @@ def _rows(source: Source, lines: list[str], keys: _Keys, numbered: bool) -> Rows
     return rows
 
 
-def _numbered_rows(lines: list[str]) -> Rows:
+def _numbered_rows(lines: list[str]) -> CellsByLine:
     """Read lines such as ``0: name``, or else the names alone, in their labels' order."""
     rows = {number: line for number, line in enumerate(lines, 1) if line}
     matches = {number: _NUMBERED.fullmatch(line) for number, line in rows.items()}
@@ -155,7 +155,9 @@ def _numbered_rows(lines: list[str]) -> Rows:
     return {number: [str(number - first), line] for number, line in rows.items() if number >= first}
 
 
-def _take_header(rows: Rows, keys: _Keys, titles: Sequence[str], numbered: bool) -> list[str]:
+def _take_header(
+    rows: CellsByLine, keys: _Keys, titles: Sequence[str], numbered: bool
+) -> list[str]:
     """Remove the header and any title above it, and return it. It stands above all the labels."""
     header_line = 0
     for line, cells in islice(rows.items(), _TOP_ROWS):
@@ -175,7 +177,7 @@ def _names_columns(cells: list[str], titles: Sequence[str]) -> bool:
 
 
 def _columns(
-    source: Source, rows: Rows, header: list[str], keys: _Keys
+    source: Source, rows: CellsByLine, header: list[str], keys: _Keys
 ) -> tuple[int, int, int | None]:
     """Give the columns of the labels, the names and the parents. Without a header, 0 and 1."""
     if not header:

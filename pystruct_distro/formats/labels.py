@@ -59,7 +59,7 @@ def _meanings(reader: Format, site: LabelSite, names: set[Any]) -> tuple[dict[An
     if site.holds_words and tags:
         return {name: name for name in names}, set()
     spans = is_bio(known or tags)
-    gaps = {None, "-100", *["-"] * spans}
+    gaps = {None, "-100", "-"} if spans else {None, "-100"}
     if site.underscore == "gap" or (site.underscore == "unclear" and guess_label(tags)):
         gaps.add(MISSING)
     meaning: dict[Any, Any] = spellings(names - gaps, known) | dict.fromkeys(gaps & names)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from .base import Format, Request, Sample, contents, is_blank
-from .batches import Batch, batches_of
-from .exports import Export, Prodigy
+from .batches import FileBatch, batches_of
+from .exports import Export
 from .folders import Slots
 from .label_studio import LabelStudio
+from .prodigy import Prodigy
 from .reading import FilePath, open_reader
 from .registry import FORMATS
 from .source import PADDING
@@ -23,7 +24,7 @@ _COLUMNS_LINE = re.compile(r"\A# global\.columns.*\n")  # It heads a CoNLL-U Plu
 
 
 @dataclass(frozen=True)
-class Queue(Batch):
+class Queue(FileBatch):
     """The chosen samples.
 
     Attributes
@@ -61,8 +62,8 @@ class Queue(Batch):
 
 
 def read_queue(
-    path: FilePath, request: Request, n: int, priorities: Callable[[Batch], Sequence[float]]
-) -> Generator[Batch, None, None]:
+    path: FilePath, request: Request, n: int, priorities: Callable[[FileBatch], Sequence[float]]
+) -> Generator[FileBatch, None, None]:
     """Yield one batch, of the `n` samples with the highest priorities, the highest first.
 
     Blank samples and repeats are passed over. Memory holds only those `n`, and one batch.

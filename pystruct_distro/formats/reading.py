@@ -255,7 +255,7 @@ def read_file(path: FilePath, request: Request) -> DataFile:
             if kind in SEQUENCES:
                 given = list(map(labels.setdefault, given, given))
             elif kind != "spans":
-                x, given = composed(x), composed(given)
+                x, given = composed_sample(x), composed_sample(given)
             cuts = list(starmap(slice, pairwise(sample.cuts)))
             for whole, part in ((X, x), (y, given), (lines, sample.at)):
                 whole += map(part.__getitem__, cuts) if cuts else [part]
@@ -287,7 +287,7 @@ def read_file(path: FilePath, request: Request) -> DataFile:
 
 
 def read_joined(paths: Sequence[FilePath], request: Request) -> DataFile:
-    """Read files as one. The first settles the kind of sample and the columns."""
+    """Read files as one. The first decides the kind of sample and the columns."""
     if not paths:
         raise ValueError("there is no file to read")
     files = [first := read_file(paths[0], request)]
@@ -341,14 +341,18 @@ def open_reader(path: FilePath, request: Request, stack: ExitStack) -> Format:
     return open_format(Source(os.fspath(path), request.encoding, stack, request.sheet), request)
 
 
-def composed(value: Any) -> Any:
+def composed_sample(value: Any) -> Any:
     """Put the strings of a text, a token or a sentence in NFC, so an accent has one spelling."""
     if isinstance(value, str):
         return normalize("NFC", value)
     with suppress(TypeError):
         if type(value) is list and is_normalized("NFC", "\n".join(value)):
             return value
-    return value if value is None or isinstance(value, dict) else type(value)(map(composed, value))
+    return (
+        value
+        if value is None or isinstance(value, dict)
+        else type(value)(map(composed_sample, value))
+    )
 
 
 def _compose_all(sentences: list[list[Any]], distinct: dict[Any, Any]) -> set[Any]:
@@ -356,7 +360,7 @@ def _compose_all(sentences: list[list[Any]], distinct: dict[Any, Any]) -> set[An
     with suppress(TypeError):  # Tuples take the long way.
         if is_normalized("NFC", "\n".join(distinct)):
             return set(distinct)
-    in_nfc = {item: composed(item) for item in distinct}
+    in_nfc = {item: composed_sample(item) for item in distinct}
     for items in sentences:
         items[:] = map(in_nfc.__getitem__, items)
     return set(in_nfc.values())

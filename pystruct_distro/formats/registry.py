@@ -4,12 +4,12 @@ import re
 
 from ..core.display import counted
 from ..core.input import quote
-from . import conllu, exports, folders, label_studio, running, sparse, text
+from . import conllu, doccano, folders, label_studio, prodigy, running, sparse, text
 from .base import COLUMN_OPTIONS, FIRST_LINES, KINDS, Evidence, Format, Request, contents
 from .source import Source
 from .tables import columns, jsonl
 
-_EXPORTS = (exports.Doccano, exports.Prodigy, label_studio.LabelStudio)
+_EXPORTS = (doccano.Doccano, prodigy.Prodigy, label_studio.LabelStudio)
 _SHEETS = (columns.Csv, columns.Tsv)
 _FOLDERS = (folders.Folder, folders.Brat, folders.Slots)
 _BINARY = (columns.Xlsx, jsonl.Parquet)
@@ -18,7 +18,7 @@ _TEXTUAL: tuple[type[Format], ...] = (
     text.Text,
     text.Raw,
     columns.Columns,
-    text.Tagged,
+    text.TaggedWords,
     *_SHEETS,
     jsonl.JsonLines,
     *_EXPORTS,

@@ -27,6 +27,7 @@ MAX_ARRAY_CHARS = 1 << 28
 PADDING = " \t\r\n\f\ufeff\x1a"
 ASK_ENCODING = "give its encoding with --encoding"
 
+#: A file's format is told from at most this many lines, or else this many characters.
 HEAD_LINES = 2000
 _HEAD_CHARS = 1 << 20
 _BLOCK = 1 << 17

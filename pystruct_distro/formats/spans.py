@@ -85,7 +85,9 @@ class SpanLists:
             if len(cutting) > max(self._n_spans[after_crlf] / 2, 2):
                 line, shown = cutting[0]
                 cause = f"{len(cutting):,} of {self._n_spans[after_crlf]:,} spans"
-                cause += f"{' after a CR LF' * after_crlf} cut a word, as in {quote(shown, 80)}"
+                if after_crlf:
+                    cause += " after a CR LF"
+                cause += f" cut a word, as in {quote(shown, 80)}"
                 if insisted:
                     return warn_about(self.source.name, cause)
                 rule = (

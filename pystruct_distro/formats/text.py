@@ -25,7 +25,8 @@ from .tables.preview import TAG
 _RAW_LINES = 500
 _OTHER_SPACE = re.compile(r"[^\S \t]")
 # Punctuation after a word, as people write it and as tokenisers leave it.
-_ATTACHED, _DETACHED = re.compile(r"\w[,;!?](?:\s|$)|\w{3}\.$"), re.compile(r"\s[,;.!?](?:\s|$)")
+_ATTACHED = re.compile(r"\w[,;!?](?:\s|$)|\w{3}\.$")
+_DETACHED = re.compile(r"\s[,;.!?](?:\s|$)")
 # Thai, Lao, Burmese, Khmer, kana and Chinese characters.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 # fastText's words end only at ASCII blanks.
@@ -123,7 +124,7 @@ class Raw(Text):
         return True
 
 
-class Tagged(Text):
+class TaggedWords(Text):
     """``word/TAG`` as in NLTK, ``word_TAG`` as in OpenNLP, or spaCy's ``word|POS|TAG``.
 
     The tag follows the last separator, and a prediction goes after it.

@@ -10,7 +10,7 @@ import regex
 from ..core import sparse
 from ..core.corpus import offsets_of
 from ..core.types import Array, Matrix
-from .names import spelt
+from .names import stable_repr
 from .spans import is_bio
 
 #: Where reports split names, tried in this order.
@@ -32,17 +32,17 @@ _PIECE = regex.compile(
 )
 
 
-def parts_of(name: Hashable, sep: str = "auto") -> frozenset[str]:
+def attributes_of(name: Hashable, sep: str = "auto") -> frozenset[str]:
     """Return the attributes in a name, which by default may be written in any common way.
 
     ``card_not_working``, ``Card not working`` and ``CardNotWorking`` all have three. Between bars,
     ``Case=Abs`` is one. Each member of a tuple has its own, and a number has none.
     """
     if isinstance(name, tuple):
-        members = (parts_of(member, sep) or {spelt(member)} for member in name)
+        members = (attributes_of(member, sep) or {stable_repr(member)} for member in name)
         return frozenset(f"{i}:{part}" for i, parts in enumerate(members) for part in parts)
     if isinstance(name, frozenset):
-        return frozenset(map(spelt, name))
+        return frozenset(map(stable_repr, name))
     if not isinstance(name, str):
         return frozenset()
     if sep != "auto":

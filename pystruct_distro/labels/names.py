@@ -55,7 +55,7 @@ class Labels:
             ranked: list[Any] = sorted(names)  # type: ignore[type-var]
             if all(a < b for a, b in pairwise(ranked)):  # not so for sets, where < means subset
                 return cls(ranked)
-        return cls(sorted(names, key=lambda name: (type(name).__name__, spelt(name))))
+        return cls(sorted(names, key=lambda name: (type(name).__name__, stable_repr(name))))
 
     def titled(self, label_names: Any, old: "Labels | None", declared: Any) -> "Labels":
         """Return these labels with the titles of ``label_names``, or else the ``old`` ones.
@@ -134,12 +134,12 @@ def _is_index(label: Hashable) -> bool:
     return label.isdecimal() if isinstance(label, str) else type(label) is int and label >= 0
 
 
-def spelt(label: Any) -> str:
+def stable_repr(label: Any) -> str:
     """Do ``repr``, but list a set's members in an order that the hash seed does not change."""
     if isinstance(label, frozenset):
-        return f"{{{', '.join(sorted(map(spelt, label)))}}}"
+        return f"{{{', '.join(sorted(map(stable_repr, label)))}}}"
     if type(label) is tuple:
-        return f"({', '.join(map(spelt, label))}{',' * (len(label) == 1)})"
+        return f"({', '.join(map(stable_repr, label))}{',' * (len(label) == 1)})"
     return repr(label)
 
 

@@ -252,7 +252,8 @@ def _read_sets(entries: list[Any], declared: Container[Hashable], takes_tuples: 
 
 def _read_matrix(y: Any, header: list[Any], declared: Collection[Hashable]) -> Targets:
     flags = sparse.csr_matrix(as_matrix(y, "y"))
-    for place in np.flatnonzero((flags.data != 0) & (flags.data != 1))[:1]:
+    if (is_stray := (flags.data != 0) & (flags.data != 1)).any():
+        place = int(is_stray.argmax())
         fault = f" has {flags.data[place]} in column {flags.indices[place]} of y"
         rule = "a matrix y holds only 0 and 1. For several labels that are numbers, give sets"
         raise SampleError(owner(flags.indptr, place), f"{fault}, but {rule}")

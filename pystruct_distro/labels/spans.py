@@ -228,20 +228,15 @@ def are_valid(labels: Sequence[Hashable], Y: Array, offsets: Array) -> bool:
 
 
 def parse_tags(labels: Sequence[Hashable]) -> list[tuple[str, str] | None]:
-    """Apply `parse_tag` to a label set, which settles how to read a tag such as ``L-B``.
+    """Split each span tag into its role (B, I, E, S or O) and type; None for any other label.
 
-    The role is its last letter if more of the labels can be read that way. Of a joined tag, only
-    the outermost layer is read.
+    In a tag such as ``L-B``, the role is the last letter if more of the labels can be read that
+    way. Of a joined tag, only the outermost layer is read.
     """
     by_first, by_last = ([_parse(form, x) for x in labels] for form in (_ROLE_FIRST, _ROLE_LAST))
     if by_last.count(None) < by_first.count(None):
         by_first, by_last = by_last, by_first
     return [usual or other for usual, other in zip(by_first, by_last, strict=True)]
-
-
-def parse_tag(label: Hashable) -> tuple[str, str] | None:
-    """Split a span tag into its role (B, I, E, S or O) and type; None for any other label."""
-    return parse_tags([label])[0]
 
 
 def _parse(form: re.Pattern[str], label: Hashable) -> tuple[str, str] | None:

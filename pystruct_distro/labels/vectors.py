@@ -11,7 +11,7 @@ import numpy as np
 from ..checks import real_array
 from ..core.types import Array
 from ..core.weights import is_identity
-from .attributes import attribute_table, parts_of
+from .attributes import attribute_table, attributes_of
 
 # Singular values below this share of the largest do not count towards the rank.
 _RANK_TOLERANCE = 1e-3
@@ -57,7 +57,7 @@ def attribute_vectors(labels: Iterable[str], sep: str = "|") -> Array:
             raise ValueError(f"label {j} is {name!r}; attributes need names that are strings")
         if counts[name] > 1:
             raise ValueError(f"label {j}, {name!r}, is listed {counts[name]} times")
-    return vectors_of_parts([parts_of(name, sep) for name in names])
+    return vectors_of_parts([attributes_of(name, sep) for name in names])
 
 
 def vectors_of_parts(sets: Sequence[frozenset[str]]) -> Array:

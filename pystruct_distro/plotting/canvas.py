@@ -92,7 +92,7 @@ class Shown:
 
     def cosines_of(self, A: ArrayLike, name: str) -> np.ndarray:
         """Give the cosines between some vectors of these labels, shape (m, m)."""
-        vectors, m = check_vectors(A, name), len(self.names)
+        vectors, m = drawable_vectors(A, name), len(self.names)
         if m != vectors.shape[1]:
             raise ValueError(f"{name} has {vectors.shape[1]} columns but there are {m} labels")
         if m > _MOST_LABELS:
@@ -143,7 +143,7 @@ def _without_key(attribute: re.Match[str]) -> str:
     return (key if value == "Yes" else value) + layer
 
 
-def check_vectors(A: ArrayLike, name: str = "A") -> np.ndarray:
+def drawable_vectors(A: ArrayLike, name: str = "A") -> np.ndarray:
     """Give `A` as floats, shape (d, m), and refuse a column that has no direction."""
     vectors = np.asarray(A, dtype=float)
     if vectors.ndim != 2 or not vectors.size:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .canvas import check_vectors, new_figure
+from .canvas import drawable_vectors, new_figure
 from .vectors import plot_label_map, plot_movement, plot_similarity
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def plot_singular_values(A: ArrayLike, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
     """
-    values = np.linalg.svd(check_vectors(A), compute_uv=False)
+    values = np.linalg.svd(drawable_vectors(A), compute_uv=False)
     ax = ax or new_figure(6, 4).add_subplot()
     _plot_series(ax, values, first=1, color="C0")
     ax.set_ylim(0, 1.08 * values[0])
@@ -170,7 +170,10 @@ def _draw_differences(ax: Axes, differences: list[dict[str, Any]]) -> None:
         colour = "0.5" if entry["noise"] else "C0"
         ax.plot([100 * entry["low"], 100 * entry["high"]], [row, row], color=colour)
         ax.plot(100 * entry["mean"], row, "o", color=colour)
-    names = [f"{e['system']} over {e['against']}" + "\n(noise)" * e["noise"] for e in differences]
+    names = []
+    for entry in differences:
+        name = f"{entry['system']} over {entry['against']}"
+        names.append(f"{name}\n(noise)" if entry["noise"] else name)
     _name_rows(ax, names)
 
 

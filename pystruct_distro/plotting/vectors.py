@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.display import counted
 from .canvas import FONT_SIZE, Shown, literal, new_figure
 
 if TYPE_CHECKING:
@@ -19,10 +20,10 @@ _MOST_FOR_PCA = 60  # Beyond this, two principal components are one blur.
 _MOST_NAMED = 40  # In a map of more labels than that.
 # The heat map.
 _SMALLEST_FONT = 6  # In points.
-_LINE_SPACING = 1.2
+_LINE_SPACING = 1.2  # In heights of the font.
 # The pairs that moved.
 _COMMONEST = 40  # Rare labels move little, and what moves them is mostly chance.
-_EACH_WAY = 12
+_EACH_WAY = 12  # So many that came closer are shown, and so many that moved apart.
 _LEAST = 0.005  # A smaller change of a cosine has no arrow to see.
 _CLOSER, _APART = "#b2182b", "#2166ac"  # The ends of the heat maps' scale.
 
@@ -189,7 +190,7 @@ def plot_similarity(
     """
     shown = Shown(A, labels, counts)
     m, values, limit = len(shown.names), shown.cosines, 1.0
-    title, scale = f"Similarity of {m:,} label{'s' * (m > 1)}", "cosine"
+    title, scale = f"Similarity of {counted(m, 'label')}", "cosine"
     if initial is not None:
         values = values - shown.cosines_of(initial, "initial")
         limit = max(float(np.quantile(np.abs(values), 0.999)), 0.01)

@@ -22,7 +22,7 @@ _MAX_TEXT_RATIO = 50
 _BLOCK = 1 << 20
 
 
-def as_text(value: Any) -> Array:
+def json_array(value: Any) -> Array:
     """Return JSON as an array of UTF-8 bytes."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     data = text.encode("utf-8", "surrogatepass")

@@ -11,7 +11,7 @@ from ..features.featuriser import DictFeaturiser, Featuriser, WordFeaturiser
 from ..features.interners import encoded
 from ..features.raw.binary import BinaryTagger
 from ..features.raw.tokens import characters
-from ..features.raw.words import LONGEST, WordModel, spellings
+from ..features.raw.words import LONGEST, WordModel, affix_variants
 from ..features.templates.engine import Engine
 from ..features.templates.lexicon import Lexicon
 from ..features.templates.setting import FeatureSet
@@ -168,8 +168,8 @@ def _affixes_among(words: Sequence[str]) -> dict[str, Any]:
     return {
         "needs_function": False,
         "cuts": {},
-        "prefixes": [*spellings(x for x in short if x[-1:] == "'" and x[:-1].isalpha())],
-        "suffixes": [*spellings(suffixes)],
+        "prefixes": [*affix_variants(x for x in short if x[-1:] == "'" and x[:-1].isalpha())],
+        "suffixes": [*affix_variants(suffixes)],
         "characters": max(map(len, words), default=0) == 1,
     }
 
@@ -186,5 +186,5 @@ def _fill(
     for j, side in (sides or {}).items():
         parts[j] = side
     columns = vocabulary.number(np.array(kinds, np.int64), parts, add=True)
-    for j in np.flatnonzero(columns != np.arange(len(names)))[:1]:
-        raise ValueError(f"feature name {names[j]!r:.60} is repeated")
+    if (is_repeated := columns != np.arange(len(names))).any():
+        raise ValueError(f"feature name {names[is_repeated.argmax()]!r:.60} is repeated")

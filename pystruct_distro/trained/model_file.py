@@ -23,7 +23,7 @@ from ..labels.edits import Edits
 from ..labels.names import Labels, distinct
 from ..labels.spans import bio_constraints
 from ..labels.tree import Tree
-from .archive import Archive, as_text, write_archive
+from .archive import Archive, json_array, write_archive
 from .batch_state import BatchState
 from .classifier import TrainedClassifier
 from .decision import Decision
@@ -106,7 +106,7 @@ def write_model(path: Place, trained: Trained) -> None:
     stored = texts | {"emission"} if dense and not header["compact"] else texts
     with _opened(path, atomic_write) as file:
         write_archive(
-            file, {HEADER: as_text(header)} | contents, stored, 6 if header["compact"] else 1
+            file, {HEADER: json_array(header)} | contents, stored, 6 if header["compact"] else 1
         )
 
 
@@ -157,7 +157,7 @@ def _info_text(info: Any) -> Array:
     if not isinstance(info, dict):
         raise ValueError(f"info_ must be a dict, got {type(info).__name__}")
     try:
-        return as_text(info)
+        return json_array(info)
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"info_ must hold JSON data only: {error}") from None
 
@@ -171,7 +171,7 @@ def _own_parts(trained: Any) -> tuple[dict[str, Any], dict[str, Array]]:
     if trained.kind == "classifier":
         fields |= {"order": 0, "bio": False, "named_features": bool(trained.columns)}
         fields |= {"multilabel": trained.multilabel, "listed": trained.listed}
-        return fields, arrays | {"feature_names": as_text(trained.columns)}
+        return fields, arrays | {"feature_names": json_array(trained.columns)}
     fields |= {"order": trained.order, "bio": trained.bio}
     fields["edits"] = trained.edits and trained.edits.state()
     return fields | {"named_features": False, "multilabel": False, "listed": False}, arrays

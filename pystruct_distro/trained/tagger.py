@@ -25,8 +25,8 @@ from ..inference.threads import check_jobs, map_in_threads, using_threads
 from ..labels.edits import Edits
 from ..labels.reading import as_sequences, read_sentences
 from ..labels.spans import SpanReader, Spans, is_bio
-from .batch import Batch, KBest, joined_k_best, joined_labels, joined_max_marginals
 from .model import Trained
+from .tagger_input import KBest, TaggerInput, joined_k_best, joined_labels, joined_max_marginals
 
 #: What an edit gains by making a known lemma, on each loss's scale. Chosen on UD dev sets.
 KNOWN_LEMMA_BONUS = {"hinge": 0.4, "log": 3.0}
@@ -134,7 +134,7 @@ class TrainedTagger(Trained):
         list of list of (start, end, label), or of (start, end, label, probability)
             For each text, in order. A span is ``text[start:end]``, and comes before those in it.
         """
-        return self._sure_spans(Batch.of_texts(X, self.tokenizer), confidence, min_confidence)
+        return self._sure_spans(TaggerInput.of_texts(X, self.tokenizer), confidence, min_confidence)
 
     def predict_token_spans(
         self, X: Any, *, confidence: bool = False, min_confidence: float | None = None
@@ -152,7 +152,7 @@ class TrainedTagger(Trained):
         list of list of (start, stop, label), or of (start, stop, label, probability)
             A span is ``sentence[start:stop]``. One that holds another comes before it.
         """
-        return self._sure_spans(Batch.of_sentences(X), confidence, min_confidence)
+        return self._sure_spans(TaggerInput.of_sentences(X), confidence, min_confidence)
 
     def predict_confidence(self, X: Any) -> Array:
         """Return the chance that the whole answer of `predict` is right, for each sample.
@@ -304,19 +304,21 @@ class TrainedTagger(Trained):
         pairs = product(self.labels.names, self.labels.names)
         return dict(zip(pairs, table.ravel().tolist(), strict=True))
 
-    def _batch(self, X: Any) -> Batch:
+    def _batch(self, X: Any) -> TaggerInput:
         """Read sentences, or raw texts if the first sample is a string."""
         X = rereadable(X)
         is_list = is_sequence(X) and getattr(X, "ndim", 1) == 1
         if not (is_list and self.featuriser.tokenizer and isinstance(next(iter(X), None), str)):
-            return Batch.of_sentences(X)
-        batch = Batch.of_texts(X, self.tokenizer)
+            return TaggerInput.of_sentences(X)
+        batch = TaggerInput.of_texts(X, self.tokenizer)
         words = [text.words for text in batch.texts]
         if len(words) > 1 and words == [[text] for text in X] and not self.tokenizer.from_texts:
-            return Batch.of_sentences(X)  # It refuses what is one sentence without its brackets.
+            return TaggerInput.of_sentences(
+                X
+            )  # It refuses what is one sentence without its brackets.
         return batch
 
-    def _numbers(self, batch: Batch, y: Any) -> Array:
+    def _numbers(self, batch: TaggerInput, y: Any) -> Array:
         """Return the labels ``y`` of a batch as stacked numbers, with -1 for an unknown one."""
         offsets = batch.sample_offsets
         if not offsets[-1]:
@@ -329,12 +331,16 @@ class TrainedTagger(Trained):
         numbers = targets.under(self.labels).numbers
         return np.where(numbers < len(self.labels), numbers, -1)
 
-    def _spans(self, batch: Batch, allowed: Any = None, forbidden: Any = None) -> list[list[Span]]:
+    def _spans(
+        self, batch: TaggerInput, allowed: Any = None, forbidden: Any = None
+    ) -> list[list[Span]]:
         reader = self.span_reader
         tags = joined_labels(self._best(batch, allowed, forbidden))
         return batch.spans(reader.read(self.labels.encode(tags), batch.offsets), reader.kinds)
 
-    def _sure_spans(self, batch: Batch, confidence: Any, min_confidence: Any) -> list[list[Any]]:
+    def _sure_spans(
+        self, batch: TaggerInput, confidence: Any, min_confidence: Any
+    ) -> list[list[Any]]:
         """Return each sample's spans, as the arguments of `predict_spans` ask."""
         require(is_flag(confidence), "confidence", confidence, "True or False")
         if min_confidence is None and not confidence:
@@ -389,7 +395,7 @@ class TrainedTagger(Trained):
         self._idle_readers.append(reader)
         return None if labels is None else self.labels.objects.take(labels).tolist()
 
-    def _best(self, batch: Batch, allowed: Any, forbidden: Any) -> list[list[Any]]:
+    def _best(self, batch: TaggerInput, allowed: Any, forbidden: Any) -> list[list[Any]]:
         """Return the best labels of each sentence."""
         sentences, is_free = batch.sentences, allowed is None and forbidden is None
         is_one = len(sentences) == 1 and type(sentences[0]) is list
@@ -426,7 +432,7 @@ class TrainedTagger(Trained):
 
     def _sum(
         self,
-        batch: Batch,
+        batch: TaggerInput,
         allowed: Any,
         forbidden: Any,
         run: Callable[[Lattice, Array], Iterable[Any]],
@@ -449,7 +455,7 @@ class TrainedTagger(Trained):
 
     def _decode(
         self,
-        batch: Batch,
+        batch: TaggerInput,
         allowed: Any,
         forbidden: Any,
         run: Callable[[ChainDecoder, Corpus], Iterable[Any]],

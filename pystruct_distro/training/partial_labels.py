@@ -45,7 +45,7 @@ def labelled_part(problem: Problem) -> Problem:
 
 
 def n_completions(allowed: Allowed) -> int:
-    """Return how many models, one after another, settle the truth before the one that is kept.
+    """Return how many models, one after another, fill in the labels before the one that is kept.
 
     More than one gains nothing for gaps. But the first has seen only a draw from each choice.
     """

@@ -10,7 +10,7 @@ import pytest
 
 from pystruct_distro.features import terms as terms_module
 from pystruct_distro.features import tfidf
-from pystruct_distro.features.terms import words_of
+from pystruct_distro.features.terms import split_words
 from pystruct_distro.features.tfidf import DocumentFeaturiser, phrase_of
 
 TEXTS = ["My cards, my card!", "", "cardinal", "?", "a my cards 股票 ฟุตบอล", "my"]
@@ -27,12 +27,12 @@ TEXTS = ["My cards, my card!", "", "cardinal", "?", "a my cards 股票 ฟุต
     ],
 )
 def test_words(text, words):
-    assert words_of(text) == words
+    assert split_words(text) == words
 
 
 def test_ascii_is_split_as_any_other_text():
     text = "a".join(map(chr, range(128))) + "".join(map(chr, range(128)))
-    assert words_of(text + " é") == [*words_of(text), "é"]
+    assert split_words(text + " é") == [*split_words(text), "é"]
 
 
 def parts_of(word):
@@ -52,7 +52,7 @@ def test_parts_and_phrases():
 
 
 def literal_terms(text, reading):
-    words = words_of(text)
+    words = split_words(text)
     stems = [word[: 4 if reading == "parts" else 6] for word in words]
     in_parts = [word for word in words if reading == "parts" or "ฟ" in word]
     parts = [part for word in in_parts for part in parts_of(word)]

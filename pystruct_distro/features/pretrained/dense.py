@@ -21,6 +21,7 @@ LENGTHS = {"vectors": 2.0, "encoder": 4.0}
 LENGTH_FOR_SPANS = 8.0
 # A column that varies by less than this share of its mean holds only rounding.
 _CONSTANT = 1e-4
+# Rows are centred this many at a time, so that no float64 copy of them all is made.
 _BLOCK_ROWS = 4096
 
 

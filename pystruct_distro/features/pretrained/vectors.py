@@ -10,19 +10,20 @@ from unicodedata import normalize
 
 import numpy as np
 
+from ...core.display import counted
 from ...core.input import check_text, error_at, name_of, open_text
 from ...core.memory import require_memory
 from ...core.output import atomic_write
 from ...core.progress import Progress
 from ...core.types import Array
-from ...labels.names import spelt
+from ...labels.names import stable_repr
 
 #: The most numbers in a vector.
 MAX_WIDTH = 4096
 #: The most characters in a line of a file.
 MAX_LINE = 1 << 18
-# Reading holds each number in single and in half precision, and each word in a dict.
-_BYTES_PER_NUMBER, _BYTES_PER_WORD = 6, 200
+_BYTES_PER_NUMBER = 6  # reading holds each in single and in half precision
+_BYTES_PER_WORD = 200  # and each word in a dict
 # The tools cut a word at 49 bytes or more. A shorter one that ends badly is in another encoding.
 _LONG_WORD = 48
 _RAW = "surrogateescape"  # how `open_text` gives bytes that are not UTF-8
@@ -191,8 +192,8 @@ def _entry(place: str, fields: list[bytes], width: int) -> tuple[str, Array]:
     # A few of GloVe's words hold spaces. One that ends in a number is more likely a long row.
     if not word or (len(word) > 1 and _as_vector(word[-1:]) is not None):
         raise ValueError(
-            f"{place}: expected a word and {width:,} number{'s' * (width > 1)}, parted by spaces "
-            f"or tabs, got {len(fields):,} field{'s' * (len(fields) > 1)}: "
+            f"{place}: expected a word and {counted(width, 'number')}, parted by spaces "
+            f"or tabs, got {counted(len(fields), 'field')}: "
             f"{b' '.join(fields).decode(errors=_RAW)!r:.60}"
         )
     vector = _as_vector(numbers)
@@ -249,7 +250,7 @@ def _single_words(labels: Iterable[Hashable]) -> list[str]:
     # A label that needed no change keeps its name, wherever it stands.
     taken = {word for word, label in zip(words, given, strict=True) if word == label}
     # The others take their turns in sorted order, so that the labels' own order does not matter.
-    for i, label in sorted(enumerate(given), key=lambda item: spelt(item[1])):
+    for i, label in sorted(enumerate(given), key=lambda item: stable_repr(item[1])):
         if (word := words[i]) != label:
             n = 1
             while words[i] in taken:

@@ -30,8 +30,10 @@ SPLIT, FUSED = "\t", "\n"
 
 # How many characters a gap sees on each side.
 _WINDOW = 12
-# How many chunks' words are remembered from one call to the next, and how long those may be.
-_REMEMBERED, _REMEMBERED_LENGTH = 1 << 15, 64
+# How many chunks' words are remembered from one call to the next.
+_REMEMBERED = 1 << 15
+# A longer chunk is not remembered.
+_REMEMBERED_LENGTH = 64
 
 
 #: The rules' tokens in a chunk, and then its `following_case`. This and `Word` are plain tuples,
@@ -220,7 +222,7 @@ class WordModel:
         return {}
 
 
-def spellings(affixes: Iterable[str]) -> frozenset[str]:
+def affix_variants(affixes: Iterable[str]) -> frozenset[str]:
     """Return affixes in each case, and with either apostrophe."""
     plain = {affix.replace("’", "'") for affix in affixes}
     cased = {each for x in plain for each in (x, x.lower(), x.upper(), x.capitalize())}

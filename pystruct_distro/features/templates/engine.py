@@ -23,7 +23,7 @@ from ..sentences import Tokens
 from .lexicon import Lexicon
 from .notation import LEXICON, PLURAL, SPELLING, Part, Template
 from .setting import PHRASE_TAGS, FeatureSet, Phrases, word_reading
-from .spelling import composed, lowered, spellings
+from .spelling import composed, lowered, spelling_text
 from .vocabulary import NAMED, Vocabulary
 
 _BUILT_IN = (*SPELLING, *LEXICON)
@@ -34,7 +34,8 @@ _NO_MEMORY = (Interner().arrays, _NOTHING)
 _BLOCK = 1 << 16  # NumPy copies indices as int64, which for a whole corpus would double its memory.
 
 #: A `Reader` takes sentences of up to this many tokens and characters.
-SHORT_TOKENS, SHORT_CHARACTERS = 256, 4096
+SHORT_TOKENS = 256
+SHORT_CHARACTERS = 4096
 #: It keeps the records of about this many words, in about 6 MB by default, and then starts afresh.
 KEPT_WORDS = 2**14
 
@@ -69,8 +70,8 @@ class Engine:
         for kind, template in enumerate(templates, 1):
             for part in template.parts:
                 views[_source_of(part)].add(_view_of(part, template, kind))
-        sources = {key: Column(*key, its, features.lists) for key, its in views.items()}
-        self.sources, self.plan = list(sources.values()), Plan(templates, sources)
+        sources = {key: Recorder(*key, its, features.lists) for key, its in views.items()}
+        self.sources, self.plan = list(sources.values()), GatherTables(templates, sources)
         self.columns = sorted({0, *(column for column, _ in sources)})
         self.reads_tags = any(source.reads_tags for source in self.sources)
         self.reads_words_alone = list(sources) == [(0, "")] and not features.functions
@@ -101,7 +102,7 @@ class Engine:
             yield {name: result for name, result in results if result is not None}
 
 
-class Column:
+class Recorder:
     """Makes the records of one source.
 
     Parameters
@@ -147,7 +148,7 @@ class Column:
             pairs, types = np.unique(tokens.folds * len(words) + types, return_inverse=True)
             folds, numbers = np.divmod(pairs, len(words))
             words = [words[i] for i in numbers.tolist()]
-        text, n = spellings(words, self._reading is not None), len(words)
+        text, n = spelling_text(words, self._reading is not None), len(words)
         work, keys, scratch = self.scratch(lexicon, n, len(text))
         batch = *_NO_MEMORY, self.table, folds, work, keys, scratch
         strings, features = vocabulary.strings, vocabulary.features
@@ -178,10 +179,12 @@ class Column:
         return work, np.empty(most, np.int64), np.zeros(size, np.int32)
 
 
-class Plan:
+class GatherTables:
     """Templates as the tables of numbers that `kernels.templates.gather` follows."""
 
-    def __init__(self, templates: Sequence[Template], sources: Mapping[SourceKey, Column]) -> None:
+    def __init__(
+        self, templates: Sequence[Template], sources: Mapping[SourceKey, Recorder]
+    ) -> None:
         places: dict[tuple[int, int], int] = defaultdict(count().__next__)
         rows = [r for k, t in enumerate(templates, 1) for r in _rows_of(t, k, sources, places)]
         rows.sort(key=itemgetter(kernels.MODE))
@@ -267,7 +270,7 @@ class Reader:
         TypeError
             If a word is no string.
         """
-        n, text = len(words), spellings(words)
+        n, text = len(words), spelling_text(words)
         if n > SHORT_TOKENS or len(text) > kernels.N_SPELT * SHORT_CHARACTERS:
             return None
         describing, gathering, indptr = self._by_length.get(n) or self._arguments(n)
@@ -326,7 +329,7 @@ def _view_of(part: Part, template: Template, kind: int) -> View:
 def _rows_of(
     template: Template,
     kind: int,
-    sources: Mapping[SourceKey, Column],
+    sources: Mapping[SourceKey, Recorder],
     places: Mapping[tuple[int, int], int],
 ) -> Iterator[list[int]]:
     """Yield a template's row of the plan for each of its offsets; ``places`` numbers the window."""
@@ -363,7 +366,7 @@ def _joined(rows: Rows, X: Matrix) -> Rows:
 
 
 def has_entries(rows: Rows, counted: Array, least: Array) -> Array:
-    """Mark the columns that have their ``least`` entries in the rows that ``counted`` marks."""
+    """Mark the columns that have their ``least`` entries in the rows that ``counted`` flags."""
     indices = rows.indices if counted.all() else rows.indices[counted.repeat(np.diff(rows.indptr))]
     lacking = least.copy()
     for start in range(0, len(indices), _BLOCK):

@@ -16,7 +16,10 @@ from ...core.input import LINE_END, check_text, name_of, open_text
 from .presets import PRESETS
 
 #: Limits that keep a slip of the hand from making features without end.
-MAX_PARTS, MAX_OFFSET, MAX_CUT, MAX_COLUMN = 8, 50, 50, 999
+MAX_PARTS = 8
+MAX_OFFSET = 50
+MAX_CUT = 50
+MAX_COLUMN = 999
 
 SPELLING = ("form", "w", "shape")
 LEXICON = (
@@ -137,8 +140,10 @@ def _parse_part(text: str, declared: Collection[str]) -> Part:
     return part._replace(cut=cut[1], n=int(cut[2]))
 
 
-#: The most characters in a template file, and in a word list.
-MAX_TEMPLATE_CHARS, MAX_LIST_CHARS = 1 << 20, 1 << 28
+#: The most characters in a template file.
+MAX_TEMPLATE_CHARS = 1 << 20
+#: The most characters in a word list.
+MAX_LIST_CHARS = 1 << 28
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _CRFPP = re.compile(r"[UB](?:[0-9]*|.*[:%].*)")

@@ -78,10 +78,11 @@ class FeatureSet:
 
     def state(self) -> dict[str, Any]:
         """Return the constructor's arguments as JSON data."""
-        for name in [*self.functions, *(n for n, given in self.lists.items() if callable(given))]:
+        called = [*self.functions, *(name for name, given in self.lists.items() if callable(given))]
+        if called:
             raise ValueError(
-                f"a model file cannot keep the function {name!r} of features=, as it holds no "
-                "code. Put the function's results in a column, a word list or a mapping, "
+                f"a model file cannot keep the function {called[0]!r} of features=, as it holds "
+                "no code. Put the function's results in a column, a word list or a mapping, "
                 "or pickle the tagger"
             )
         return {"features": self.setting, "presets": self.presets}

@@ -62,7 +62,7 @@ def shapes(forms: Iterable[str]) -> list[str]:
     return ["".join([key for key, _ in groupby(form.translate(_CLASSES))]) for form in forms]
 
 
-def spellings(words: Sequence[str], as_given: bool = False) -> Array:
+def spelling_text(words: Sequence[str], as_given: bool = False) -> Array:
     """Return words as the ``text`` of `kernels.templates.record_words`, all in one string.
 
     ``as_given`` is for strings that a user's reading gave, which have nothing but their form.

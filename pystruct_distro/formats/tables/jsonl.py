@@ -22,7 +22,8 @@ _OPENING = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*\[\s*"|\[\s*".*",\s*\{')
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _BOOLEANS = {"true", "false"}
 _BLANKS = f"[{PADDING}]*"
-_BEFORE_ITEM, _ARRAY_END = re.compile(rf"{_BLANKS}([\[,]){_BLANKS}"), re.compile(rf"{_BLANKS}]")
+_BEFORE_ITEM = re.compile(rf"{_BLANKS}([\[,]){_BLANKS}")
+_ARRAY_END = re.compile(rf"{_BLANKS}]")
 _KEY = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*')
 _DECODER = json.JSONDecoder()
 # spaCy's training data is a list of pairs, [text, object]. NER Annotator puts it under a key.
@@ -35,7 +36,7 @@ _PAIR_LINE = re.compile(r'\[\s*"')
 Object = dict[str, Any]
 
 
-class Record(NamedTuple):
+class Entry(NamedTuple):
     """An object with the text that it came from. Without one, the text is only padding."""
 
     start: int
@@ -57,7 +58,7 @@ def is_array(source: Source) -> bool:
     return start.startswith("[") and not _PAIR_LINE.match(start)
 
 
-def records(source: Source, whole: bool) -> Iterator[Record]:
+def records(source: Source, whole: bool) -> Iterator[Entry]:
     """Yield the records of the `whole` file, or else those of its head."""
     lines = source if whole else source.head
     if not is_array(source):
@@ -71,7 +72,7 @@ def records(source: Source, whole: bool) -> Iterator[Record]:
             yield from islice(found, HEAD_LINES)
 
 
-def _line_by_line(source: Source, lines: Iterable[str]) -> Iterator[Record]:
+def _line_by_line(source: Source, lines: Iterable[str]) -> Iterator[Entry]:
     for number, line in enumerate(lines, 1):
         content = line.strip(PADDING)
         try:
@@ -86,10 +87,10 @@ def _line_by_line(source: Source, lines: Iterable[str]) -> Iterator[Record]:
         value = _unpaired(value)
         if content and not isinstance(value, dict):
             raise source.error(number, "each line must be one JSON object, in { and }")
-        yield Record(number, line, value)
+        yield Entry(number, line, value)
 
 
-def _array(source: Source, lines: Iterable[str]) -> Iterator[Record]:
+def _array(source: Source, lines: Iterable[str]) -> Iterator[Entry]:
     pieces, size = [], 0
     for piece in lines:
         pieces.append(piece)
@@ -102,7 +103,7 @@ def _array(source: Source, lines: Iterable[str]) -> Iterator[Record]:
     line = 1 + len(LINE_END.findall(text, 0, at))
     on_one_line = not LINE_END.search(text.strip(PADDING))
     if wrapper:
-        yield Record(1, text[:at], None)
+        yield Entry(1, text[:at], None)
     for index in count(1):
         before = _BEFORE_ITEM.match(text, at)
         if not before or (before[1] == "[") != (at == first):
@@ -119,14 +120,14 @@ def _array(source: Source, lines: Iterable[str]) -> Iterator[Record]:
             raise source.error(number, "each item of the array must be a JSON object, in { and }")
         if value and isinstance(number, Item):
             number.id = value.get("id")
-        yield Record(number, text[at:end], value)
+        yield Entry(number, text[at:end], value)
         at, line = end, line + len(LINE_END.findall(text, before.end(), end))
     closing = _ARRAY_END.match(text, at)
     is_end = _ANNOTATOR_END.fullmatch if wrapper else is_blank
     if not (closing and is_end(text[closing.end() :])):
         cause = "not valid JSON: a comma or the file's last ] should follow"
         raise source.error(Item(index - 1) if on_one_line else line, cause)
-    yield Record(line, text[at:], None)
+    yield Entry(line, text[at:], None)
 
 
 def _invalid(error: Exception) -> str:
@@ -288,7 +289,8 @@ class JsonLines(Table):
     def _text(self, number: int, key: str, value: Any) -> str:
         if isinstance(value, (list, dict)):
             cause = f"{quote(key)} has {quote(_shown(value))} where a string or number should be"
-            cause += "; nested objects must be flattened" * isinstance(value, dict)
+            if isinstance(value, dict):
+                cause += "; nested objects must be flattened"
             raise self.source.error(number, cause)
         text = checked_string(self.source, number, key, _shown(value))
         return text.strip(" ") or text

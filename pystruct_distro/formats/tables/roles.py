@@ -13,17 +13,8 @@ from ...core.display import counted
 from ...core.input import quote
 from ..base import ColumnRoles, Request
 from ..source import Source
-from .preview import (
-    TAG,
-    Grid,
-    doubt_classes,
-    doubt_for_model,
-    doubt_tags,
-    doubt_words,
-    known_words,
-    named,
-    usual,
-)
+from .doubts import doubt_classes, doubt_for_model, doubt_tags, doubt_words, known_words
+from .preview import TAG, Grid, named, usual
 
 
 def holds_documents(grid: Grid, request: Request) -> bool:
@@ -285,7 +276,8 @@ class Chooser:
         choices = [grid.title(c) for c in columns if not flags[1:] or c not in flags]
         together = shlex.quote(",".join(map(grid.title, flags if flags[1:] else columns)))
         choices.sort(key=lambda title: not (role in title.lower() or usual(role, [title])))
-        first, *others = [together] * bool(flags[1:]) + list(map(shlex.quote, choices[:4]))
-        one = f"{option} {first}" + f" (or {', '.join(others)})" * bool(others)
+        quoted = list(map(shlex.quote, choices[:4]))
+        first, *others = [together, *quoted] if flags[1:] else quoted
+        one = f"{option} {first} (or {', '.join(others)})" if others else f"{option} {first}"
         few = self._documents and 1 < len(choices) == len(columns) < 4
         return f"{one}, or for all {option} {together}" if few else one

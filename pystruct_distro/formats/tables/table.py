@@ -73,7 +73,9 @@ class Table(Format):
         self._choose_columns(grid)
         for assumption in self._assumptions:
             warn_about(source.name, assumption)
-        added = ["tokens"] * self.raw + ["prediction"] + ["probability"] * request.probabilities
+        added = ["tokens", "prediction"] if self.raw else ["prediction"]
+        if request.probabilities:
+            added.append("probability")
         self.added = [_unused(name, grid.names) for name in added]
         self.answers = grid.answers
 
@@ -188,7 +190,7 @@ class Table(Format):
         if not self.lists:
             return self.cells(labels, probabilities)
         self.check_labels(sample.start, labels, " ")
-        columns = [*[sample.x] * self.raw, labels, probabilities]
+        columns = [sample.x, labels, probabilities] if self.raw else [labels, probabilities]
         return [[" ".join(column) for column in columns[: len(self.added)]]]
 
     def _measure(self, rows: list[Row]) -> None:

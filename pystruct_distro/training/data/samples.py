@@ -22,7 +22,7 @@ from ...evaluation.match import Match
 from ...features.frames.featuriser import FrameFeaturiser
 from ...features.frames.records import as_records, is_frame
 from ...features.pretrained.texts import DocumentEncoder
-from ...features.terms import words_of
+from ...features.terms import split_words
 from ...features.tfidf import MANY, DocumentFeaturiser, are_texts, as_texts, phrase_of
 from ...inference.decoder import Decoder
 from ...inference.graph import InferenceMethod, LabelSetDecoder
@@ -331,9 +331,9 @@ def _names_as_texts(labels: Labels, samples: list[Any], known: Known) -> dict[in
     phrases = {j: phrase for j, phrase in phrases.items() if any(map(str.isalpha, phrase))}
     codes = [j for j, phrase in phrases.items() if _is_code(phrase)]
     if samples and 2 * len(codes) > len(phrases):  # such as UUIDs, unless the texts use them
-        used = {word for sample in samples for word in words_of(str(sample))}
+        used = {word for sample in samples for word in split_words(str(sample))}
         for j in codes:
-            if not used.issuperset(words_of(phrases[j])):
+            if not used.issuperset(split_words(phrases[j])):
                 del phrases[j]
     learned = known.previous.labels if known.is_batch and known.previous else ()
     return {j: phrase for j, phrase in phrases.items() if labels.names[j] not in learned}

@@ -22,10 +22,10 @@ from ...features.raw.words import (
     Chunk,
     Gap,
     WordModel,
-    spellings,
+    affix_variants,
 )
 from ...features.templates.setting import FeatureSet
-from ...features.tokenizer import Examples
+from ...features.tokenizer import ChunkCounts
 
 # Over the columns of a `Gap`. Each is also joined to the gap's junction.
 _GAP_TEMPLATES = """
@@ -63,7 +63,7 @@ _MOST_EPOCHS = 100_000
 _LEAST_WEIGHT = 0.02
 
 
-def learn_words(examples: Examples, by_rules: bool = True) -> WordModel:
+def learn_words(examples: ChunkCounts, by_rules: bool = True) -> WordModel:
     """Learn to split chunks as these were. Unless ``by_rules``, each began as one token."""
     cases = [_Case.of(*example, count, by_rules) for example, count in examples.items()]
     model = WordModel(*_affixes(cases), expansions=_expansions(examples))
@@ -78,7 +78,7 @@ def learn_words(examples: Examples, by_rules: bool = True) -> WordModel:
     return _with_missed_cuts(model, cases)
 
 
-def add_cuts(model: WordModel, examples: Examples, by_rules: bool = True) -> WordModel:
+def add_cuts(model: WordModel, examples: ChunkCounts, by_rules: bool = True) -> WordModel:
     """Return a model that also cuts these very chunks' tokens as they mostly were."""
     cases = [_Case.of(*example, count, by_rules) for example, count in examples.items()]
     return _with_missed_cuts(model, cases)
@@ -166,8 +166,8 @@ def _affixes(cases: list[_Case]) -> tuple[frozenset[str], frozenset[str]]:
         return is_short and n_cut >= _LEAST_AFFIX_SHARE * tokens.count(within_lines)
 
     return (
-        spellings(x for x in prefixes if is_telling(x, lefts[x], f"\n{x}")),
-        spellings(x for x in suffixes if is_telling(x, rights[x], f"{x}\n")),
+        affix_variants(x for x in prefixes if is_telling(x, lefts[x], f"\n{x}")),
+        affix_variants(x for x in suffixes if is_telling(x, rights[x], f"{x}\n")),
     )
 
 
@@ -176,7 +176,7 @@ def _as_affix(side: str, counts: Counter[str]) -> tuple[int, bool, int]:
     return counts[side], not side.isalnum(), -len(side)
 
 
-def _expansions(examples: Examples) -> dict[str, list[str]]:
+def _expansions(examples: ChunkCounts) -> dict[str, list[str]]:
     """Return the words of the tokens that mostly stand for words which are spelt otherwise."""
     readings: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     if any(FUSED in marked for marked, _ in examples):

@@ -88,7 +88,7 @@ class _UsualSpacing:
         def matching(source: str) -> set[str]:
             return set(filter(pattern(source).fullmatch, counts))
 
-        both_ways, self._marks = matching(_CLINGS_BOTH_WAYS), matching(_MARK)
+        both_ways, self._signs = matching(_CLINGS_BOTH_WAYS), matching(_MARK)
         for mark in "-/":
             # Alone it is a dash, unless the data splits most of the words that have it.
             joining = pattern(rf"\w+{mark}\w+").fullmatch
@@ -96,7 +96,7 @@ class _UsualSpacing:
                 n for word, n in counts.items() if mark in word and joining(word)
             ):
                 both_ways.add(mark)
-            self._marks.discard(mark)
+            self._signs.discard(mark)
         self._clings_left = matching(_CLINGS_LEFT) | both_ways
         self._clings_right = matching(_CLINGS_RIGHT) | both_ways
 
@@ -110,8 +110,8 @@ class _UsualSpacing:
 
         Without these, ``A$`` or ``Mr.`` would teach that ``$`` or a full stop is always kept.
         """
-        marks = self._marks
+        signs = self._signs
         for sentence in self._sentences:
             for a, b in pairwise([*sentence, "."]):
-                if (a in marks and b.isalnum()) or ((b in marks or b == ".") and a.isalnum()):
+                if (a in signs and b.isalnum()) or ((b in signs or b == ".") and a.isalnum()):
                     yield a + SPLIT + b

@@ -11,7 +11,7 @@ from ...features.raw.annotated import Span, edges_of
 from ...features.raw.tokens import Tokenized, Written, by_rules, characters, for_each_text, text_of
 from ...features.raw.words import FUSED, SPLIT, following_case
 from ...features.sentences import words_of
-from ...features.tokenizer import Examples, FutureTokenizer, Tokenizer
+from ...features.tokenizer import ChunkCounts, FutureTokenizer, Tokenizer
 from .segmentation import add_cuts, learn_sentences, learn_words
 from .spacing import examples_of
 
@@ -114,7 +114,7 @@ def _learned(tokenizer: Tokenizer, copies: list[_Copy]) -> Tokenizer:
     return tokenizer
 
 
-def _together(earlier: Examples | None, new: Counter[tuple[str, str]]) -> Examples | None:
+def _together(earlier: ChunkCounts | None, new: Counter[tuple[str, str]]) -> ChunkCounts | None:
     """Add up examples. Without the earlier ones, a few new ones must not stand for all."""
     return None if earlier is None else Counter(dict(earlier)) + new
 

@@ -14,7 +14,7 @@ from ...checks import is_word
 from ...core.types import Array
 from ...core.weights import is_identity, one_hot_vectors
 from ...features.pretrained.vectors import read_label_vectors
-from ...labels.attributes import attribute_table, parts_of
+from ...labels.attributes import attribute_table, attributes_of
 from ...labels.names import Labels
 from ...labels.tree import Tree
 from ...labels.vectors import (
@@ -35,7 +35,7 @@ PAIRED = StepRule(0.02)
 #: The costs at a rank that is imposed come from vectors of up to this many dimensions.
 COSTS_RANK = 256
 #: The length of the random part of a vector, where attributes do not fill the ``rank``.
-PADDING = 0.1
+RANDOM_FILL = 0.1
 #: The length of the random part of a label that joins a trained model.
 NOVELTY = 0.3
 #: What single attributes count for in `paired_vectors`, beside 1 for their pairs.
@@ -275,7 +275,7 @@ def _resized(vectors: Array, d: int, seed: int) -> Array:
     """Return vectors in d dimensions. What a cut takes from one, a random part half replaces."""
     n, m = vectors.shape
     if d > n:
-        return unit_columns(np.vstack([vectors, PADDING * random_vectors(d - n, m, seed)]))
+        return unit_columns(np.vstack([vectors, RANDOM_FILL * random_vectors(d - n, m, seed)]))
     if d in (1, n):
         return initial_vectors(m, d, vectors, seed)
     _, values, axes = np.linalg.svd(vectors, full_matrices=False)
@@ -286,7 +286,7 @@ def _resized(vectors: Array, d: int, seed: int) -> Array:
 
 def attribute_sets(labels: Labels, sep: str) -> list[frozenset[str]]:
     """Return the attributes in each label's name. Its ancestors in ``label_parents`` are more."""
-    found = [parts_of(title, sep) for title in labels.titles]
+    found = [attributes_of(title, sep) for title in labels.titles]
     if labels.parents and (tree := Tree.of(labels)):
         lineages = tree.members.T.tolil().rows
         has_children = tree.members.getnnz(axis=1) > 1

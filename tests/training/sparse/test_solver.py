@@ -97,7 +97,10 @@ def test_scores_follow_their_formula(batch):
     given = Factors.of(np.random.default_rng(1).uniform(0.2, 1, 13))
     model = batch.learned(np.array([0.3, 0.2, 0]), Schedule(1, 0)).weights
     model, whole = replace(model, factors=given), batch.rows.tocsr().toarray()
-    dense, terms = whole[:, :3] - whole[:, :3].mean(axis=0), np.c_[np.zeros((len(whole), 3)), whole[:, 3:]]
+    dense, terms = (
+        whole[:, :3] - whole[:, :3].mean(axis=0),
+        np.c_[np.zeros((len(whole), 3)), whole[:, 3:]],
+    )
     unit = terms / np.linalg.norm(terms, axis=1, keepdims=True).clip(1e-9)
     name = (terms != 0) @ np.r_[unit[N:] ** 2, np.zeros((1, 3 + F))].T
     cosines = dense @ model.prototypes.T / np.linalg.norm(dense, axis=1, keepdims=True)

@@ -23,7 +23,7 @@ KBest = list[tuple[list[Any], float]]
 
 
 @dataclass(frozen=True)
-class Batch:
+class TaggerInput:
     """Samples as sentences. A sample is one sentence, or a raw text with any number.
 
     Attributes
@@ -42,12 +42,12 @@ class Batch:
     bounds: SentenceBounds | None = None
 
     @classmethod
-    def of_sentences(cls, X: Any) -> "Batch":
+    def of_sentences(cls, X: Any) -> "TaggerInput":
         """Read a list of sentences."""
         return cls(*as_sentences(X))
 
     @classmethod
-    def of_texts(cls, X: Any, tokenizer: Tokenizer) -> "Batch":
+    def of_texts(cls, X: Any, tokenizer: Tokenizer) -> "TaggerInput":
         """Split a list of raw texts."""
         given = as_raw_texts(X)
         texts = tokenizer.tokenize(given)
