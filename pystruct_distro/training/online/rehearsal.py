@@ -62,7 +62,7 @@ class Smoothing(NamedTuple):
 
 # Each was chosen on dev data to find a new label about as often as a refit does.
 OF_LOG = Smoothing(1.0, 0.5, 1.0)
-OF_HINGE = Smoothing(0.15, 0.6, 1.5)
+OF_HINGE = Smoothing(0.15, 0.6, 2.5)
 OF_SQUARED_HINGE = Smoothing(0.2, 0.8, 2.5)
 #: Under either hinge. Dense rows have no rare features to earn a margin with, at no cost to others.
 OF_DENSE_ROWS = Smoothing(0.3, 0.4, 6.0)
@@ -167,7 +167,8 @@ def rehearsed(
     # The divergence is the log loss, less its tangent at the start with the new labels ruled out.
     tangent = np.zeros_like(start)
     ruled_out = _NEVER * T * (labels & (model.counts == 0))
-    made_up = stand_ins(model, batch, weights, past, random)
+    n_examples = (model.counts + data.counts)[labels].max()
+    made_up = stand_ins(model, batch, weights, past, n_examples, random)
     alike = look_alikes(model, batch, weights, past, labels)
     for samples, scores in filter(None, [made_up, alike]):
         objectives.append(log_loss(samples, scores))

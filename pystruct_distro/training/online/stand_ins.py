@@ -26,6 +26,11 @@ from .batch import Batch
 N_NODES = 2000
 #: Their weight, over that of the real ones, which come nearer to a new label than they do.
 WEIGHT = 3.0
+#: A label with fewer examples than this, as sparse rows, is learned from their rare features and
+#: can take little from the others. So the weight falls in proportion,
+FEW_EXAMPLES = 30
+#: down to this share.
+LEAST_WEIGHT_SHARE = 0.05
 #: The tokens of a made-up sentence.
 SENTENCE_LENGTH = 8
 #: A feature's rate with a label is in proportion to ``exp(CONTRAST * z)``, where z is the standard
@@ -52,11 +57,17 @@ class StandIns(NamedTuple):
 
 
 def stand_ins(
-    model: Trained, batch: Batch, weights: Weights, past: BatchState, random: np.random.Generator
+    model: Trained,
+    batch: Batch,
+    weights: Weights,
+    past: BatchState,
+    n_examples: int,
+    random: np.random.Generator,
 ) -> StandIns:
     """Make up samples that weigh `WEIGHT` times as much as all the earlier ones.
 
-    ``weights`` and ``past`` are the model's for the batch's columns.
+    ``weights`` and ``past`` are the model's for the batch's columns. ``n_examples`` is the most
+    that a label to be learned has.
     """
     shares = model.counts / model.counts.sum()
     # Rare labels get more than their share, and so have enough to show what they are like.
@@ -66,6 +77,8 @@ def stand_ins(
     X = _batch_columns(batch, weights, past, shares, per_label, random)
     other_scores = _other_scores(model, batch, shares, per_label, random)
     total = WEIGHT * past.total_weight
+    if batch.data.kind != "chains" and not past.n_dense:
+        total *= np.clip(n_examples / FEW_EXAMPLES, LEAST_WEIGHT_SHARE, 1)
     if batch.data.kind == "chains":
         order = random.permutation(len(labels))
         X, other_scores = X.take(order), other_scores[order]
