@@ -175,7 +175,9 @@ def rehearsed(
         tangent += log_loss(samples, scores + ruled_out).exact(start)[1]
 
     directions = _own_directions(weights, np.flatnonzero(labels))
-    directions = np.eye(len(weights.A)) if directions is None else directions
+    # In a set a new label displaces no other, so those that are wrongly on must move as well.
+    if directions is None or data.kind == "label sets":
+        directions = np.eye(len(weights.A))
     end = _minimum(objectives, tangent, start, directions)
     return objectives[0].weights(T * end).single()
 

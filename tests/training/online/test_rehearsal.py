@@ -126,6 +126,15 @@ def test_a_new_label_in_a_set_is_not_given_to_the_old_texts(loss):
     assert has_new[y == new].mean() > 0.5
 
 
+def test_an_old_label_that_is_wrongly_in_the_new_labels_sets_leaves_them():
+    X, y = ["red apple", "green apple", "fast car", "slow car"] * 3, ["fruit"] * 2 + ["car"] * 2
+    model = DistroClassifier(calibrate=False).fit(X, [{label} for label in y * 3])
+    batch = [f"apple {word}" for word in ("laptop", "phone", "tablet", "watch")]
+    assert model.predict(batch) == [["fruit"]] * 4
+    assert model.partial_fit(batch, [{"firm"}] * 4).predict(batch) == [["firm"]] * 4
+    assert model.predict(X[:2]) == [["fruit"]] * 2
+
+
 def test_a_declared_label_with_no_example_is_given_to_nothing():
     old, _, test, _ = digits()
     model = DistroClassifier(loss="squared_hinge", calibrate=False).fit(*old)
