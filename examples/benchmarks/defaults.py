@@ -84,7 +84,7 @@ def confidence(folder: str | None) -> None:
     rows = []
     for name, (train, test) in pairs.items():
         model = DistroClassifier().fit(*train)
-        error = evaluate(model, *test).scores["calibration_error"]
+        error = evaluate(model, *test).scores["calibration"]["error"]
         area = ""
         if name.startswith("clinc150"):
             fits = np.arange(len(test.X) + len(strays)) < len(test.X)
