@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.rows import Rows
 from ..core.types import Array
 from ..inference.lattice import Lattice
 from ..labels.spans import SpanReader
@@ -48,7 +49,7 @@ ENOUGH_TOKENS = 4000
 #: No more scores than this, a token's for each label, are kept of one set of sentences.
 MOST_SCORES = 1_500_000
 #: A tagger's fold is trained on this share of the tokens, which adds a fifth to the time of a fit,
-TRAINED_SHARE_OF_TOKENS = 1 / 8
+TRAINED_SHARE_OF_TOKENS = 1 / 12
 #: but on at least this many,
 LEAST_TOKENS = 4000
 #: and on at least this many spans. With fewer, the temperature says little of the whole set's.
@@ -254,15 +255,23 @@ class HeldOutSentences:
             trained_on = others[: self._n_trained(targets.take(sentences[others]), n_tokens)]
             self.has_whole_folds &= len(trained_on) == len(others)  # a large set affords one fold
             part = data.part(sentences[trained_on], weights[trained_on])
+            part, columns = _narrowed(part)
             # The methods for small and for large sets give scores of unlike sizes.
             model = _fold_model(part, self._options, plan, share=len(part.Y) / len(data.Y))
             if model.history.interrupted:
                 raise KeyboardInterrupt
             samples, share = ScoringSet(data.features, targets), len(part.Y) / n_tokens
-            yield self._scored(model, samples, sentences[held_out], weights[held_out], share)
+            held = sentences[held_out]
+            yield self._scored(model, samples, held, weights[held_out], share, columns)
 
     def _scored(
-        self, model: Trained, samples: ScoringSet, sentences: Array, weights: Array, share: float
+        self,
+        model: Trained,
+        samples: ScoringSet,
+        sentences: Array,
+        weights: Array,
+        share: float,
+        columns: Array | None = None,
     ) -> Tagged:
         """Score as many of some sentences as are wanted, from the first on."""
         gold = samples.gold.take(sentences)
@@ -271,6 +280,8 @@ class HeldOutSentences:
         n = min(_n_to_reach(sizes, self._wanted), _n_to_reach(lengths, most_tokens))
         self._wanted = 0 if n < len(sentences) else self._wanted - sizes.sum()
         held = sentences_of(samples, sentences[:n])
+        if columns is not None:
+            held = held._replace(features=_renumbered(held.features, columns))
         lattice = self._data.lattice(model, held)
         return Tagged(lattice, held, weights[:n] / weights[:n].mean(), share)
 
@@ -290,6 +301,24 @@ class HeldOutSentences:
             firsts = SpanReader(gold.labels.titles).read(gold.numbers, gold.offsets).first
             is_answer &= np.isin(np.arange(len(is_answer)), firsts)
         return gold.per_sample(is_answer)
+
+
+def _narrowed(part: Sentences) -> tuple[Sentences, Array | None]:
+    """Leave out the features that a part lacks, whose weights would take much of its time.
+
+    The second value has each feature's new column. Those that are left out share the last one.
+    """
+    X = part.features
+    if X.dense is not None or part.column_scaling is not None:
+        return part, None
+    is_used = np.zeros(X.width, dtype=bool)
+    is_used[X.indices] = True
+    columns = np.where(is_used, is_used.cumsum() - 1, is_used.sum()).astype(np.uint32)
+    return replace(part, features=_renumbered(X, columns)), columns
+
+
+def _renumbered(X: Rows, columns: Array) -> Rows:
+    return X._replace(indices=columns[X.indices], width=int(columns.max()) + 1)
 
 
 def _n_to_reach(sizes: Array, total: float) -> int:

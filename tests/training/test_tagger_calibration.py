@@ -70,7 +70,7 @@ def test_a_large_set_trains_one_model_on_a_part_and_a_large_dev_set_none(monkeyp
     monkeypatch.setattr(held_out, "ENOUGH_TOKENS", 600)
     X, y = made_up(400, 0, ("noun", "verb"))
     DistroTagger().fit(X, y)
-    assert len(sizes) == 1 and sizes[0] <= 1200 / 8 + 3
+    assert len(sizes) == 1 and sizes[0] <= 1200 / 12 + 3
     assert DistroTagger().fit(X, y, X_dev=X[:200], y_dev=y[:200]).predict_confidence(X[:1]) < 1
     assert len(sizes) == 1
 
