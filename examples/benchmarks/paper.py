@@ -55,14 +55,14 @@ class Experiment(NamedTuple):
 
 EXPERIMENTS = {
     "news": Experiment(
-        "20 Newsgroups", "news", (19, 15, 10), (0.3, 1.0, 3.0), (5, 10, 15, 19), (200, 700, 3000)
+        "20 Newsgroups", "news", (19, 15, 10), (0.3, 1.0, 3.0), (5, 7, 10, 15, 19), (200, 700, 3000)
     ),
     "english": Experiment(
         "English XPOS",
         "en-xpos",
         (19, 15),
         (0.05, 0.1, 0.2),
-        (7, 10, 15, 19, 40),
+        (7, 10, 15, 19, 30, 45),
         (100, 500, 2500),
     ),
     "basque": Experiment(
@@ -70,7 +70,7 @@ EXPERIMENTS = {
         "eu-case",
         (58,),
         (0.1, 0.2, 0.4),
-        (10, 20, 35, 58),
+        (10, 15, 30, 58, 90),
         (100, 400, 1500),
     ),
 }
@@ -347,7 +347,9 @@ def sizes(folder: str | None, seeds: int) -> None:
     """The gain against the amount of training data. Each point has its own ``C``."""
     figure, all_axes = panels(share_y=True)
     for axes, (name, shown) in zip(all_axes, EXPERIMENTS.items(), strict=True):
-        task = load(name, folder)
+        whole = load(name, folder)
+        train, dev = tuning_sets(whole)  # a third of a small sample is too little to choose C on
+        task = Task(train, whole.test, dev)
         x = [*shown.drawn_sizes, len(task.train.y)]
         at_rank, unranked = zip(*(gains(name, task, size, seeds) for size in x), strict=True)
         axes.set(title=shown.title, xlabel="Posts" if name == "news" else "Sentences")
