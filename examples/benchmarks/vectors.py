@@ -14,11 +14,9 @@ from typing import Any
 import corpora
 import numpy as np
 from corpora import Split, Task
-from pystruct.learners import OneSlackSSVM
-from pystruct.models import ChainCRF
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from pystruct_distro import DistroChainCRF, DistroClassifier, DistroSSVM, DistroTagger
+from pystruct_distro import DistroClassifier, DistroTagger
 
 TREEBANKS = ("el-morph", "got-morph", "eu-morph")
 
@@ -121,27 +119,6 @@ def few_tags(data: str | None, seeds: int) -> None:
     harness.table("Fewer tags", ["Task", "One-hot", "Default", "From likeness"], rows)
 
 
-def stock(data: str | None, seeds: int) -> None:
-    """The letters under pystruct's own learner. Each C is the best on held-out words."""
-    task = corpora.letters()
-
-    def learner(rank: int, C: float, random_state: int) -> OneSlackSSVM:
-        return OneSlackSSVM(DistroChainCRF(rank=rank, random_state=random_state), C=C, tol=0.1)
-
-    def driven(rank: int, random_state: int) -> DistroSSVM:
-        return DistroSSVM(learner(rank, 0.1, random_state))
-
-    systems: dict[str, tuple[Any, int]] = {
-        "`ChainCRF`": (lambda random_state: OneSlackSSVM(ChainCRF(), C=0.3, tol=0.1), 1),
-        "Rank 15, the learner alone": (partial(learner, 15, 0.1), seeds),
-        "Rank 15 under `DistroSSVM`": (partial(driven, 15), seeds),
-        "Rank 25 under `DistroSSVM`": (partial(driven, 25), seeds),
-    }
-    runs = {name: fitted(make, task, n) for name, (make, n) in systems.items()}
-    rows = [[name, f"{score:.2f}", f"{model.w.size:,}"] for name, (model, score, _) in runs.items()]
-    harness.table("OneSlackSSVM on the letters", ["Model", "Accuracy", "Weights"], rows)
-
-
 def pictures(data: str | None, seeds: int) -> None:
     """The models see numbers in place of names, so all that they show comes from the examples."""
     from pystruct_distro.plotting import plot_label_map
@@ -163,7 +140,7 @@ def pictures(data: str | None, seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (treebanks, classes, few_tags, stock, pictures)}
+    parts = {part.__name__: part for part in (treebanks, classes, few_tags, pictures)}
     options = harness.arguments(__doc__, parts)
     for name in options.parts:
         parts[name](options.data, options.seeds)
