@@ -28,6 +28,8 @@ EXPERIENCE = 3.0
 #: feature's rate is the share of its occurrences that came later, to this power. Rare features then
 #: take in a batch, and common ones follow only once the batches weigh as much as ``fit``'s data.
 CAUTION = 3
+#: New tags raise those rates to their share of the batch, but to no more than this.
+MOST_RATE_FOR_NEW_TAGS = 0.25
 #: After ``fit`` the hinge asks for this share of its margin. New samples mostly lie inside the
 #: whole margin, and pushing them out would trade the rare labels for the commonest.
 MARGIN = 0.25
@@ -64,9 +66,13 @@ def one_pass(
     adagrad = AdaGrad(objective, _adagrad_past(past, objective, w, plan.C))
     past.chain_squares, past.n_nodes = adagrad.past.chain, float(adagrad.past.nodes)
     counts = past.counts.clip(1)
-    adagrad.slow_down(
-        _caution(past.fitted_counts / counts), float(_caution(past.n_fitted_nodes / past.n_nodes))
-    )
+    least = 1e-9
+    if batch.data.order and pace == 1:
+        # A tag that `fit` never saw, and that was not rehearsed, needs the common features too.
+        late_share = batch.data.counts[past.fitted_label_counts == 0].sum() / n
+        least = float(np.clip(late_share, least, MOST_RATE_FOR_NEW_TAGS))
+    chain_caution = _caution(past.n_fitted_nodes / past.n_nodes, least)
+    adagrad.slow_down(_caution(past.fitted_counts / counts, least), float(chain_caution))
     batch_share = n / past.n_nodes
     shares = 1 - earlier_counts / counts, batch_share
     loss, _ = adagrad.epoch(w, random, pace * PACE, options.l1, shares)
@@ -93,9 +99,9 @@ def _adagrad_past(past: BatchState, objective: Objective, w: Array, C: float) ->
     return Past(past.squares, past.peaks, past.sizes, past.counts, chain_squares, past.n_nodes)
 
 
-def _caution(fitted_share: Array | float) -> Array:
+def _caution(fitted_share: Array | float, least: float) -> Array:
     """Return the factor on the rate of weights that owe this share of their samples to ``fit``."""
-    return np.asarray(np.clip((1 - fitted_share) ** CAUTION, 1e-9, 1))
+    return np.asarray(np.clip((1 - fitted_share) ** CAUTION, least, 1))
 
 
 def _travelled(n_nodes: float, A: Array) -> float:

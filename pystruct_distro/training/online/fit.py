@@ -62,6 +62,7 @@ def _learn(model: Trained, data: Dataset, options: Options, plan: Plan, is_new: 
     assert state is not None
     add_recent(state, data)
     lopsided = labels_to_rehearse(data, model.counts, state, is_new)
+    rehearses = bool(lopsided.any())
     if (lopsided & is_new).any():
         model.weights = started_behind(model, np.flatnonzero(is_new), data.has_spans)
 
@@ -72,8 +73,8 @@ def _learn(model: Trained, data: Dataset, options: Options, plan: Plan, is_new: 
     random = np.random.default_rng([options.seed, int(state.n_nodes) + batch.n_nodes])
 
     if options.calibrate and not state.n_fitted_nodes:
-        model.decision = tempered(model.decision, batch, weights, past, plan.loss, lopsided.any())
-    if lopsided.any():
+        model.decision = tempered(model.decision, batch, weights, past, plan.loss, rehearses)
+    if rehearses:
         weights = rehearsed(model, batch, weights, past, plan, class_weights, lopsided, random)
     pace = max(1 - data.counts[lopsided].sum() / batch.n_nodes, 0)
     weights, loss = one_pass(batch, weights, past, plan, options, class_weights, pace, random)

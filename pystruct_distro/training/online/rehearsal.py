@@ -42,8 +42,10 @@ OTHERS_SHARE = 0.95
 LEAST_SHARE = 0.002
 #: The recent counts cover about this many batches, so that a run of small ones is noticed.
 RECENT_BATCHES = 10
-#: A tagger with more transitions than this would take seconds a batch, and does not rehearse.
-MOST_TRANSITIONS = 100_000
+#: A span tagger with more transitions than this would take many seconds, and does not rehearse.
+MOST_SPAN_TRANSITIONS = 10_000
+#: The bound for other taggers. Among many tags a new one is routine, and a pass does no harm.
+MOST_TRANSITIONS = 1000
 #: A new span tag starts with this share of the scores of "O". With all of them, the two would tie.
 OUTSIDE_SHARE = 0.9
 #: The steps of L-BFGS. The labels that are predicted hardly change after these.
@@ -87,7 +89,8 @@ def labels_to_rehearse(data: Dataset, counts: Array, state: BatchState, is_new: 
     """
     m, n = len(counts), _n_labelled(data, data.counts, len(data.targets))
     nothing = np.zeros(m, dtype=bool)
-    if not counts.any() or (data.order and m ** (data.order + 1) > MOST_TRANSITIONS):
+    most_transitions = MOST_SPAN_TRANSITIONS if data.has_spans else MOST_TRANSITIONS
+    if not counts.any() or (data.order and m ** (data.order + 1) > most_transitions):
         return nothing
     shares = counts / _n_labelled(data, counts, state.n_nodes)
     # A pass is too cautious to learn a label that `fit` never saw, so any excess of one will do.

@@ -192,6 +192,15 @@ def test_ordinary_batches_are_not_rehearsed(monkeypatch):
         model.partial_fit(X[:1] * 30, y[:1] * 30)
 
 
+def test_a_tagger_of_many_tags_takes_a_new_one_by_a_pass_alone(monkeypatch):
+    X, y = [[f"w{j}", f"w{j + 1}"] for j in range(40)], [[j, j + 1] for j in range(40)]
+    tagger = DistroTagger(calibrate=False).fit(X * 3, y * 3)
+    monkeypatch.setattr(rehearsal, "stand_ins", None)
+    for _ in range(5):
+        tagger.partial_fit([["w1", "zyx"]], [[1, 99]])
+    assert tagger.predict([["w1", "zyx"]]) == [[1, 99]] and tagger.score(X, y) > 0.97
+
+
 def test_drawn_features_have_the_means_and_the_wider_variances_that_are_asked_for():
     chances, values = np.array([[1.0, 0.1], [0.0, 0.5]]), np.array([2.0, -1.0])
     X = stand_ins._drawn(chances, values, np.array([10_000, 40_000]), np.random.default_rng(0))
