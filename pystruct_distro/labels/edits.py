@@ -112,8 +112,10 @@ class Edits:
         if 2 * len(alike) <= len(labels):
             return False  # a quick answer for most sets of tags
         edits = {pair: Edit.between(*pair) for pair in pairs}
-        made = {label for (_, label), edit in edits.items() if len(label) - len(edit.append) > 1}
-        return 2 * len(made) > len(labels) and len(set(edits.values())) <= _FEWER * len(labels)
+        made = [label for (_, label), edit in edits.items() if len(label) - len(edit.append) > 1]
+        # Tags may be spelt like a few keywords, but then most words have some other tag.
+        are_most = 2 * len(set(made)) > len(labels) and 2 * len(made) > len(pairs)
+        return are_most and 2 <= len(set(edits.values())) <= _FEWER * len(labels)
 
     def including(self, pairs: Iterable[tuple[str, str]]) -> "Edits":
         """Return edits that also give a label to each of these (word, lemma) pairs."""

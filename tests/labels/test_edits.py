@@ -73,3 +73,10 @@ def test_tags_and_declared_labels_stay_as_they_are():
     tagger = DistroTagger().fit([["a", ",", ".", "to"]], [["DT", ",", ".", "TO"]])
     assert tagger.classes_.tolist() == [",", ".", "DT", "TO"]
     assert "cat" in DistroTagger(labels=["cat"]).fit(X, Y).classes_
+
+
+@pytest.mark.parametrize("others", [[], ["x1", "total", "town", "price", "users", "id"]])
+def test_tags_that_are_spelt_like_keywords_are_no_lemmas(others):
+    keywords = ["select", "from", "where", "order", "limit"]
+    tags = [word.upper() for word in keywords] + ["NAME"] * len(others)
+    assert set(DistroTagger().fit([keywords + others], [tags]).classes_) == set(tags)
