@@ -38,8 +38,11 @@ def select(plan: Plan, facts: Facts, options: Options, held_out: HeldOut) -> Pla
     """Return the best of a plan from `choose` and its candidates.
 
     A ``C`` of the user's plays no part, and only replaces the one that is found. So giving a
-    model's own ``C_`` gives that model again.
+    model's own ``C_`` gives that model again. A nuclear penalty is set against the plan's loss and
+    ``C``, and another of either could undo it, so those stay.
     """
+    if options.nuclear_penalty:
+        return plan
     has_choices = options.C is None or candidates(facts, options, plan)
     if not (has_choices and held_out.n_folds) or options.backend is not None:
         return plan

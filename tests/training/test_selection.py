@@ -166,3 +166,11 @@ def test_ctrl_c_in_the_stage_leaves_a_usable_model_or_is_raised(monkeypatch, onl
     else:
         model.fit(X, [names[k] for k in y])
         assert model.interrupted_ and model.score(X, [names[k] for k in y]) > 0.9
+
+
+def test_no_larger_C_undoes_a_nuclear_penalty():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((300, 5))
+    y = (X[:, :2] @ random.standard_normal((2, 12))).argmax(axis=1)
+    model = DistroClassifier(label_vectors="random", nuclear_penalty=30).fit(X, y)
+    assert model.rank_ < len(model.classes_)
