@@ -13,8 +13,8 @@ from ..core.contraction import expand
 from ..core.corpus import Corpus, chain_corpus, run_of
 from ..core.types import Array
 from ..features.featuriser import Featuriser
-from ..features.raw.annotated import Span, rereadable
-from ..features.raw.tokens import Splitter, Token, Written
+from ..features.raw.annotated import Span, as_spans, holds_spans, rereadable, tags_of
+from ..features.raw.tokens import Splitter, Token, Written, for_each_text
 from ..features.sentences import Tokens, chunks, words_of
 from ..features.templates.engine import SHORT_TOKENS, Reader
 from ..features.tokenizer import Tokenizer
@@ -240,7 +240,8 @@ class TrainedTagger(Trained):
         X, allowed, forbidden
             As for `predict`.
         y : list of sequences of labels, optional
-            By default the predicted ones. An unknown label has probability 0.
+            By default the predicted ones. An unknown label has probability 0. A tagger that was
+            trained on texts with spans takes those here too.
         log : bool, default=False
             Return logarithms, which do not underflow on long sentences.
 
@@ -248,7 +249,10 @@ class TrainedTagger(Trained):
         -------
         ndarray of shape (n_sentences,)
         """
+        X, y = rereadable(X), rereadable(y)
         batch = self._batch(X)
+        if batch.bounds and self.tokenizer.from_texts and holds_spans(X, y):
+            y = for_each_text(tags_of, batch.texts, as_spans(X, y)[1])
         waiting = None if y is None else self._numbers(batch, y)
 
         def run(lattice: Lattice, labels: Array) -> Array:

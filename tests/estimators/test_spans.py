@@ -52,3 +52,11 @@ def test_noisy_entities(data_dir):
     )
     tagger = DistroTagger(features="basic").fit(*train, X_dev=dev[0], y_dev=dev[1])
     assert span_f1_scorer(tagger, *test) >= 0.24
+
+
+def test_the_probability_of_a_text_takes_spans_as_fit_does():
+    texts, spans = ["the Oslo school shut", "it shut"], [[(0, 15, "ORG"), (4, 8, "LOC")], []]
+    tagger = DistroTagger().fit(texts * 3, spans * 3)
+    assert np.allclose(tagger.sequence_probability(texts, spans), tagger.predict_confidence(texts))
+    wrong = tagger.sequence_probability(texts, [[], [(0, 1, "ORG")]])  # the second cuts a word
+    assert 0 < wrong[0] < 0.5 and wrong[1] == 0
