@@ -109,11 +109,13 @@ class Decision:
         """
         best = None if of_sets else scores.argmax(axis=1, keepdims=True)
         chances = np.exp(self.log_probabilities(scores, of_sets, best))
-        if of_sets:  # every label must be rightly on or off
-            found = np.where(self.members(scores), chances, 1 - chances).prod(axis=1)
-        else:
-            found = chances.ravel()
-        return self._in_scope(found, scores, scores.max(axis=1), known_shares)
+        if not of_sets:
+            return self._in_scope(chances.ravel(), scores, scores.max(axis=1), known_shares)
+        members = self.members(scores)
+        found = np.where(members, chances, 1 - chances).prod(axis=1)  # each rightly on or off
+        capped = self._in_scope(found, scores, scores.max(axis=1), known_shares)
+        # The empty set is the right answer where no label fits.
+        return np.where(members.any(axis=1), capped, found * (known_shares > 0))
 
     def group_confidence(self, scores: Array, groups: Matrix, known_shares: Array) -> Array:
         """Return the chance that a sample's one label is in each of some groups; shape (g, n).

@@ -45,7 +45,7 @@ def decide(data: Samples, plan: Plan, held_out: HeldOut, has_intercept: bool) ->
 def calibrated(held: Scores, of_sets: bool) -> Decision:
     """Return the probabilities and the confidence that suit some scores, which hold any bias."""
     decision, _ = fit_probabilities(held, of_sets)
-    return decision if of_sets else replace(decision, scope=_fit_scope(held))
+    return replace(decision, scope=_fit_scope(held))
 
 
 def fit_probabilities(held: Scores, of_sets: bool) -> tuple[Decision, Array]:
@@ -101,11 +101,14 @@ def _fit_softmax(held: Scores, weights: Array) -> tuple[Decision, Array]:
 def _fit_scope(held: Scores) -> tuple[float, float] | None:
     """Fit the log odds that any label fits a sample, as a line in its `leads`.
 
-    No sample that lacks a label is at hand. So each stands in for one too, with its true label and
-    that label's nearest rival taken away.
+    No sample that lacks a label is at hand. So each stands in for one too, with its true labels and
+    their nearest rival taken away.
     """
-    if held.scores.shape[1] < 4:
+    n_true = held.truth.sum(axis=1)
+    is_usable = (n_true > 0) & (held.scores.shape[1] - n_true >= 3)
+    if not held.weights[is_usable].any():
         return None
+    held = Scores(*(part[is_usable] for part in held))
     unrelated = best_scores(np.where(held.truth, -np.inf, held.scores), 2)[:, 1]
     real = leads(held.scores, held.scores.max(axis=1), held.known_shares)
     made_up = leads(held.scores, unrelated, held.known_shares)

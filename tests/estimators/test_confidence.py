@@ -102,3 +102,14 @@ def test_bad_arguments(value):
         model.predict(TEXTS, min_confidence=value)
     with pytest.raises(ValueError, match="k must be"):
         model.predict_k_best(TEXTS, value)
+
+
+@pytest.mark.parametrize("m", [8, 55])
+def test_a_set_of_labels_is_not_sure_on_a_scrap_of_a_known_word(m):
+    random = np.random.default_rng(0)
+    words = ["".join(word) for word in random.choice(list("abcdefghijklmnop"), (m, 7))]
+    y = [sorted({i % m, int(random.integers(m))}) for i in range(6 * m)]
+    X = [" ".join(words[j] for j in labels) for labels in y]
+    model = DistroClassifier().fit(X, y)
+    assert model.predict_confidence([f"zzz xyx qrs {word[:3]}" for word in words]).mean() < 0.5
+    assert model.predict_confidence(X).mean() > 0.7
