@@ -11,7 +11,7 @@ from ..checks import in_dev_set
 from ..core.types import Array, Matrix
 from ..evaluation.match import Match
 from ..features.frames.featuriser import FrameFeaturiser
-from ..features.frames.records import is_frame
+from ..features.frames.records import has_columns, is_frame, means_of, with_means
 from ..features.tfidf import are_texts
 from ..labels.reading import read_samples
 from ..trained.classifier import TrainedClassifier, checked_rows
@@ -115,6 +115,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
     """
 
     _task = "classifier"
+    _column_means: Array | None = None
 
     def __init__(
         self,
@@ -276,19 +277,25 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
                 self.__dict__.pop("feature_names_in_", None)
             return X
         # Values are checked apart, so that an error names the sample.
-        X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=reset)
-        return checked_rows(X)
+        rows = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=reset)
+        may_have_gaps = has_columns(X) and isinstance(rows, np.ndarray)
+        if reset:
+            self._column_means = means_of(rows) if may_have_gaps else None
+        if may_have_gaps and self._column_means is not None:
+            rows = with_means(rows, self._column_means)
+        return checked_rows(rows)
 
     def _adopt_with_columns(self, trained: Trained) -> None:
         assert isinstance(trained, TrainedClassifier)
         if not trained.featuriser:
             trained.columns = list(self.__dict__.get("feature_names_in_", ())) or None
+            trained.column_means = self._column_means
         self._adopt(trained)
 
     def _adopt(self, trained: Trained) -> None:
         super()._adopt(trained)
         trained = self.trained_
-        self.n_features_in_ = trained.n_features
+        self.n_features_in_, self._column_means = trained.n_features, trained.column_means
         if trained.columns is not None:
             self.feature_names_in_ = np.array(trained.columns, dtype=object)
         if isinstance(trained.featuriser, FrameFeaturiser):

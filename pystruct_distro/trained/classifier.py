@@ -17,7 +17,7 @@ from ..core.types import Array, Matrix
 from ..core.weights import Weights
 from ..features.featuriser import Featuriser
 from ..features.frames.featuriser import FrameFeaturiser
-from ..features.frames.records import as_records
+from ..features.frames.records import as_numbers, as_records, has_columns, with_means
 from ..features.tfidf import DocumentFeaturiser, are_texts, as_texts
 from ..inference.decoder import Decoder
 from ..labels.targets import Targets
@@ -37,6 +37,8 @@ class TrainedClassifier(Trained):
         What makes the features of texts or of a frame, if it was trained on those.
     columns : list of str, or None
         The column names of the frame of numbers that it was fitted on.
+    column_means : ndarray of shape (n_features,), or None
+        Those columns' means, which stand in for missing cells.
     multilabel : bool
         Whether a row has every label that scores above zero, rather than the one best.
     listed : bool
@@ -47,6 +49,7 @@ class TrainedClassifier(Trained):
 
     featuriser: Featuriser | None = None
     columns: list[str] | None = None
+    column_means: Array | None = None
     multilabel: bool = False
     listed: bool = False
 
@@ -157,6 +160,8 @@ class TrainedClassifier(Trained):
         header = list(getattr(X, "columns", self.columns or ()))
         if self.columns and header != self.columns:
             raise ValueError(f"X must have the columns {self.columns!r:.80}, got {header!r:.80}")
+        if self.column_means is not None and has_columns(X):
+            X = with_means(as_numbers(X), self.column_means)
         return rows_to_score(X, self.featuriser, self.n_features)
 
     def known_shares(self, X: Any) -> Array | None:

@@ -71,6 +71,7 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     "dimension": (int,),
     "one_hot": (bool,),
     "named_features": (bool,),
+    "column_means": (bool,),
     "intercept": (bool,),
     "bio": (bool,),
     "labels": (list,),
@@ -144,6 +145,7 @@ def members(header: dict[str, Any]) -> Members:
     listed: dict[str, tuple[Any, str, Any]] = {
         "info": (True, "|u1", None),
         "feature_names": (header["named_features"], "|u1", None),
+        "column_means": (header["column_means"], "<f8", (F,)),
         "label_counts": (True, "<i8", (m,)),
         "label_vectors": (not header["one_hot"], "<f8", (d, m)),
         "first_vectors": (header["first_vectors"], "<f4", (d, m)),

@@ -60,7 +60,7 @@ def completed_header(header: dict[str, Any]) -> dict[str, Any]:
         if loss == "log" and given.get("loss") == "hinge" and given.get("learner"):
             header["settings"] = given | {"loss": "auto"}
         header["featuriser"] = _with_runtime(header.get("featuriser"))
-        header |= {"edits": None, "sparse": None, "parents": []}
+        header |= {"edits": None, "sparse": None, "parents": [], "column_means": False}
         if isinstance(data := header.get("featuriser"), dict):
             header["featuriser"] = data = dict(data)
             header["affixes"] = data.pop("tokenizer", None)

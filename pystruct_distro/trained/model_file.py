@@ -171,8 +171,10 @@ def _own_parts(trained: Any) -> tuple[dict[str, Any], dict[str, Array]]:
     if trained.kind == "classifier":
         fields |= {"order": 0, "bio": False, "named_features": bool(trained.columns)}
         fields |= {"multilabel": trained.multilabel, "listed": trained.listed}
+        fields["column_means"] = trained.column_means is not None
+        arrays |= {"column_means": trained.column_means}
         return fields, arrays | {"feature_names": json_array(trained.columns)}
-    fields |= {"order": trained.order, "bio": trained.bio}
+    fields |= {"order": trained.order, "bio": trained.bio, "column_means": False}
     fields["edits"] = trained.edits and trained.edits.state()
     return fields | {"named_features": False, "multilabel": False, "listed": False}, arrays
 
@@ -244,6 +246,7 @@ def _read(archive: Archive) -> Trained:
         "info": found["info"],
     }
     if header["estimator"] == "classifier":
+        shared["column_means"] = found.get("column_means")
         own = {name: header[name] for name in ("multilabel", "listed")}
         kind = TrainedClassifier if header["sparse"] is None else SparseClassifier
         return kind(**shared, **own, columns=names, featuriser=_texts(header, found))

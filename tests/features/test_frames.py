@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 from sklearn.model_selection import cross_val_score
 
-from pystruct_distro import DistroClassifier, load
+from pystruct_distro import DistroClassifier, load, load_predictor
 from pystruct_distro.features.frames import columns
 from pystruct_distro.features.frames.featuriser import FrameFeaturiser
 from pystruct_distro.features.frames.records import as_records, is_frame
@@ -187,3 +187,17 @@ def test_a_damaged_column_is_refused(model, damage):
     data["columns"][-1][1].update(damage)
     with pytest.raises(ValueError, match="column"):
         FrameFeaturiser.restore(data, arrays)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Float64"])
+def test_a_missing_cell_among_numbers_alone_is_its_columns_mean(dtype, tmp_path):
+    X = pd.DataFrame({"a": [1, 2, None, 9, 10, 8], "b": [5, 6, 4, 1, None, 2]}, dtype=dtype)
+    y, filled = [0, 0, 0, 1, 1, 1], X.fillna(X.mean())
+    expected = DistroClassifier().fit(filled, y).decision_function(filled)
+    for train in (X, filled):
+        DistroClassifier().fit(train, y).save(tmp_path / "model")
+        for model in (load(tmp_path / "model"), load_predictor(tmp_path / "model")):
+            assert np.allclose(model.decision_function(X), expected)
+    assert load(tmp_path / "model").partial_fit(X, y).score(X, y) == 1
+    with pytest.raises(ValueError, match="NaN"):
+        DistroClassifier().fit(X.to_numpy(float, na_value=np.nan), y)

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from ...checks import SampleError
+from ...core.matrices import as_matrix
+from ...core.types import Array, Matrix
 
 Record = Mapping[str, Any]
 
@@ -56,6 +58,32 @@ def as_records(X: Any, names: Sequence[str] | None = None) -> list[Record]:
         is_categorical = _CATEGORICAL_TYPE.match(types[name])  # A list holds categories.
         columns[str(name)] = [[cell] for cell in cells] if is_categorical else cells
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def has_columns(X: Any) -> bool:
+    """Tell a data frame of any kind from a plain matrix, in which NaN is a fault."""
+    return bool(_types_of(X))
+
+
+def as_numbers(X: Any) -> Matrix:
+    """Return a frame of numbers as a matrix, with NaN in its missing cells."""
+    cells = np.asarray(X)
+    if cells.dtype == object:  # pandas' own NA is no number
+        cells = np.where(np.vectorize(is_missing, otypes=[bool])(cells), np.nan, cells)
+    return as_matrix(cells, "X")
+
+
+def means_of(X: Array) -> Array:
+    """Return the mean of each column's finite numbers, or 0 if it has none."""
+    is_given = np.isfinite(X)
+    return np.asarray(X.sum(axis=0, where=is_given, dtype=float) / is_given.sum(axis=0).clip(1))
+
+
+def with_means(X: Matrix, means: Array) -> Matrix:
+    """Put each column's mean in its missing cells, where it says nothing about the label."""
+    if X.shape[1:] != means.shape or not (is_nan := np.isnan(X)).any():
+        return X
+    return np.where(is_nan, means, X)
 
 
 def _types_of(X: Any) -> dict[Any, str]:
