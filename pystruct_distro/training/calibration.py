@@ -19,6 +19,8 @@ USUAL_TEMPERATURES = {"hinge": 0.1, "squared_hinge": 0.15}
 LEAST_FOR_THRESHOLD = 30
 #: The threshold moves only until its F1 is this near the best: more costs precision, for little.
 NEAR_BEST_F1 = 0.02
+#: A model of n times the samples has larger scores: its temperature grows as n to this power.
+TEMPERATURE_GROWTH = 0.1
 # The shares of noise that are tried, each 1.3 times the one before.
 _NOISE_SHARES = np.geomspace(1e-4, 0.9, 36)
 
@@ -39,7 +41,9 @@ def decide(data: Samples, plan: Plan, held_out: HeldOut, has_intercept: bool) ->
     if len(unseen):
         bias[unseen] += unseen_bias(held.scores + bias, held.truth, held.weights, unseen, of_sets)
     decision = calibrated(held._replace(scores=held.scores + bias), of_sets)
-    return replace(decision, bias=bias if bias.any() else None)
+    growth = 1.0 if of_sets else held_out.part_share**-TEMPERATURE_GROWTH
+    temperature = growth * decision.required_temperature()
+    return replace(decision, temperature=temperature, bias=bias if bias.any() else None)
 
 
 def calibrated(held: Scores, of_sets: bool) -> Decision:

@@ -188,6 +188,15 @@ class HeldOut:
         sizes = np.cumsum([len(fold.held_out) for fold in self._folds])
         return min(int(np.searchsorted(sizes, ENOUGH_TO_CALIBRATE)) + 1, self.n_folds)
 
+    @property
+    def part_share(self) -> float:
+        """The share of the samples outside a fold that its model is trained on."""
+        return min(self._n_trained / len(self._folds[0].trained_on), 1.0)
+
+    @property
+    def _n_trained(self) -> int:
+        return int(np.clip(TRAINED_SHARE * self._data.n_examples, LEAST_TRAINED, MOST_TRAINED))
+
     def scores(self, plan: Plan, n_folds: int) -> Scores:
         """Return the scores of the first folds under a plan."""
         for k in range(n_folds):
@@ -210,8 +219,7 @@ class HeldOut:
 
     def _split(self, fold: Fold) -> tuple[Samples, ScoringSet, Array, Array]:
         data, rows = self._data, fold.held_out
-        n_trained = int(np.clip(TRAINED_SHARE * data.n_examples, LEAST_TRAINED, MOST_TRAINED))
-        part = data.part(np.sort(fold.trained_on[:n_trained]))
+        part = data.part(np.sort(fold.trained_on[: self._n_trained]))
         held, known_shares = data.as_new_samples(rows, part)
         weights = self._weights[rows]
         if (by_label := data.class_weights(self._options.class_weight)) is not None:
