@@ -29,10 +29,10 @@ from ..training.data.prepare import prepare
 from ..training.data.samples import Samples
 from ..training.facts import Facts
 from ..training.fit import fit
-from ..training.held_out import HeldOut
+from ..training.held_out.samples import SampleFolds
+from ..training.held_out.selection import select
 from ..training.options import Options
 from ..training.plan import ROUNDS, choose
-from ..training.selection import select
 from . import stock
 from .outcome import Comparison, Run
 from .statistics import Quality
@@ -148,7 +148,7 @@ def _default_plan(data: Dataset, facts: Facts, options: Options) -> Plan:
     if isinstance(data, Samples) and plan.weights == "dense":
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "interrupted")
-            return select(plan, facts, options, HeldOut(data, options))
+            return select(plan, facts, options, SampleFolds(data, options))
     return plan
 
 

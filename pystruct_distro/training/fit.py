@@ -8,21 +8,22 @@ from ..trained.history import Plan
 from ..trained.model import Trained
 from ..trained.sparse import SparseClassifier
 from ..trained.tagger import TrainedTagger
-from .calibration import decide
 from .data.dataset import Dataset, ScoringSet
 from .data.samples import Samples
 from .data.sentences import Sentences
 from .facts import Facts
-from .held_out import HeldOut, HeldOutSentences
+from .held_out.classifier_calibration import decide
+from .held_out.recall import bias_from_folds, fit_for_span_f1
+from .held_out.samples import SampleFolds
+from .held_out.selection import select
+from .held_out.sentences import SentenceFolds
+from .held_out.tagger_calibration import calibrate_tagger
 from .online import state_after_fit
 from .options import Options
 from .plan import choose
-from .recall import bias_from_folds, fit_for_span_f1
-from .selection import select
 from .solve import solve
 from .solvers.rounds import note_interrupt
 from .sparse.fit import fit_sparse
-from .tagger_calibration import calibrated
 from .unseen_labels import matching_names
 
 
@@ -82,7 +83,7 @@ def _fit_tagger(
     assert isinstance(trained, TrainedTagger) and trained.history.plan is not None
     if trained.history.interrupted or not plan.calibrate:
         return trained
-    held_out = HeldOutSentences(data, options)
+    held_out = SentenceFolds(data, options)
     try:
         plan = replace(plan, entity_margin=trained.history.plan.entity_margin)
         held = held_out.tagged(trained, plan, dev)
@@ -91,7 +92,7 @@ def _fit_tagger(
         if is_recall_open and held and held_out.has_whole_folds:
             decision = replace(trained.decision, bias=bias_from_folds(data, held))
             trained = replace(trained, decision=decision)
-        return replace(trained, decision=calibrated(trained, held))
+        return replace(trained, decision=calibrate_tagger(trained, held))
     except KeyboardInterrupt:
         note_interrupt(trained.history)
         return trained
@@ -112,7 +113,7 @@ def _fit_classifier(
     dev: ScoringSet | None,
     previous: Trained | None,
 ) -> Trained:
-    held_out = HeldOut(data, options)
+    held_out = SampleFolds(data, options)
     try:
         plan = select(plan, facts, options, held_out)
         decision = decide(data, plan, held_out, options.fit_intercept)

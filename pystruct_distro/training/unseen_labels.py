@@ -4,15 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.types import Array
 from ..trained.classifier import TrainedClassifier
 from .data.samples import Samples
 
 #: Such a label's score gains ``MATCH * lead * cosine(text, name)``, where ``lead`` is how far a
 #: name's own label scores above the mean label on that name.
 MATCH = 1.3
-#: If all labels were such, they could win this share of the other labels' held-out samples.
-SACRIFICE = 0.14
 #: Names are doubted if, beside at least this many examples,
 LEAST_TO_DOUBT = 30
 #: they are not nearer to their own examples than to others by this many standard errors.
@@ -52,18 +49,3 @@ def matching_names(trained: TrainedClassifier, data: Samples) -> TrainedClassifi
     features = names.take(np.searchsorted(data.named, unseen)).tocsr()
     change = features.T @ (MATCH * lead * raising).astype(np.float32)
     return replace(trained, weights=weights.replaced(emission=weights["emission"] + change))
-
-
-def unseen_bias(scores: Array, truth: Array, weights: Array, unseen: Array, of_sets: bool) -> float:
-    """Return the most that the ``unseen`` labels' held-out scores can gain, within `SACRIFICE`."""
-    margins = -scores[:, unseen].max(axis=1)
-    at_stake = np.ones(len(scores), dtype=bool)
-    if not of_sets:
-        best = np.delete(scores, unseen, axis=1).max(axis=1)
-        margins, at_stake = margins + best, scores[truth] >= best
-    if not at_stake.any():
-        return 0.0
-    order = np.flatnonzero(at_stake)[np.argsort(margins[at_stake])]
-    allowed = SACRIFICE * len(unseen) / scores.shape[1] * weights.sum()
-    last = min(np.searchsorted(np.cumsum(weights[order]), allowed), len(order) - 1)
-    return float(margins[order[last]])

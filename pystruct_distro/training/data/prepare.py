@@ -7,8 +7,8 @@ from ...trained.model import Trained
 from ..options import Options
 from .dataset import Dataset
 from .known import Known
-from .samples import prepare_samples
-from .sentences import prepare_sentences
+from .prepare_samples import prepare_samples
+from .prepare_sentences import prepare_sentences
 
 
 def prepare(

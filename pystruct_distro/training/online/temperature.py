@@ -13,8 +13,8 @@ from ...core.types import Array
 from ...core.weights import Weights
 from ...trained.batch_state import BatchState
 from ...trained.decision import Decision
-from ..calibration import USUAL_TEMPERATURES
-from ..tagger_calibration import USUAL_TEMPERATURE
+from ..held_out.classifier_calibration import CLASSIFIER_TEMPERATURES
+from ..held_out.tagger_calibration import TAGGER_TEMPERATURES
 from .batch import Batch
 
 #: At most this many samples of a batch are scored.
@@ -42,7 +42,7 @@ def tempered(
     usual temperature, since the sums over its labellings would cost as much as the pass.
     """
     data, of_sets = batch.data, batch.data.kind == "label sets"
-    usuals = USUAL_TEMPERATURE if data.kind == "chains" else USUAL_TEMPERATURES
+    usuals = TAGGER_TEMPERATURES if data.kind == "chains" else CLASSIFIER_TEMPERATURES
     usual = Decision.of_loss(loss, of_sets).temperature or usuals[loss]
     temperature = decision.temperature or usual
     if is_lopsided or data.kind == "chains":

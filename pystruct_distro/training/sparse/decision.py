@@ -10,9 +10,9 @@ import numpy as np
 from ...core.types import Array
 from ...inference.sparse import SparseWeights, best_labels, log_sum_exp
 from ...trained.decision import Decision
-from ..calibration import best_f1, calibrated
 from ..data.samples import Samples
-from ..held_out import Scores
+from ..held_out.classifier_calibration import best_f1, calibrate_classifier
+from ..held_out.samples import HeldOutScores
 from .factors import HeldSamples
 
 #: How many of a held-out sample's best labels are listed.
@@ -53,14 +53,16 @@ def fitted_decision(
     lists = _Lists(*map(np.concatenate, zip(*chunks, strict=True)))
     weights = np.concatenate([fold.weights for fold in folds])
     known_shares = np.concatenate([fold.known_shares for fold in folds])
-    held = Scores(lists.scores, lists.truth, weights, known_shares)
+    held = HeldOutScores(lists.scores, lists.truth, weights, known_shares)
     if data.targets.kind == "sets":
         return _of_sets(held, lists.missed, data)
     if not (weights @ lists.truth).any():
         return first_decision(data)
 
     is_listed = lists.missed == 0
-    decision = calibrated(Scores(*(part[is_listed] for part in held)), of_sets=False)
+    decision = calibrate_classifier(
+        HeldOutScores(*(part[is_listed] for part in held)), of_sets=False
+    )
     # True labels that lie further down than the softmax expects could be any.
     missed, expected = (np.average(each, weights=weights) for each in (lists.missed, lists.rest))
     return replace(decision, noise=max(decision.noise, float((missed - expected) / (1 - expected))))
@@ -71,9 +73,9 @@ def all_have_labels(data: Samples) -> bool:
     return bool(np.diff(data.targets.offsets).all())
 
 
-def _of_sets(held: Scores, missed: Array, data: Samples) -> Decision:
+def _of_sets(held: HeldOutScores, missed: Array, data: Samples) -> Decision:
     """Return the probabilities of labels in sets, and the threshold of the best micro F1."""
-    decision, k = calibrated(held, of_sets=True), held.scores.shape[1]
+    decision, k = calibrate_classifier(held, of_sets=True), held.scores.shape[1]
     gives_best = all_have_labels(data)
     # The F1 that the probabilities promise is smoother in the threshold than the one measured.
     chances = np.exp(decision.log_probabilities(held.scores, of_sets=True))
@@ -82,7 +84,7 @@ def _of_sets(held: Scores, missed: Array, data: Samples) -> Decision:
     truth, weights = np.r_[chances, np.eye(1, k, k - 1)], np.r_[held.weights, held.weights @ missed]
     if gives_best:  # whatever the threshold
         scores[:-1, 0] = scores.max()
-    _, bias = best_f1(Scores(scores, truth, weights, np.ones(len(weights))))
+    _, bias = best_f1(HeldOutScores(scores, truth, weights, np.ones(len(weights))))
     temperature = decision.required_temperature()
     bias = min(bias, temperature * (decision.shift - _log_odds(LEAST_THRESHOLD)))
     shift = decision.shift - bias / temperature

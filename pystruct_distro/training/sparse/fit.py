@@ -22,7 +22,7 @@ from ...trained.decision import Decision
 from ...trained.history import History, Plan
 from ...trained.sparse import SparseClassifier
 from ..data.samples import Samples
-from ..held_out import make_folds
+from ..held_out.folds import make_folds
 from ..limits import check_sparse_training_fits
 from ..options import Options
 from ..plan import setting_for_dense_weights

@@ -6,26 +6,28 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_expit
 
-from ..core.types import Array
-from ..trained.decision import Decision, best_scores, leads
-from ..trained.history import Plan
-from .data.samples import Samples
-from .held_out import HeldOut, Scores
-from .unseen_labels import unseen_bias
+from ...core.types import Array
+from ...trained.decision import Decision, best_scores, leads
+from ...trained.history import Plan
+from ..data.samples import Samples
+from .samples import HeldOutScores, SampleFolds
 
 #: With nothing to hold out, as with one example a label, a margin loss gets this temperature.
-USUAL_TEMPERATURES = {"hinge": 0.1, "squared_hinge": 0.15}
+CLASSIFIER_TEMPERATURES = {"hinge": 0.1, "squared_hinge": 0.15}
 #: Held-out samples with fewer labels than this are too few to move the threshold of several labels.
 LEAST_FOR_THRESHOLD = 30
 #: The threshold moves only until its F1 is this near the best: more costs precision, for little.
 NEAR_BEST_F1 = 0.02
 #: A model of n times the samples has larger scores: its temperature grows as n to this power.
 TEMPERATURE_GROWTH = 0.1
+#: Labels that have only a name may win this share of the others' held-out samples, times their
+#: own share of the labels.
+SACRIFICE = 0.14
 # The shares of noise that are tried, each 1.3 times the one before.
 _NOISE_SHARES = np.geomspace(1e-4, 0.9, 36)
 
 
-def decide(data: Samples, plan: Plan, held_out: HeldOut, has_intercept: bool) -> Decision:
+def decide(data: Samples, plan: Plan, held_out: SampleFolds, has_intercept: bool) -> Decision:
     """Return the decision that suits the held-out samples of a plan."""
     of_sets, unseen = data.kind == "label sets", data.only_named
     decision = Decision.of_loss(plan.loss, of_sets)
@@ -33,26 +35,28 @@ def decide(data: Samples, plan: Plan, held_out: HeldOut, has_intercept: bool) ->
         return decision
     held = held_out.scores(plan, held_out.n_to_calibrate) if held_out.n_folds else None
     if held is None or not held.weights.any():
-        return replace(decision, temperature=decision.temperature or USUAL_TEMPERATURES[plan.loss])
+        return replace(
+            decision, temperature=decision.temperature or CLASSIFIER_TEMPERATURES[plan.loss]
+        )
 
     bias = np.zeros(len(data.labels), np.float32)
     if of_sets and has_intercept and held.truth.sum() >= LEAST_FOR_THRESHOLD:
         bias += best_f1(held.without(unseen), NEAR_BEST_F1)[1]
     if len(unseen):
-        bias[unseen] += unseen_bias(held.scores + bias, held.truth, held.weights, unseen, of_sets)
-    decision = calibrated(held._replace(scores=held.scores + bias), of_sets)
+        bias[unseen] += _unseen_bias(held.scores + bias, held.truth, held.weights, unseen, of_sets)
+    decision = calibrate_classifier(held._replace(scores=held.scores + bias), of_sets)
     growth = 1.0 if of_sets else held_out.part_share**-TEMPERATURE_GROWTH
     temperature = growth * decision.required_temperature()
     return replace(decision, temperature=temperature, bias=bias if bias.any() else None)
 
 
-def calibrated(held: Scores, of_sets: bool) -> Decision:
+def calibrate_classifier(held: HeldOutScores, of_sets: bool) -> Decision:
     """Return the probabilities and the confidence that suit some scores, which hold any bias."""
     decision, _ = fit_probabilities(held, of_sets)
     return replace(decision, scope=_fit_scope(held))
 
 
-def fit_probabilities(held: Scores, of_sets: bool) -> tuple[Decision, Array]:
+def fit_probabilities(held: HeldOutScores, of_sets: bool) -> tuple[Decision, Array]:
     """Return the decision under which the labels are likeliest, and their (n,) log likelihoods."""
     weights = held.weights / (held.weights.mean() or 1)
     if not of_sets:
@@ -64,7 +68,7 @@ def fit_probabilities(held: Scores, of_sets: bool) -> tuple[Decision, Array]:
     return Decision(temperature=1 / slope, shift=shift), likelihoods
 
 
-def best_f1(held: Scores, tolerance: float = 0.0) -> tuple[float, float]:
+def best_f1(held: HeldOutScores, tolerance: float = 0.0) -> tuple[float, float]:
     """Return the best micro F1 of sets, and the mildest bias that is within ``tolerance`` of it.
 
     A label with few examples is nearly always off in training, so new samples seldom get it.
@@ -80,7 +84,24 @@ def best_f1(held: Scores, tolerance: float = 0.0) -> tuple[float, float]:
     return float(f1[is_good].max()), float(biases[np.abs(biases).argmin()])
 
 
-def _fit_softmax(held: Scores, weights: Array) -> tuple[Decision, Array]:
+def _unseen_bias(
+    scores: Array, truth: Array, weights: Array, unseen: Array, of_sets: bool
+) -> float:
+    """Return the most that the ``unseen`` labels' held-out scores can gain, within `SACRIFICE`."""
+    margins = -scores[:, unseen].max(axis=1)
+    at_stake = np.ones(len(scores), dtype=bool)
+    if not of_sets:
+        best = np.delete(scores, unseen, axis=1).max(axis=1)
+        margins, at_stake = margins + best, scores[truth] >= best
+    if not at_stake.any():
+        return 0.0
+    order = np.flatnonzero(at_stake)[np.argsort(margins[at_stake])]
+    allowed = SACRIFICE * len(unseen) / scores.shape[1] * weights.sum()
+    last = min(np.searchsorted(np.cumsum(weights[order]), allowed), len(order) - 1)
+    return float(margins[order[last]])
+
+
+def _fit_softmax(held: HeldOutScores, weights: Array) -> tuple[Decision, Array]:
     """Fit a temperature, and a share of labels that are noise and so could be any."""
     behind = (held.scores - held.scores.max(axis=1, keepdims=True)).astype(np.float32)
     true_behind, m = behind[held.truth], behind.shape[1]
@@ -102,7 +123,7 @@ def _fit_softmax(held: Scores, weights: Array) -> tuple[Decision, Array]:
     return best_at(search.x)[1:]
 
 
-def _fit_scope(held: Scores) -> tuple[float, float] | None:
+def _fit_scope(held: HeldOutScores) -> tuple[float, float] | None:
     """Fit the log odds that any label fits a sample, as a line in its `leads`.
 
     No sample that lacks a label is at hand. So each stands in for one too, with its true labels and
@@ -112,7 +133,7 @@ def _fit_scope(held: Scores) -> tuple[float, float] | None:
     is_usable = (n_true > 0) & (held.scores.shape[1] - n_true >= 3)
     if not held.weights[is_usable].any():
         return None
-    held = Scores(*(part[is_usable] for part in held))
+    held = HeldOutScores(*(part[is_usable] for part in held))
     unrelated = best_scores(np.where(held.truth, -np.inf, held.scores), 2)[:, 1]
     real = leads(held.scores, held.scores.max(axis=1), held.known_shares)
     made_up = leads(held.scores, unrelated, held.known_shares)

@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.datasets import load_wine, make_blobs
 
 from pystruct_distro import DistroClassifier, read
-from pystruct_distro.training import held_out
-from pystruct_distro.training.held_out import make_folds
+from pystruct_distro.training.held_out import folds as folds_module
+from pystruct_distro.training.held_out.folds import make_folds
 
 
 def topics(n, m, seed, wrong=0.0):
@@ -138,13 +138,13 @@ def test_folds_are_disjoint_fair_and_keep_a_labels_only_sample():
 
 
 def test_large_data_uses_a_part(monkeypatch):
-    sizes, solve = [], held_out.solve
+    sizes, solve = [], folds_module.solve
 
     def counting(data, *arguments, **settings):
         sizes.append(len(data.targets))
         return solve(data, *arguments, **settings)
 
-    monkeypatch.setattr(held_out, "solve", counting)
+    monkeypatch.setattr(folds_module, "solve", counting)
     X = sparse.random(12_000, 300, 0.02, "csr", random_state=0)
     DistroClassifier().fit(X, X[:, :150].sum(axis=1).A1 > X[:, 150:].sum(axis=1).A1)
     assert 0 < max(sizes) <= 3000 and sum(sizes) <= 2 * 12_000

@@ -12,30 +12,30 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from ..core.types import Array
-from ..inference.lattice import Lattice
-from ..labels.spans import SpanReader, Spans
-from ..labels.targets import GAP
-from ..trained.decision import Decision
-from ..trained.tagger import TrainedTagger
-from .held_out import Tagged
+from ...core.types import Array
+from ...inference.lattice import Lattice
+from ...labels.spans import SpanReader, Spans
+from ...labels.targets import GAP
+from ...trained.decision import Decision
+from ...trained.tagger import TrainedTagger
+from .sentences import TaggedFold
 
 #: Where the fit starts, and stays if nothing can be held out.
-USUAL_TEMPERATURE = {"hinge": 0.25, "log": 1.0}
+TAGGER_TEMPERATURES = {"hinge": 0.25, "log": 1.0}
 #: Weights grow with the training set, and the best temperature with this power of its size. That
 #: was measured between an eighth and the whole of three treebanks and three sets of spans.
 GROWTH = {"hinge": 0.14, "log": 0.08}
 #: The weight of a penalty on any move from the start. It keeps a few easy answers from certainty.
-CAUTION = 0.5
+MOVE_PENALTY = 0.5
 #: Whole sentences are answers too. Together they weigh at most this share of the spans or labels.
 WHOLE = 0.25
 #: With more labels than this, sums over labellings are estimated from some of them.
-MANY_LABELS = 30
+MOST_EXACT_LABELS = 30
 # The fit ends when the temperature moves by less than this share, which is below its noise.
 _TOLERANCE = 0.03
 
 
-class Answers(NamedTuple):
+class _Answers(NamedTuple):
     """The n answers for some held-out sentences.
 
     Attributes
@@ -50,16 +50,16 @@ class Answers(NamedTuple):
     weights: Array
 
 
-def calibrated(tagger: TrainedTagger, held: Sequence[Tagged]) -> Decision:
+def calibrate_tagger(tagger: TrainedTagger, held: Sequence[TaggedFold]) -> Decision:
     """Return a tagger's decision with the temperature and the shift that suit held-out answers."""
-    usual, answers = USUAL_TEMPERATURE[tagger.loss], [_answers(tagger, each) for each in held]
+    usual, answers = TAGGER_TEMPERATURES[tagger.loss], [_answers(tagger, each) for each in held]
 
     def decision(point: Array) -> Decision:
         temperature, shift = usual * np.exp(point[0]), point[1:].sum()
         return replace(tagger.decision, temperature=float(temperature), shift=float(shift))
 
     def gaps(point: Array) -> Array:
-        tried, found = decision(point), [np.sqrt(CAUTION) * point]
+        tried, found = decision(point), [np.sqrt(MOVE_PENALTY) * point]
         for chances, are_right, weights in answers:
             gap = chances(tried.required_temperature(), tried.shift) - are_right
             found.append(np.sqrt(weights) * gap)
@@ -77,12 +77,12 @@ def _least_squares(gaps: Callable[[Array], Array], start: Array) -> Array:
     return np.asarray(found.x - 1)
 
 
-def _answers(tagger: TrainedTagger, held: Tagged) -> Answers:
+def _answers(tagger: TrainedTagger, held: TaggedFold) -> _Answers:
     """List the answers that can be checked: the spans or labels, and then the whole sentences."""
     gold, bias, m = held.samples.gold, tagger.decision.bias, len(tagger.labels)
     biased = held.lattice if bias is None else held.lattice.shifted(bias)
     best, scores = biased.best()
-    thinning = biased.thinning() if m > MANY_LABELS else 0.0
+    thinning = biased.thinning() if m > MOST_EXACT_LABELS else 0.0
     is_checked = (gold.numbers != GAP) & np.isfinite(scores)[gold.owners]
     wholes = np.flatnonzero((gold.per_sample(~is_checked) == 0) & (np.diff(gold.offsets) > 0))
     if tagger.has_spans:
@@ -109,7 +109,7 @@ def _answers(tagger: TrainedTagger, held: Tagged) -> Answers:
     is_whole = gold.per_sample(best != gold.numbers)[wholes] == 0
     of_whole = min(WHOLE * max(len(tokens), 1) / max(len(wholes), 1), 1)
     weights = np.r_[held.weights[gold.owners[tokens]], of_whole * held.weights[wholes]]
-    return Answers(chances, np.r_[are_right, is_whole], weights)
+    return _Answers(chances, np.r_[are_right, is_whole], weights)
 
 
 def _checked_spans(reader: SpanReader, best: Array, is_checked: Array, offsets: Array) -> Spans:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from pystruct_distro import DistroTagger, load, read
-from pystruct_distro.training import held_out
 from pystruct_distro.training.data.prepare import prepare
+from pystruct_distro.training.held_out import folds
+from pystruct_distro.training.held_out import sentences as held_sentences
 from pystruct_distro.training.options import Options
 
 
@@ -59,15 +60,15 @@ def test_calibration_changes_no_label_that_is_no_span_tag():
 
 
 def test_a_large_set_trains_one_model_on_a_part_and_a_large_dev_set_none(monkeypatch):
-    sizes, solve = [], held_out.solve
+    sizes, solve = [], folds.solve
 
     def counted(part, *arguments, **settings):
         sizes.append(len(part.Y))
         return solve(part, *arguments, **settings)
 
-    monkeypatch.setattr(held_out, "solve", counted)
-    monkeypatch.setattr(held_out, "LEAST_TOKENS", 30)
-    monkeypatch.setattr(held_out, "ENOUGH_TOKENS", 600)
+    monkeypatch.setattr(folds, "solve", counted)
+    monkeypatch.setattr(held_sentences, "LEAST_TOKENS", 30)
+    monkeypatch.setattr(held_sentences, "ENOUGH_TOKENS", 600)
     X, y = made_up(400, 0, ("noun", "verb"))
     DistroTagger().fit(X, y)
     assert len(sizes) == 1 and sizes[0] <= 1200 / 12 + 3
@@ -79,7 +80,7 @@ def test_ctrl_c_in_a_fold_keeps_the_whole_model(spans, monkeypatch):
     def interrupt(*arguments, **settings):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(held_out, "solve", interrupt)
+    monkeypatch.setattr(folds, "solve", interrupt)
     with pytest.warns(UserWarning, match="interrupted"):
         tagger = DistroTagger().fit(*spans)
     assert tagger.interrupted_ and tagger.predict(spans[0]) == spans[1]

@@ -7,18 +7,18 @@ from threading import Event
 
 import numpy as np
 
-from ..core.types import Array
-from ..evaluation.match import Ratio
-from ..inference.lattice import Lattice
-from ..inference.threads import check_jobs, n_threads, using_threads
-from ..trained.history import Plan
-from ..trained.model import Trained
-from .data.dataset import ScoringSet
-from .data.sentences import Sentences
-from .held_out import Tagged
-from .options import Options
-from .solve import solve
-from .solvers.rounds import note_interrupt
+from ...core.types import Array
+from ...evaluation.match import Ratio
+from ...inference.lattice import Lattice
+from ...inference.threads import check_jobs, n_threads, using_threads
+from ...trained.history import Plan
+from ...trained.model import Trained
+from ..data.dataset import ScoringSet
+from ..data.sentences import Sentences
+from ..options import Options
+from ..solve import solve
+from ..solvers.rounds import note_interrupt
+from .sentences import TaggedFold
 
 #: The `Plan.entity_margin` that a dev set may choose. From 2 to 8 did alike on WNUT-17's. It pays
 #: on text unlike the training set's, and gained nothing on folds of three sets, so those skip it.
@@ -57,7 +57,7 @@ def fit_for_span_f1(
     return kept
 
 
-def bias_from_folds(data: Sentences, folds: Sequence[Tagged]) -> Array | None:
+def bias_from_folds(data: Sentences, folds: Sequence[TaggedFold]) -> Array | None:
     """Return the bias of each label that gives folds the best span F1, if that is beyond noise."""
 
     def f1(bias: float) -> Ratio:

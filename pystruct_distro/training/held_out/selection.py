@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ..evaluation.match import Ratio
-from ..trained.history import Plan
-from .calibration import best_f1, fit_probabilities
-from .facts import Facts
-from .held_out import HeldOut, Scores
-from .options import Options
-from .plan import candidates, choose
+from ...evaluation.match import Ratio
+from ...trained.history import Plan
+from ..facts import Facts
+from ..options import Options
+from ..plan import candidates, choose
+from .classifier_calibration import best_f1, fit_probabilities
+from .samples import HeldOutScores, SampleFolds
 
 #: The factor between one ``C`` that is tried and the next.
-STEP = 4.0
+C_FACTOR = 4.0
 #: The most such steps away from the rules' ``C``.
 MOST_STEPS = 4
 #: The standard errors by which a candidate must lead. The rules were tuned on clean labels,
@@ -34,7 +34,7 @@ HOPELESS_LAG = 0.25
 NOISE_LEVELS = (0.12, 0.3)
 
 
-def select(plan: Plan, facts: Facts, options: Options, held_out: HeldOut) -> Plan:
+def select(plan: Plan, facts: Facts, options: Options, held_out: SampleFolds) -> Plan:
     """Return the best of a plan from `choose` and its candidates.
 
     A ``C`` of the user's plays no part, and only replaces the one that is found. So giving a
@@ -50,7 +50,7 @@ def select(plan: Plan, facts: Facts, options: Options, held_out: HeldOut) -> Pla
     return found if options.C is None else found.changed(plan.reasons["C"], C=plan.C)
 
 
-def noise_share(held: Scores) -> float:
+def noise_share(held: HeldOutScores) -> float:
     """Estimate the share of single labels that say nothing of their sample.
 
     Such a label ranks anywhere among a sample's scores, and others seldom in the lower half.
@@ -65,7 +65,7 @@ def noise_share(held: Scores) -> float:
 class _Search:
     """Goes through the candidates once, and then up or down in ``C``."""
 
-    def __init__(self, facts: Facts, options: Options, held_out: HeldOut) -> None:
+    def __init__(self, facts: Facts, options: Options, held_out: SampleFolds) -> None:
         self.facts, self.options, self.held_out = facts, options, held_out
         self.of_sets = facts.kind == "label sets"
         #: What has been changed so far: settings, steps of ``C``, and the reasons for both.
@@ -101,7 +101,7 @@ class _Search:
         as_options = {name: value for name, value in settings.items() if hasattr(Options, name)}
         ruled = choose(self.facts, replace(self.options, **as_options))
         reasons = {**ruled.reasons, **self.reasons}
-        return replace(ruled, **settings, C=ruled.C * STEP**steps, reasons=reasons)
+        return replace(ruled, **settings, C=ruled.C * C_FACTOR**steps, reasons=reasons)
 
     def _walk(self, direction: int, lead: float) -> bool:
         """Step ``C`` for as long as that wins; tell whether it did at all."""
