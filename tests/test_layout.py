@@ -8,6 +8,7 @@ import inspect
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pystruct_distro
@@ -69,6 +70,18 @@ def test_no_files_import_each_other_in_a_circle():
     graph = {name: set(map(file_of, imported_by(path))) - {None} for name, path in paths.items()}
     assert "pystruct_distro.evaluation.report" in graph["pystruct_distro.cli.evaluate"]
     graphlib.TopologicalSorter(graph).prepare()  # Its error lists a circle.
+
+
+def test_no_public_class_or_function_shares_its_name_with_another():
+    # Each command has the first two. `load` is also the processor's instruction.
+    allowed = {"add_arguments", "run", "load"}
+    counts = Counter(
+        node.name
+        for path in PACKAGE.rglob("*.py")
+        for node in ast.parse(path.read_text("utf-8")).body
+        if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_")
+    )
+    assert {name for name, count in counts.items() if count > 1} == allowed
 
 
 def test_kernels_import_only_what_the_key_of_their_cache_covers():

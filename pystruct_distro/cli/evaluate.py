@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..evaluation.printing import TOP, describe
+    from ..evaluation.printing import TOP, report_lines
     from ..evaluation.report import report_on
 
     if arguments.errors is not None:
@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         rows = [[name, percent(share)] for name, share in scores.get("by_column", {}).items()]
         by_column = ["", "Accuracy by column", *table(rows, "<>")] if rows else []
-        report([*describe(scores, arguments.top or TOP), *by_column])
+        report([*report_lines(scores, arguments.top or TOP), *by_column])
 
 
 def _warn_of_unseen_labels(name: str, scores: dict[str, Any]) -> None:

@@ -208,7 +208,9 @@ def _attribute(model: Model, attributes: Attributes, j: int, top: int) -> list[S
     sections += _neighbours("attributes", names, j, *vectors, top)
 
     rivals = [names[k] for k in attributes.rivals(j)]
-    against = f", against {', '.join(rivals[:3])}{' and more' * bool(rivals[3:])}" * bool(rivals)
+    against = f", against {', '.join(rivals[:3])}" if rivals else ""
+    if len(rivals) > 3:
+        against += " and more"
     contrast = attributes.contrast(j)
     sections.append(_features(model, f"Strongest features{against}", contrast, top))
     if model.sequences:

@@ -19,9 +19,11 @@ from .. import __version__
 from . import compare, compile, evaluate, inspect, predict, train
 from .console import PROGRAM, note
 
-_FAILED, _BAD_INPUT = 1, 2
+_FAILED = 1
+_BAD_INPUT = 2
 # As a shell reports death by SIGINT and SIGPIPE.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
 
 

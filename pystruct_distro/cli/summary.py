@@ -14,13 +14,15 @@ from .console import note
 _MOST_SHOWN = 12  # Of columns or labels in a list.
 
 
-def describe(file: DataFile, declared: Collection[Any] = ()) -> None:
+def summarise(file: DataFile, declared: Collection[Any] = ()) -> None:
     """Say what `file` holds. The `declared` labels may be more than it has examples of."""
     how = [file.format, *(_columns(file, file.roles) if file.roles else ())]
     labels = counted(len(file.labels | set(declared)), "label")
     if unseen := sorted(map(label_text, set(declared) - file.labels)):
         labels += f" ({len(unseen):,} with no example: {_listing(unseen[:4], len(unseen))})"
-    counts = [*_sizes(file), labels + ", any number each" * file.multilabel]
+    if file.multilabel:
+        labels += ", any number each"
+    counts = [*_sizes(file), labels]
     note(f"Training on {file.name} ({', '.join(how)}): {', '.join(counts)}.")
     note(f"It begins: {_beginning(file)}")
 
@@ -39,7 +41,8 @@ def _columns(file: DataFile, roles: ColumnRoles) -> list[str]:
 
 
 def _listing(shown: list[str], total: int) -> str:
-    *items, last = shown + [f"{total - len(shown):,} more"] * (total > len(shown))
+    n_more = total - len(shown)
+    *items, last = [*shown, f"{n_more:,} more"] if n_more > 0 else shown
     return f"{', '.join(items)} and {last}" if items else last
 
 

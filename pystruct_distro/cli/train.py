@@ -23,7 +23,7 @@ from ..formats.reading import DataFile, check_label_applies, read_file, read_joi
 from . import options
 from .console import announcing_compilation, note
 from .model import INFO_KEY
-from .summary import describe
+from .summary import summarise
 
 SUMMARY = "Train a tagger on sentences or spans, or a classifier on documents or svmlight rows."
 
@@ -119,7 +119,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     given = settings(arguments, file)
     chosen = Options(task=file.task, verbose=1, **given)
-    describe(file, given.get("labels", ()))
+    summarise(file, given.get("labels", ()))
     start, dev = time.perf_counter(), None
     with training_on(file, given):
         data = prepare(file.X, file.y, chosen, file.weights)

@@ -163,3 +163,9 @@ def _rebuilt(kind: Any, data: Array, indices: Array, indptr: Array, shape: Any) 
     X = kind(tuple(map(np.ascontiguousarray, (data, indices, indptr))), shape)
     X.check_format(full_check=True)
     return X
+
+
+def unit_length(vectors: Array) -> Array:
+    """Scale a vector, or each row of an array, to length 1. Zeros stay zeros."""
+    lengths = np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True))
+    return np.asarray(vectors / np.maximum(lengths, 1e-12))

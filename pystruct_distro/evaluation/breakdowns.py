@@ -13,20 +13,20 @@ from ..labels.tree import Tree
 from .match import Match, SpanMatch
 
 #: Part of a report, as JSON values.
-Scores = dict[str, Any]
+Figures = dict[str, Any]
 
 _BANDS = ((0, 0), (1, 9), (10, 99), (100, 999), (1000, None))
 _N_CONFUSIONS = 10
 _MEASURES = ("precision", "recall", "f1")
 
 
-def share(right: Iterable[bool]) -> Scores:
+def share(right: Iterable[bool]) -> Figures:
     """Give the ``count`` of some decisions, and their ``accuracy`` if there are any."""
     tally = Counter(right)
     return _share(tally[True], tally.total())
 
 
-def label_scores(match: Match, training_counts: Mapping[Hashable, int] | None) -> Scores:
+def label_scores(match: Match, training_counts: Mapping[Hashable, int] | None) -> Figures:
     """Score each label, and bands of labels by how often training had them."""
     labels = match.gold.labels.names
     expected, found, hits = (
@@ -38,7 +38,7 @@ def label_scores(match: Match, training_counts: Mapping[Hashable, int] | None) -
     return {"by_label_frequency": bands, "by_label": rows, "label_averages": averages}
 
 
-def level_scores(match: Match, parents: Mapping[Hashable, Hashable]) -> list[Scores]:
+def level_scores(match: Match, parents: Mapping[Hashable, Hashable]) -> list[Figures]:
     """Score each level of a tree from the top, with each label's ancestor there in its place.
 
     A label that is not as deep stands for itself. With one label a sample, F1 is the accuracy.
@@ -60,13 +60,13 @@ def level_scores(match: Match, parents: Mapping[Hashable, Hashable]) -> list[Sco
     return levels
 
 
-def span_scores(match: SpanMatch) -> Scores:
+def span_scores(match: SpanMatch) -> Figures:
     """Score each type of span."""
     rows, averages = _precision_and_recall("type", *match.by_type())
     return {"span_f1": match.f1().value, "by_type": rows, "type_averages": averages}
 
 
-def attribute_scores(pairs: Mapping[tuple[Any, Any], int], sep: str) -> list[Scores]:
+def attribute_scores(pairs: Mapping[tuple[Any, Any], int], sep: str) -> list[Figures]:
     """Score each attribute, given how often each pair of gold and predicted label occurs.
 
     ``accuracy`` is over the ``count`` gold labels that have the attribute. ``overall`` is over
@@ -89,7 +89,7 @@ def attribute_scores(pairs: Mapping[tuple[Any, Any], int], sep: str) -> list[Sco
     ]
 
 
-def confusions(pairs: Mapping[tuple[Any, Any], int]) -> list[Scores]:
+def confusions(pairs: Mapping[tuple[Any, Any], int]) -> list[Figures]:
     """List the commonest pairs of a gold label and a wrong one."""
     wrong = [pair for pair in pairs if pair[0] != pair[1]]
     wrong = heapq.nsmallest(_N_CONFUSIONS, wrong, lambda pair: (-pairs[pair], *map(str, pair)))
@@ -99,13 +99,13 @@ def confusions(pairs: Mapping[tuple[Any, Any], int]) -> list[Scores]:
     ]
 
 
-def _share(right: int, count: int) -> Scores:
+def _share(right: int, count: int) -> Figures:
     return {"count": count, "accuracy": right / count if count else None}
 
 
 def _bands(
     expected: Counter[Any], hits: Counter[Any], seen: Mapping[Hashable, int]
-) -> list[Scores]:
+) -> list[Figures]:
     bands = []
     for least, most in _BANDS:
         top = np.inf if most is None else most
@@ -117,13 +117,13 @@ def _bands(
 
 def _precision_and_recall(
     key: str, expected: Counter[Any], found: Counter[Any], hits: Counter[Any]
-) -> tuple[list[Scores], dict[str, Scores]]:
+) -> tuple[list[Figures], dict[str, Figures]]:
     """Give a row for each name, commonest first, and the three usual averages."""
     names = sorted({**expected, **found}, key=lambda name: (-expected[name], str(name)))
     rows = [{key: name, **_measures(hits[name], expected[name], found[name])} for name in names]
     micro = _measures(hits.total(), expected.total(), found.total())
 
-    def mean(weights: list[int]) -> Scores:
+    def mean(weights: list[int]) -> Figures:
         total = max(sum(weights), 1)
         columns = {measure: [row[measure] for row in rows] for measure in _MEASURES}
         return micro | {name: float(np.dot(weights, x)) / total for name, x in columns.items()}
@@ -132,7 +132,7 @@ def _precision_and_recall(
     return rows, {"micro": micro, "macro": mean([1] * len(rows)), "weighted": mean(counts)}
 
 
-def _measures(hits: int, expected: int, found: int) -> Scores:
+def _measures(hits: int, expected: int, found: int) -> Figures:
     """A share of nothing is 0, as in seqeval and scikit-learn."""
     return {
         "precision": hits / max(found, 1),

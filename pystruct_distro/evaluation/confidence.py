@@ -11,7 +11,7 @@ from ..core.types import Array
 from ..labels.targets import GAP, in_nfc
 from ..trained.classifier import TrainedClassifier
 from ..trained.tagger import TrainedTagger
-from .breakdowns import Scores
+from .breakdowns import Figures
 from .match import Match
 from .predictions import Naming, trained_in
 from .probabilities import word_probabilities
@@ -25,12 +25,12 @@ _STEPS = 1000  # A least confidence is a whole number of thousandths, so that it
 _MOST_OPERATIONS = 10**9  # On words' marginals: about half a second.
 _ENOUGH_WORDS = 3000  # An accuracy on so many has a standard error under a point.
 
-_NO_SCORES: Scores = {"calibration": None, "by_confidence": None, "at_k": None}
+_NO_SCORES: Figures = {"calibration": None, "by_confidence": None, "at_k": None}
 # For each sample, its best labels with their probabilities.
 _Rankings = list[list[tuple[Hashable, float]]]
 
 
-def confidence_scores(model: Any, X: Any, rows: Rows | None, match: Match, name: Naming) -> Scores:
+def confidence_scores(model: Any, X: Any, rows: Rows | None, match: Match, name: Naming) -> Figures:
     """Give the ``calibration``, ``by_confidence`` and ``at_k`` of a report; None if unknown.
 
     `rows` are the features of `X`, if the model is one of our classifiers.
@@ -51,7 +51,7 @@ def confidence_scores(model: Any, X: Any, rows: Rows | None, match: Match, name:
     return _NO_SCORES | _of_words(trained, list(X), match)
 
 
-def calibration(probabilities: Array, right: Array) -> Scores:
+def calibration(probabilities: Array, right: Array) -> Figures:
     """Give the expected calibration error: the mean gap, by bins, of probability and accuracy."""
     bins = np.minimum((probabilities * _N_BINS).astype(int), _N_BINS - 1)
     gaps = np.bincount(bins, probabilities - right)
@@ -63,10 +63,10 @@ def calibration(probabilities: Array, right: Array) -> Scores:
     }
 
 
-def by_confidence(confidence: Array, right: Array) -> list[Scores]:
+def by_confidence(confidence: Array, right: Array) -> list[Figures]:
     """List the accuracy of the surest answers, at about each of the `SHARES`."""
     quantiles = np.quantile(confidence, 1 - np.array(SHARES[1:]), method="lower")
-    rows: dict[int, Scores] = {}
+    rows: dict[int, Figures] = {}
     for least in (0.0, *(np.floor(quantiles * _STEPS) / _STEPS).tolist()):
         answered = confidence >= least
         row = {"answered": float(answered.mean()), "accuracy": float(right[answered].mean())}
@@ -74,7 +74,7 @@ def by_confidence(confidence: Array, right: Array) -> list[Scores]:
     return list(rows.values())
 
 
-def at_k(hits: Array, n_gold: int) -> list[Scores]:
+def at_k(hits: Array, n_gold: int) -> list[Figures]:
     """Give precision and recall, from which of the best labels are gold; shape (n, most k)."""
     found = hits.sum(axis=0).cumsum().tolist()
     return [
@@ -88,7 +88,7 @@ def at_k(hits: Array, n_gold: int) -> list[Scores]:
     ]
 
 
-def _of_answers(what: str, probabilities: Array, right: Array) -> Scores:
+def _of_answers(what: str, probabilities: Array, right: Array) -> Figures:
     if not len(right):
         return {}
     return {
@@ -97,7 +97,7 @@ def _of_answers(what: str, probabilities: Array, right: Array) -> Scores:
     }
 
 
-def _of_words(tagger: TrainedTagger, X: list[Any], match: Match) -> Scores:
+def _of_words(tagger: TrainedTagger, X: list[Any], match: Match) -> Figures:
     """Marginals cost far more than labels do, so with many labels take every n-th sentence."""
     gold = match.gold
     most_words = max(_MOST_OPERATIONS // len(tagger.labels) ** (tagger.order + 1), _ENOUGH_WORDS)
@@ -108,7 +108,7 @@ def _of_words(tagger: TrainedTagger, X: list[Any], match: Match) -> Scores:
     return _of_answers("words", probabilities[labelled], match.hits[taken][labelled])
 
 
-def _of_spans(tagger: Any, X: Any, match: Match) -> Scores:
+def _of_spans(tagger: Any, X: Any, match: Match) -> Figures:
     predict = tagger.predict_token_spans if match.text_spans is None else tagger.predict_spans
     probabilities, right = [], []
     for i, spans in enumerate(predict(X, confidence=True)):
@@ -120,7 +120,7 @@ def _of_spans(tagger: Any, X: Any, match: Match) -> Scores:
     return _of_answers("spans", np.array(probabilities), np.array(right))
 
 
-def _of_classifier(rankings: _Rankings, confidence: Array, match: Match, name: Naming) -> Scores:
+def _of_classifier(rankings: _Rankings, confidence: Array, match: Match, name: Naming) -> Figures:
     gold, labelled = match.gold.samples(), match.gold.complete
     hits = np.zeros((len(gold), max(map(len, rankings))), dtype=bool)
     for i, (ranking, labels) in enumerate(zip(rankings, gold, strict=True)):
@@ -134,7 +134,7 @@ def _of_classifier(rankings: _Rankings, confidence: Array, match: Match, name: N
     }
 
 
-def _of_other_model(model: Any, X: Any, match: Match, name: Naming) -> Scores:
+def _of_other_model(model: Any, X: Any, match: Match, name: Naming) -> Figures:
     """Use the ``predict_proba`` of a classifier such as a pipeline, if it has one."""
     classes: Sequence[Any] = getattr(model, "classes_", ())
     if match.gold.kind == "sentences" or not hasattr(model, "predict_proba"):

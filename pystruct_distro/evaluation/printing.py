@@ -2,14 +2,14 @@
 
 from ..core.display import counted, percent, table
 from ..labels.attributes import HEAD
-from .breakdowns import Scores
+from .breakdowns import Figures
 
 #: The labels or types that get a row, unless the user asks for another number.
 TOP = 100
 _LONGEST_SPAN = 40  # Characters that are shown of a span's text.
 
 
-def describe(scores: Scores, top: int = TOP) -> list[str]:
+def report_lines(scores: Figures, top: int = TOP) -> list[str]:
     """Give the lines of a report, with rows for the `top` commonest labels."""
     if scores.get("by_type") is None:
         by_name = _precision_and_recall(scores, "label", scores["unit"], top)
@@ -31,7 +31,7 @@ def describe(scores: Scores, top: int = TOP) -> list[str]:
     return lines
 
 
-def _totals(scores: Scores) -> list[str]:
+def _totals(scores: Figures) -> list[str]:
     """The figure that matters most comes first."""
     unit, rows = scores["unit"], []
     if scores.get("span_f1") is not None:
@@ -58,12 +58,12 @@ def _totals(scores: Scores) -> list[str]:
     return table(rows, "<><")
 
 
-def _f1_row(title: str, micro: Scores, noun: str) -> list[str]:
+def _f1_row(title: str, micro: Figures, noun: str) -> list[str]:
     parts = f"precision {percent(micro['precision'])}, recall {percent(micro['recall'])}"
     return [title, percent(micro["f1"]), f"of {counted(micro['count'], noun)}: {parts}"]
 
 
-def _span_errors(scores: Scores) -> list[str]:
+def _span_errors(scores: Figures) -> list[str]:
     if not scores.get("span_mistakes"):
         return []
     counts = ", ".join(f"{n:,} {error}" for error, n in scores["span_errors"].items())
@@ -74,7 +74,7 @@ def _span_errors(scores: Scores) -> list[str]:
     return [f"Errors by span: {counts}. The first of each:", *table(rows, "<><<")]
 
 
-def _span(mistake: Scores, side: str) -> str:
+def _span(mistake: Figures, side: str) -> str:
     if mistake[side] is None:
         return "-"
     text = " ".join((mistake[f"{side}_text"] or "").split())
@@ -83,7 +83,7 @@ def _span(mistake: Scores, side: str) -> str:
     return f"{mistake[side]} {mistake[f'{side}_start']}:{mistake[f'{side}_end']} {text}".strip()
 
 
-def _coverage(scores: Scores) -> list[str]:
+def _coverage(scores: Figures) -> list[str]:
     if not scores["by_confidence"]:
         return []
     header = ["Min. confidence", "answered", "accuracy"]
@@ -96,7 +96,7 @@ def _coverage(scores: Scores) -> list[str]:
     return table([header, *rows], "<>>")
 
 
-def _at_k(scores: Scores) -> list[str]:
+def _at_k(scores: Figures) -> list[str]:
     rows = [
         [str(row["k"]), percent(row["precision"]), percent(row["recall"])]
         for row in scores["at_k"] or ()
@@ -104,7 +104,7 @@ def _at_k(scores: Scores) -> list[str]:
     return table([["Best k labels", "precision", "recall"], *rows], "<>>") if rows else []
 
 
-def _levels(scores: Scores) -> list[str]:
+def _levels(scores: Figures) -> list[str]:
     measures = ("precision", "recall", "f1") if "micro_f1" in scores else ("f1",)
     rows = [
         [str(level["level"]), f"{level['labels']:,}", *(percent(level[m]) for m in measures)]
@@ -115,7 +115,7 @@ def _levels(scores: Scores) -> list[str]:
     return table([header, *rows], "<" + ">" * (len(header) - 1)) if rows else []
 
 
-def _bands(scores: Scores) -> list[str]:
+def _bands(scores: Figures) -> list[str]:
     rows = [
         [_times(b["from"], b["to"]), f"{b['labels']:,}", f"{b['count']:,}", percent(b["accuracy"])]
         for b in scores["by_label_frequency"] or ()
@@ -131,7 +131,7 @@ def _times(least: int, most: int | None) -> str:
     return f"{least} to {most} times" if most else "never"
 
 
-def _attributes(scores: Scores) -> list[str]:
+def _attributes(scores: Figures) -> list[str]:
     unit = scores["unit"]
     head = "Part of speech" if unit == "word" else "First part"
     rows = [
@@ -147,13 +147,13 @@ def _attributes(scores: Scores) -> list[str]:
     return table([header, *rows], "<>>>") if rows else []
 
 
-def _confusions(scores: Scores) -> list[str]:
+def _confusions(scores: Figures) -> list[str]:
     rows = [[f"{c['count']:,}", str(c["gold"]), str(c["predicted"])] for c in scores["confusions"]]
     header = [f"{scores['unit']}s", "gold", "predicted"]
     return ["Commonest confusions", *table([header, *rows], "><<")] if rows else []
 
 
-def _precision_and_recall(scores: Scores, key: str, unit: str, top: int) -> list[str]:
+def _precision_and_recall(scores: Figures, key: str, unit: str, top: int) -> list[str]:
     """The names come last, where a long one pushes no figure out of sight."""
     entries = scores[f"by_{key}"]
     named = [(str(entry[key]), entry) for entry in entries[:top]]

@@ -15,7 +15,7 @@ from ..labels.spans import is_bio, parse_tags
 from ..labels.targets import GAP, in_nfc
 from ..trained.classifier import TrainedClassifier
 from .breakdowns import (
-    Scores,
+    Figures,
     attribute_scores,
     confusions,
     label_scores,
@@ -34,7 +34,7 @@ from .predictions import (
     naming,
     trained_in,
 )
-from .printing import describe
+from .printing import report_lines
 
 _N_EXAMPLES = 3  # Of each of the `SPAN_ERRORS`, among the scores.
 
@@ -55,12 +55,12 @@ class Report:
         Then come the type, start, end and text of the gold span and of the predicted one.
     """
 
-    scores: Scores
+    scores: Figures
     mistakes: list[Mistake] = field(repr=False)
     span_mistakes: list[SpanMistake] | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
-        return "\n".join(describe(self.scores))
+        return "\n".join(report_lines(self.scores))
 
 
 def evaluate(model: Any, X: Any, y: Any) -> Report:
@@ -141,7 +141,7 @@ def _training_counts(model: Any, name: Naming) -> Counter[Hashable] | None:
 
 def _label_scores(
     model: Any, match: Match, counts: Counter[Hashable] | None, has_texts: bool
-) -> Scores:
+) -> Figures:
     """Give what every report has, and what one on sets of labels adds."""
     kind, accuracy, pairs = match.gold.kind, match.accuracy, _pairs(match)
     scores = {
@@ -183,7 +183,7 @@ def _hamming(match: Match, counts: Counter[Hashable] | None) -> float:
     return int((expected + found - 2 * hits).sum()) / max(n_decisions, 1)
 
 
-def _sentence_scores(model: Any, match: Match, sentences: Sequence[Any] | None) -> Scores:
+def _sentence_scores(model: Any, match: Match, sentences: Sequence[Any] | None) -> Figures:
     right, counted = match.whole_samples
     return {
         "unknown_words": _unknown_words(model, match, sentences),
@@ -192,7 +192,7 @@ def _sentence_scores(model: Any, match: Match, sentences: Sequence[Any] | None) 
     }
 
 
-def _unknown_words(model: Any, match: Match, sentences: Sequence[Any] | None) -> Scores | None:
+def _unknown_words(model: Any, match: Match, sentences: Sequence[Any] | None) -> Figures | None:
     if sentences is None or not hasattr(model, "is_known"):
         return None
     labelled = match.gold.numbers != GAP
@@ -213,7 +213,7 @@ def _has_spans(match: Match, counts: Counter[Hashable] | None) -> bool:
     return is_bio(counts or labels) and (not expected or any(parse_tags(list(expected))))
 
 
-def _span_errors(mistakes: list[SpanMistake]) -> Scores:
+def _span_errors(mistakes: list[SpanMistake]) -> Figures:
     """Count the mistakes of each kind, and give the first few."""
     kinds = {error: [m for m in mistakes if m.error == error] for error in SPAN_ERRORS}
     examples = chain.from_iterable(islice(listed, _N_EXAMPLES) for listed in kinds.values())

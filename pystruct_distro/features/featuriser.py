@@ -1,6 +1,6 @@
 """Featurisers, one for each kind of input: from samples to a matrix with a row for each node.
 
-A new kind is a subclass of `Featuriser`, and a line in `trained.header.FEATURISERS`.
+A new kind is a subclass of `Featuriser`, which `trained.header` lists for model files.
 """
 
 import copy

@@ -56,7 +56,7 @@ def read_label_names(path: str, labels: Collection[Any], titles: Sequence[str] =
     is_json = re.match(r'[\[{]\s*"', text)
     rows = _json_rows(source, text, numbered) if is_json else _rows(source, lines, keys, numbered)
     header = [] if is_json else _take_header(rows, keys, titles, numbered)
-    key, name, parent = _columns(source, rows, header, keys)
+    key, name, parent = _columns(rows, header, keys)
     found = LabelNames({}, {})
     for line, cells in rows.items():
         at = None if is_json else line
@@ -176,9 +176,7 @@ def _names_columns(cells: list[str], titles: Sequence[str]) -> bool:
     return bool(named(cells[0], titles) or (is_short and _NAME_HEADER.fullmatch(cells[1])))
 
 
-def _columns(
-    source: Source, rows: CellsByLine, header: list[str], keys: _Keys
-) -> tuple[int, int, int | None]:
+def _columns(rows: CellsByLine, header: list[str], keys: _Keys) -> tuple[int, int, int | None]:
     """Give the columns of the labels, the names and the parents. Without a header, 0 and 1."""
     if not header:
         return 0, 1, None

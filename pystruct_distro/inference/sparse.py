@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.matrices import unit_length
 from ..core.rows import Rows
 from ..core.types import Array, Matrix
 from ..kernels.sparse_products import (
@@ -37,7 +38,7 @@ _ROWS_FOR_PROTOTYPES = 16
 _FURTHEST_BEHIND = -80
 
 #: Arrays of shape (n, m), by their names in `EVIDENCE`. A kind that is always zero is left out.
-Evidence = dict[str, Array]
+LabelEvidence = dict[str, Array]
 
 
 class Factors(NamedTuple):
@@ -147,7 +148,7 @@ class SparseWeights:
         """Score every label of one of the `chunks`; shape (n, m)."""
         return self.combined(self.evidence(rows))
 
-    def evidence(self, rows: Rows) -> Evidence:
+    def evidence(self, rows: Rows) -> LabelEvidence:
         """Return what some rows show of each label."""
         dense, terms = split_dense(rows, len(self.centre), self.scales)
         emission, vectors, names = self._kernel_rows
@@ -163,7 +164,7 @@ class SparseWeights:
             found["prototype"] = unit_length(dense - self.centre) @ self.prototypes.T
         return found
 
-    def combined(self, evidence: Evidence) -> Array:
+    def combined(self, evidence: LabelEvidence) -> Array:
         """Return the scores, of shape (n, m)."""
         scores = self.bias
         for kind, values in evidence.items():
@@ -213,12 +214,6 @@ def unit_rows(rows: Rows) -> Rows:
     values = np.empty_like(rows.values)
     scale_to_unit_length(rows, values)
     return rows._replace(values=values)
-
-
-def unit_length(vectors: Array) -> Array:
-    """Scale an array's rows to length 1, but for those of zeros."""
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return np.asarray(vectors / np.where(lengths > 0, lengths, 1))
 
 
 def best_labels(scores: Array, k: int) -> Array:

@@ -22,6 +22,7 @@ from ..features.tfidf import DocumentFeaturiser, are_texts, as_texts
 from ..inference.decoder import Decoder
 from ..labels.targets import Targets
 from ..labels.tree import NO_PARENT, Tree
+from .decision import best_columns
 from .model import Trained
 
 _FIRST_ROW = np.arange(1)
@@ -41,7 +42,7 @@ class TrainedClassifier(Trained):
         Those columns' means, which stand in for missing cells.
     multilabel : bool
         Whether a row has every label that scores above zero, rather than the one best.
-    listed : bool
+    gives_lists : bool
         Whether such labels were given as lists, rather than as a matrix.
     """
 
@@ -51,7 +52,7 @@ class TrainedClassifier(Trained):
     columns: list[str] | None = None
     column_means: Array | None = None
     multilabel: bool = False
-    listed: bool = False
+    gives_lists: bool = False
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -202,7 +203,9 @@ class TrainedClassifier(Trained):
                 nodes[climbs] = tree.parents[nodes[climbs]]
             found.append(nodes)
         nodes = np.concatenate(found)
-        return np.where(nodes == NO_PARENT, None, tree.nodes.objects[nodes])
+        answers = tree.nodes.objects[nodes]
+        answers[nodes == NO_PARENT] = None
+        return answers
 
     def _chunks_with_shares(
         self, rows: Rows, known_shares: Array | None
@@ -230,7 +233,7 @@ class TrainedClassifier(Trained):
     def _answers(self, chosen: Targets) -> Any:
         if not self.multilabel:
             return self.classes_[chosen.numbers]
-        return chosen.samples() if self.listed else chosen.matrix().toarray().astype(np.int64)
+        return chosen.samples() if self.gives_lists else chosen.matrix().toarray().astype(np.int64)
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -241,14 +244,7 @@ class TrainedClassifier(Trained):
         for start, stop in pairwise(self._decoder.chunk_bounds(corpus)):
             yield self._decoder.unary(corpus, start, stop)
 
-    @staticmethod
-    def _best_columns(scores: Array, k: int) -> Array:
-        """Return each row's k best columns, best first. Of a tie, the first comes first."""
-        least = np.partition(scores, -k, axis=1)[:, [-k]]
-        rows, columns = np.nonzero(scores >= least)
-        order = np.lexsort((-scores[rows, columns], rows))
-        starts = np.searchsorted(rows, np.arange(len(scores)))
-        return np.asarray(columns[order][starts[:, None] + np.arange(k)])
+    _best_columns = staticmethod(best_columns)
 
 
 def rows_to_score(X: Any, featuriser: Featuriser | None, width: int) -> Rows:

@@ -147,6 +147,15 @@ class Decision:
         return self.temperature
 
 
+def best_columns(scores: Array, k: int) -> Array:
+    """Return each row's k best columns, best first. Of a tie, the first comes first."""
+    least = np.partition(scores, -k, axis=1)[:, [-k]]
+    rows, columns = np.nonzero(scores >= least)
+    order = np.lexsort((-scores[rows, columns], rows))
+    starts = np.searchsorted(rows, np.arange(len(scores)))
+    return np.asarray(columns[order][starts[:, None] + np.arange(k)])
+
+
 def best_scores(scores: Array, k: int) -> Array:
     """Return each row's k highest scores, or all, from the highest down."""
     k = min(k, scores.shape[1])

@@ -67,17 +67,19 @@ def completed_header(header: dict[str, Any]) -> dict[str, Any]:
     return header
 
 
-def batch_arrays(
-    arrays: dict[str, Array], label_counts: Array, has_intercept: bool
+def completed_batch_arrays(
+    arrays: dict[str, Array], header: dict[str, Any], label_counts: Array
 ) -> dict[str, Array]:
-    """Return the ``batch_*`` members of format 2 or 3 as `BatchState.of_arrays` takes them."""
+    """Return the ``batch_*`` members of any version as `BatchState.of_arrays` takes them."""
+    if header["version"] >= 4:
+        return arrays
     n_nodes = arrays.get("nodes", np.array([label_counts.sum()], float))
     has_had_batches = "peaks" in arrays
     implied = {
         "n_nodes": n_nodes,
         "total_weight": n_nodes,
         "n_fitted_nodes": np.zeros(1) if has_had_batches else n_nodes,
-        "height": np.array([has_intercept], float),
+        "height": np.array([header["intercept"]], float),
     }
     return implied | {_BATCH_NAMES.get(name, name): array for name, array in arrays.items()}
 
@@ -142,7 +144,13 @@ def featuriser_of(kind: str, names: Sequence[str]) -> Featuriser:
     return words
 
 
-def tokenizer_of(affixes: Any, words: Sequence[str]) -> Tokenizer:
+def complete_tokenizer(featuriser: Featuriser, header: dict[str, Any]) -> None:
+    """Give a tagger of words from before format 4 the tokenizer that it had then."""
+    if header["version"] < 4 and isinstance(featuriser, WordFeaturiser) and featuriser.tokenizer:
+        featuriser.tokenizer = _tokenizer_of(header.get("affixes"), featuriser.lexicon.words)
+
+
+def _tokenizer_of(affixes: Any, words: Sequence[str]) -> Tokenizer:
     """Return a tokenizer that splits as formats 1 to 3 did: at each longest prefix and suffix.
 
     ``affixes`` is the file's tokenizer. Without one, the tagger's ``words`` showed its clitics.

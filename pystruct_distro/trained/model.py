@@ -13,7 +13,7 @@ from ..core.weights import Weights
 from ..labels.names import Labels, plain
 from ..labels.vectors import numerical_rank
 from .batch_state import BatchState
-from .decision import Decision
+from .decision import Decision, best_columns
 from .history import History
 
 
@@ -124,8 +124,7 @@ class Trained:
         elif len(names := list(names) if is_sequence(names) else []) != len(weights):
             raise ValueError(f"feature_names must list {len(weights)} names, got {len(names)}")
         k = min(check_count(k, "k"), len(weights))
-        best = np.flatnonzero(weights >= np.partition(weights, -k)[-k])
-        best = best[np.argsort(-weights[best], kind="stable")[:k]]
+        best = best_columns(weights[None], k)[0]
         return [(plain(names[j]) if len(names) else f"x{j}", float(weights[j])) for j in best]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from ..checks import require
 from ..core.output import atomic_write
 from ..core.types import Array
 from ..core.weights import Quantised, Weights, one_hot_vectors
-from ..features.featuriser import Featuriser, MatrixFeaturiser, WordFeaturiser
+from ..features.featuriser import Featuriser, MatrixFeaturiser
 from ..inference.sparse import SparseWeights
 from ..labels.edits import Edits
 from ..labels.names import Labels, distinct
@@ -38,7 +38,7 @@ from .header import (
     members,
 )
 from .history import History, Plan
-from .legacy import batch_arrays, featuriser_in_info, featuriser_of, tokenizer_of
+from .legacy import complete_tokenizer, completed_batch_arrays, featuriser_in_info, featuriser_of
 from .model import Trained
 from .sparse import SparseClassifier
 from .sparse_file import restored_weights, sparse_arrays, sparse_sizes
@@ -170,7 +170,7 @@ def _own_parts(trained: Any) -> tuple[dict[str, Any], dict[str, Array]]:
     fields["edits"] = None
     if trained.kind == "classifier":
         fields |= {"order": 0, "bio": False, "named_features": bool(trained.columns)}
-        fields |= {"multilabel": trained.multilabel, "listed": trained.listed}
+        fields |= {"multilabel": trained.multilabel, "listed": trained.gives_lists}
         fields["column_means"] = trained.column_means is not None
         arrays |= {"column_means": trained.column_means}
         return fields, arrays | {"feature_names": json_array(trained.columns)}
@@ -215,8 +215,8 @@ def _read(archive: Archive) -> Trained:
     check(HEADER in archive.members, "it is an archive, but not a pystruct_distro model")
     header = checked_header(archive.text(HEADER))
     listed, m, F = members(header), len(header["labels"]), header["n_features"]
-    for stray in sorted(set(archive.members) - {HEADER, *listed}):
-        raise ValueError(f"it holds {stray!r:.60}, for which its header has no use")
+    if strays := set(archive.members) - {HEADER, *listed}:
+        raise ValueError(f"it holds {min(strays)!r:.60}, for which its header has no use")
     # The decoder's tables have an entry for each pair, or triple, of labels.
     archive.check(listed, extra_bytes=16 * m ** (header["order"] + 1))
     found = {name: archive.read(name, *form) for name, form in listed.items()}
@@ -247,14 +247,13 @@ def _read(archive: Archive) -> Trained:
     }
     if header["estimator"] == "classifier":
         shared["column_means"] = found.get("column_means")
-        own = {name: header[name] for name in ("multilabel", "listed")}
+        of_sets = {"multilabel": header["multilabel"], "gives_lists": header["listed"]}
         kind = TrainedClassifier if header["sparse"] is None else SparseClassifier
-        return kind(**shared, **own, columns=names, featuriser=_texts(header, found))
+        return kind(**shared, **of_sets, columns=names, featuriser=_texts(header, found))
     if header["bio"]:
         bio_constraints(labels.titles)  # refuses labels that are not span tags
     featuriser, edits = _featuriser(header, found), None
-    if isinstance(featuriser, WordFeaturiser) and featuriser.tokenizer and header["version"] < 4:
-        featuriser.tokenizer = tokenizer_of(header.get("affixes"), featuriser.lexicon.words)
+    complete_tokenizer(featuriser, header)
     if header["edits"] is not None:
         check(featuriser.kind == "words", "only a tagger of words has edits")
         edits = Edits.restore(header["edits"], labels.names)
@@ -267,8 +266,7 @@ def _batch_state(header: dict[str, Any], found: dict[str, Any]) -> Any:
         return arrays
     if not arrays:
         return None
-    if header["version"] < 4:
-        arrays = batch_arrays(arrays, found["label_counts"], header["intercept"])
+    arrays = completed_batch_arrays(arrays, header, found["label_counts"])
     sizes = header["n_features"], len(header["labels"])
     return BatchState.of_arrays(arrays, *sizes, header["intercept"])
 

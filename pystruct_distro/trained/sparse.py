@@ -70,7 +70,7 @@ class SparseClassifier(TrainedClassifier):
         return 0.0 if self.decision.bias is None else self.decision.bias
 
     def _answers(self, chosen: Targets) -> Any:
-        if self.multilabel and not self.listed and len(self.labels) > MAX_STATES:
+        if self.multilabel and not self.gives_lists and len(self.labels) > MAX_STATES:
             return chosen.matrix().astype(np.int64)
         return super()._answers(chosen)
 

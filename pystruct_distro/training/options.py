@@ -19,7 +19,7 @@ from .solvers.base import Backend, Seed
 from .vectors.starts import STARTS
 
 #: The losses that each task can be trained with.
-LOSSES = {"tagger": ("hinge", "log"), "classifier": ("squared_hinge", "hinge", "log")}
+LOSS_NAMES = {"tagger": ("hinge", "log"), "classifier": ("squared_hinge", "hinge", "log")}
 
 Path = str | os.PathLike[str]
 Title = str | tuple[Hashable, ...]
@@ -132,7 +132,7 @@ class Options:
         if self.C is not None:
             check_number(self.C, "C")
         check_number(self.nuclear_penalty, "nuclear_penalty", zero=True)
-        weights, losses = self.class_weight, LOSSES[self.task]
+        weights, losses = self.class_weight, LOSS_NAMES[self.task]
         if weights is not None and not isinstance(weights, Mapping):
             require(is_word(weights, "balanced"), "class_weight", weights, "a dict or 'balanced'")
         require(is_word(self.loss, "auto", *losses), "loss", self.loss, f"one of {losses}")

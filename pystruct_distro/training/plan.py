@@ -31,7 +31,7 @@ MOST_DENSE_PAIRS = 10**8
 #: With more labels than this, a classifier starts from the hinge.
 MANY_LABELS = 30
 #: Labels gain nothing by sharing if the median one has this many examples.
-PLENTY = 400
+ENOUGH_EXAMPLES = 400
 #: A classifier has far fewer nodes than a tagger, so its vectors from likeness may be longer.
 MAX_CLASSIFIER_RANK = 256
 #: Rounds of learning the label vectors. Dev accuracy is flat after these.
@@ -200,9 +200,12 @@ def _start(facts: Facts, options: Options, loss: str) -> Choice:
             return "one-hot", "with several labels a sample, sharing lowers the recall of each"
         if not facts.has_unseen_labels and facts.n_labels <= FEW_LABELS:
             return "one-hot", f"at most {FEW_LABELS} labels gain nothing by sharing"
-        are_learned = facts.median_count >= PLENTY and not facts.has_few_features
+        are_learned = facts.median_count >= ENOUGH_EXAMPLES and not facts.has_few_features
         if not facts.has_unseen_labels and are_learned:
-            return "one-hot", f"most labels have {PLENTY} examples, and gain nothing by sharing"
+            return (
+                "one-hot",
+                f"most labels have {ENOUGH_EXAMPLES} examples, and gain nothing by sharing",
+            )
     if tags_share:
         start = "attributes" if options.limits_rank else "pairs"
         return start, "span tags share their roles and types"

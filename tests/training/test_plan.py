@@ -114,7 +114,7 @@ def test_the_plan_is_frozen_printed_and_saved(blobs, spans):
 
 def test_the_manual_has_every_choice_and_the_rules_numbers():
     page = (Path(__file__).parents[2] / "docs/defaults.md").read_text("utf-8")
-    numbers = [rules.MANY_LABELS, rules.PLENTY, rules.MAX_CLASSIFIER_RANK, rules.TEXTS_C]
+    numbers = [rules.MANY_LABELS, rules.ENOUGH_EXAMPLES, rules.MAX_CLASSIFIER_RANK, rules.TEXTS_C]
     numbers += [*rules.UNIT_C.values(), *rules.MOST_GROWTH.values()]
     assert all(f" {number:g}" in page for number in numbers)
     choices = {each.name for each in fields(choose(TEXTS, options_for(TEXTS)))}

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.matrices import unit_length
 from ...core.types import Array
 from .checkpoint import Checkpoint
 
@@ -149,11 +150,6 @@ def read_modules(checkpoint: Checkpoint, is_new: bool, basic: bool) -> Modules:
     if not is_pooled:
         raise ValueError("it has no module Pooling, so it gives a text no single vector")
     return modules
-
-
-def unit_length(X: Array) -> Array:
-    """Scale a vector, or each row of a matrix, to length 1."""
-    return np.asarray(X / np.maximum(np.sqrt(np.square(X).sum(axis=-1, keepdims=True)), 1e-12))
 
 
 def _prompt(general: dict[str, Any]) -> str:

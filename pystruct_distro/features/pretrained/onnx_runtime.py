@@ -11,7 +11,7 @@ import numpy as np
 from ...core.types import Array
 from .checkpoint import Checkpoint
 from .onnx_graph import mixes_inputs, round_by_piece
-from .runtime import TOP, Pieces
+from .runtime import TOP_LAYER, Pieces
 
 # As Transformers.js, Optimum and sentence-transformers name them. The first two hold weights
 # whose products cannot overflow on any processor.
@@ -73,7 +73,7 @@ class OnnxRuntime:
             "n_positions"
         )
         self._outputs = _outputs_by_layer(self._session, self.depth)
-        self.layers: Sequence[int] = sorted(self._outputs.keys() - {TOP})
+        self.layers: Sequence[int] = sorted(self._outputs.keys() - {TOP_LAYER})
 
     @staticmethod
     def candidates(checkpoint: Checkpoint, precision: str) -> list[str]:
@@ -160,4 +160,4 @@ def _outputs_by_layer(session: Any, depth: int) -> dict[int, str]:
             f"its ONNX file gives {names!r:.80}, and no last_hidden_state: "
             "export the model for feature extraction"
         )
-    return {TOP: top, depth: top} | outputs
+    return {TOP_LAYER: top, depth: top} | outputs

@@ -16,7 +16,7 @@ from ...core.types import Array
 from .checkpoint import Checkpoint
 
 #: As the number of a layer, the network's output.
-TOP = -1
+TOP_LAYER = -1
 #: A terminal is shown the progress through this many pieces, or more, without being asked.
 MANY_PIECES = 50_000
 

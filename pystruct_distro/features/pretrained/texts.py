@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ...core.matrices import unit_length
 from ...core.memory import require_memory
 from ...core.types import Array
 from .checkpoint import Checkpoint
 from .encoder import Encoder, FrozenEncoder
-from .modules import PATTERNS, Modules, read_modules, unit_length
-from .runtime import TOP, Network
+from .modules import PATTERNS, Modules, read_modules
+from .runtime import TOP_LAYER, Network
 
 #: The most pieces that a network sees at once. Attention costs the square of this.
 MAX_LENGTH = 2048
@@ -136,4 +137,4 @@ class _TextReader:
         def pooled(i: int, states: list[Array]) -> Array:
             return self.modules.vector(states[0], self.n_skipped)
 
-        return self.network.run(inputs, [[TOP]], pooled, verbose)
+        return self.network.run(inputs, [[TOP_LAYER]], pooled, verbose)

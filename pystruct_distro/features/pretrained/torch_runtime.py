@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from ...core.types import Array
 from .checkpoint import Checkpoint
-from .runtime import TOP, Pieces
+from .runtime import TOP_LAYER, Pieces
 
 _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _TOKENIZER_SETTINGS = ("added_tokens.json", "special_tokens_map.json", "tokenizer_config.json")
@@ -135,7 +135,7 @@ class TorchRuntime:
             output = self._network(
                 input_ids=torch.from_numpy(ids),
                 attention_mask=torch.from_numpy(mask).long(),
-                output_hidden_states=any(layer != TOP for group in groups for layer in group),
+                output_hidden_states=any(layer != TOP_LAYER for group in groups for layer in group),
             )
             states = [*(output.hidden_states or ()), output.last_hidden_state]
             stacks = (torch.stack([states[layer] for layer in group]) for group in groups)

@@ -37,9 +37,8 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
     options, previous = known.options, known.previous
     assert previous is None or isinstance(previous, TrainedClassifier)
     featuriser, X = _featuriser_and_samples(X, known, previous)
-    has_texts = (
-        featuriser.reads_texts if isinstance(featuriser, FrameFeaturiser) else bool(featuriser)
-    )
+    frame = featuriser if isinstance(featuriser, FrameFeaturiser) else None
+    has_texts = frame.reads_texts if frame else bool(featuriser)
     require(has_texts or options.encoder is None, "encoder", options.encoder, "None for rows")
     weights = sample_weights(weights, len(X) if featuriser else X.shape[0])
     targets, kept = _targets(y, weights > 0, has_texts, known)
@@ -55,16 +54,8 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
     names = _names_as_texts(targets.labels, X, known) if has_texts else {}
     if not kept.any() and len(names) < 2:
         raise ValueError("there is no sample that has a label and a weight above zero")
-    if isinstance(featuriser, DocumentFeaturiser) and _has_too_many_parts(X, names, targets.labels):
-        featuriser.reading = featuriser.reading or "words"
     if featuriser:
-        rows = featuriser.fit_transform([*X, *names.values()])
-        if (
-            isinstance(featuriser, FrameFeaturiser)
-            and kept.any()
-            and not (previous or known.is_batch)
-        ):
-            rows = featuriser.weighed(rows, targets.matrix())
+        rows = _fit_features(featuriser, X, names, targets, known)
         if has_texts and not (known.is_batch or featuriser.encoder):
             _require_common_terms(rows.cut(0, len(targets)), counts)
     else:
@@ -161,6 +152,24 @@ def _featuriser_and_samples(
         return DocumentFeaturiser(encoder=encoder, verbose=options.verbose), as_texts(X)
     records = as_records(X)
     return FrameFeaturiser.for_records(records, encoder, options.verbose), records
+
+
+def _fit_features(
+    featuriser: DocumentFeaturiser | FrameFeaturiser,
+    samples: list[Any],
+    names: dict[int, str],
+    targets: Targets,
+    known: Known,
+) -> Rows:
+    """Teach the featuriser, and return the rows of the samples and then of the labels' names."""
+    labels = targets.labels
+    if isinstance(featuriser, DocumentFeaturiser) and _has_too_many_parts(samples, names, labels):
+        featuriser.reading = featuriser.reading or "words"
+    rows = featuriser.fit_transform([*samples, *names.values()])
+    is_first_fit = not (known.previous or known.is_batch)
+    if isinstance(featuriser, FrameFeaturiser) and samples and is_first_fit:
+        return featuriser.weighed(rows, targets.matrix())
+    return rows
 
 
 def _has_too_many_parts(texts: list[str], names: dict[int, str], labels: Labels) -> bool:

@@ -86,7 +86,7 @@ class Samples(Dataset):
             "counts": self.counts,
             "featuriser": self.featuriser,
             "multilabel": of_sets,
-            "listed": of_sets and not self.targets.is_matrix,
+            "gives_lists": of_sets and not self.targets.is_matrix,
         }
 
     def like(self, X: Any, y: Any) -> ScoringSet:

@@ -37,6 +37,7 @@ _GAP_TEMPLATES = """
     following before.shape&following before.w&following
     length&before.shape length&following length&before.shape&after.shape
 """
+#: The ``C`` of the taggers that cut words.
 _GAP_C = 0.2
 #: An affix gives every token a gap if it was cut off this share of the tokens that have it. Rarer
 #: ones would never be predicted for new tokens, and only slow training.
@@ -49,6 +50,7 @@ _SENTENCE_TEMPLATES = [
     *("w-1&w min=2", "w&form+1 min=2", "w+1&w+2 min=2", "form+1&shape+2 min=2"),
     *("shape&shape+1&w+2 min=2", "shape&shape+1&w-1 min=2", "shape+1&w+2 min=2"),
 ]
+#: The ``C`` of the tagger that ends sentences.
 _SENTENCE_C = 0.06
 #: What a sentence's last word counts for, since ends without a full stop are easily missed.
 _END_WEIGHT = 3.0

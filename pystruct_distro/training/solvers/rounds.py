@@ -77,7 +77,8 @@ def train(
                     kept = solution.weights
                 if judge:
                     scores[t:] = [max([score, *scores[t:]])]
-                progress.show(f"objective {curve[-1]:.6g}" + f", dev {score:.2%}" * bool(judge), t)
+                on_dev = f", dev {score:.2%}" if judge else ""
+                progress.show(f"objective {curve[-1]:.6g}{on_dev}", t)
                 if on_round:
                     on_round(solution.weights, history)
         except KeyboardInterrupt:

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from ...core.types import Array
 from ...inference.sparse import SparseWeights, best_labels, log_sum_exp
@@ -40,7 +41,7 @@ def first_decision(data: Samples) -> Decision:
     """Return the decision that needs no held-out samples, for the scores of a plain softmax."""
     if data.targets.kind != "sets":
         return Decision(temperature=1.0)
-    shift = _log_odds(FIRST_THRESHOLD)
+    shift = float(logit(FIRST_THRESHOLD))
     bias = np.full(len(data.labels), -shift, np.float32)
     return Decision(bias, 1.0, shift, gives_best=all_have_labels(data))
 
@@ -86,14 +87,10 @@ def _of_sets(held: HeldOutScores, missed: Array, data: Samples) -> Decision:
         scores[:-1, 0] = scores.max()
     _, bias = best_f1(HeldOutScores(scores, truth, weights, np.ones(len(weights))))
     temperature = decision.required_temperature()
-    bias = min(bias, temperature * (decision.shift - _log_odds(LEAST_THRESHOLD)))
+    bias = min(bias, temperature * (decision.shift - float(logit(LEAST_THRESHOLD))))
     shift = decision.shift - bias / temperature
     biases = np.full(len(data.labels), bias, np.float32)
     return replace(decision, bias=biases, shift=shift, gives_best=gives_best)
-
-
-def _log_odds(probability: float) -> float:
-    return float(np.log(probability / (1 - probability)))
 
 
 def _lists(model: SparseWeights, held: HeldSamples) -> Iterator[_Lists]:

@@ -16,8 +16,8 @@ from ...core.rows import Rows
 from ...core.types import Array, Matrix
 from ...inference.sparse import (
     EVIDENCE,
-    Evidence,
     Factors,
+    LabelEvidence,
     SparseWeights,
     best_labels,
     log_sum_exp,
@@ -62,7 +62,7 @@ TRAINED_GAIN = 2.0
 
 
 class HeldSamples(NamedTuple):
-    """Held-out rows, their labels as a sparse matrix (n, m), and the rest as in `Scores`."""
+    """Held-out rows, their sparse labels (n, m), and the rest as in `HeldOutScores`."""
 
     rows: Rows
     Y: Matrix
@@ -142,7 +142,7 @@ def learned_shares(folds: Sequence[Shortlists]) -> Array:
     return np.asarray(shares.clip(LEAST_SHARES, MOST_SHARE))
 
 
-def _terms(model: SparseWeights, evidence: Evidence, best: Array) -> list[Array]:
+def _terms(model: SparseWeights, evidence: LabelEvidence, best: Array) -> list[Array]:
     """List what each factor multiplies for the labels ``best``; all of shape (n, k)."""
     listed = {kind: np.take_along_axis(values, best, axis=1) for kind, values in evidence.items()}
     kinds, rarity = [listed.get(kind, 0) for kind in EVIDENCE], model.rarity[best]

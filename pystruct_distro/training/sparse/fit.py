@@ -37,24 +37,24 @@ from .factors import (
     shortlist_length,
     shortlists,
 )
-from .learning import Batch, Learned
+from .learning import Learned, SparseBatch
 from .relatives import Relatives
-from .solver import Progress, Schedule
+from .solver import EpochSettings, SquaredSums
 
 #: Folds are this many, so that their labels have nearly as many examples as in the end.
 FOLDS = 5
 #: They are held out until so many samples have been scored. There are few factors to learn.
-ENOUGH = 1000
+ENOUGH_HELD_OUT = 1000
 #: With fewer samples than this, none are held out.
 TOO_FEW = 10
 #: With fewer samples than this, the final weights gain by one more epoch than the folds can afford.
-PLENTY = 50_000
+MANY_SAMPLES = 50_000
 #: ``fit`` rounds weights to multiples of this, and drops zeros. A score moves by about 0.04.
 PRECISION = 1 / 8
 
 
 class _Fold(NamedTuple):
-    batch: Batch
+    batch: SparseBatch
     held: HeldSamples
     k: int
 
@@ -65,7 +65,7 @@ class _Fold(NamedTuple):
 def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
     """Train on all the samples there are, or on a first batch."""
     check_sparse_training_fits(data.features, len(data.labels), data.n_dense)
-    of_sets, schedule = data.targets.kind == "sets", Schedule(plan.C, options.seed)
+    of_sets, schedule = data.targets.kind == "sets", EpochSettings(plan.C, options.seed)
     weights = data.weights[: data.n_examples] if data.weights is not None else np.ones(0)
     trainer = _Trainer(data, options, float(np.median(weights)) if len(weights) else 1.0)
     nothing = trainer.nothing(plan.scale)
@@ -86,7 +86,7 @@ def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
             del models
         del folds  # before the largest arrays are made
         bar.show(n=2)
-        epochs = schedule.epochs + (data.n_examples < PLENTY)
+        epochs = schedule.epochs + (data.n_examples < MANY_SAMPLES)
         learned = trainer.batch(nothing).learned(shares, schedule._replace(epochs=epochs))
         bar.show(n=3)
     rounded = _rounded(replace(learned.weights, factors=factors))
@@ -110,7 +110,7 @@ def fit_sparse_batch(
     counts[places] += previous.counts
     trainer = _Trainer(data, options, unit, counts - data.counts)
     batch = trainer.batch(earlier.grown(data.features.width, places, m))
-    learned = batch.learned(shares, Schedule(plan.C, options.seed + int(counts.sum())))
+    learned = batch.learned(shares, EpochSettings(plan.C, options.seed + int(counts.sum())))
     decision = previous.decision
     if decision.bias is not None:  # it is one threshold for all labels
         gives_best = decision.gives_best and all_have_labels(data)
@@ -144,27 +144,29 @@ class _Trainer:
         nothing = Learned.nothing(dense, data.n_dense, scales, first_factors(self._of_sets))
         return nothing.grown(data.features.width, np.arange(0), len(data.labels))
 
-    def batch(self, earlier: Learned) -> Batch:
+    def batch(self, earlier: Learned) -> SparseBatch:
         """Return all the samples, to be added to a model."""
         weights = self.weights * self.class_weights
-        return Batch(earlier, self.data.features, self.Y, weights, self.data.n_examples, self.tree)
+        return SparseBatch(
+            earlier, self.data.features, self.Y, weights, self.data.n_examples, self.tree
+        )
 
     def folds(self, earlier: Learned, seed: int) -> list[_Fold]:
-        """Return the folds that it takes to hold out `ENOUGH` samples.
+        """Return the folds that it takes to hold out `ENOUGH_HELD_OUT` samples.
 
         A label's only sample is held out too, which shows how often a new label turns up.
         """
         if self.data.n_examples < TOO_FEW:
             return []
         folds = make_folds(self.data.strata, seed, FOLDS, holds_out_singles=True)
-        needed = -(-ENOUGH // len(folds[0].held_out))
+        needed = -(-ENOUGH_HELD_OUT // len(folds[0].held_out))
         return [self._fold(earlier, np.sort(kept), held) for kept, held in folds[:needed]]
 
     def _fold(self, earlier: Learned, kept: Array, held: Array) -> _Fold:
         part = self.data.part(kept)
         rows = np.r_[kept, self.data.n_examples : len(self.weights)]
         weights = (self.weights * self.class_weights)[rows]
-        batch = Batch(earlier, part.features, self.Y[rows], weights, len(kept), self.tree)
+        batch = SparseBatch(earlier, part.features, self.Y[rows], weights, len(kept), self.tree)
         samples, known_shares = self.data.as_new_samples(held, part)
         # Copies of a sample are held out together, and show no more of new samples than one does.
         held_weights = np.minimum(self.weights[held], 1) * self.class_weights[held]
@@ -197,7 +199,7 @@ class _Trainer:
         return self.data.targets.kind == "sets"
 
 
-def _shares(folds: list[_Fold], schedule: Schedule) -> Array:
+def _shares(folds: list[_Fold], schedule: EpochSettings) -> Array:
     """Return how much labels are to share with each kind of relatives."""
     found = []
     for fold in folds:
@@ -207,7 +209,7 @@ def _shares(folds: list[_Fold], schedule: Schedule) -> Array:
 
 
 def _factors(
-    folds: list[_Fold], shares: Array, schedule: Schedule, of_sets: bool
+    folds: list[_Fold], shares: Array, schedule: EpochSettings, of_sets: bool
 ) -> tuple[Factors, list[SparseWeights]]:
     """Return the factors that suit the held-out samples, and each fold's model with those."""
     models = [fold.batch.learned(shares, schedule).weights for fold in folds]
@@ -232,5 +234,5 @@ def _remembered(model: SparseClassifier) -> tuple[Learned, Array, float]:
     if not (is_sound and model.history.plan):
         raise ValueError("what the model remembers of its training is damaged; call fit")
     features, labels, prototypes = (state[name].astype(np.float32) for name in lengths)
-    learned = Learned(model.weights, Progress(features, labels), prototypes)
+    learned = Learned(model.weights, SquaredSums(features, labels), prototypes)
     return learned, state["shares"], float(state["unit"][0])

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...core.matrices import unit_length
 from ...core.rows import Rows
 from ...core.types import Array, Matrix
-from ...inference.sparse import Factors, SparseWeights, split_dense, unit_length, unit_rows
+from ...inference.sparse import Factors, SparseWeights, split_dense, unit_rows
 from ...labels.tree import Tree
 from .products import normalised
 from .relatives import Relatives
-from .solver import Examples, Progress, Schedule, descend, feature_sums, weight_limits
+from .solver import EpochSettings, Examples, SquaredSums, feature_sums, train_weights, weight_limits
 
 #: A name counts as this many examples of its label in training,
 NAME_WEIGHT = 1.5
@@ -35,13 +36,13 @@ class Learned(NamedTuple):
     Attributes
     ----------
     weights : SparseWeights
-    progress : Progress
+    progress : SquaredSums
     lengths : ndarray of float32, shape (m,)
         Those of the sums that the prototypes are the directions of.
     """
 
     weights: SparseWeights
-    progress: Progress
+    progress: SquaredSums
     lengths: Array
 
     @classmethod
@@ -51,7 +52,7 @@ class Learned(NamedTuple):
         empty, none = sparse.csr_matrix((0, 0), dtype=np.float32), np.zeros(0, np.float32)
         prototypes = np.zeros((0, len(centre)), np.float32)
         weights = SparseWeights(empty, empty, empty, prototypes, centre, scales, none, factors)
-        return cls(weights, Progress(none, none), none)
+        return cls(weights, SquaredSums(none, none), none)
 
     def grown(self, n_features: int, places: Array, m: int) -> "Learned":
         """Return the model with more features, and m labels of which its own have these places."""
@@ -76,12 +77,12 @@ class Learned(NamedTuple):
             scales=np.pad(old.scales, (0, n_unscaled), constant_values=1),
             examples=by_label(old.examples),
         )
-        progress = Progress(np.pad(features, (0, n_features - len(features))), by_label(labels))
+        progress = SquaredSums(np.pad(features, (0, n_features - len(features))), by_label(labels))
         return Learned(weights, progress, by_label(self.lengths))
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class SparseBatch:
     """Samples to add to a model, with all that does not depend on the label vectors.
 
     Attributes
@@ -104,11 +105,11 @@ class Batch:
     n_examples: int
     tree: Tree | None
 
-    def learned(self, shares: Array, schedule: Schedule) -> Learned:
+    def learned(self, shares: Array, schedule: EpochSettings) -> Learned:
         """Return the model after this batch, given the shares of the `relatives`."""
         before, A = self.earlier.weights, self._vectors(shares)
         start = self._emission, A, self.earlier.progress
-        emission, progress = descend(*start, self._training, self._priors(), schedule)
+        emission, progress = train_weights(*start, self._training, self._priors(), schedule)
         sums = before.prototypes * self.earlier.lengths[:, None] + self._dense_sums
         changes = {"emission": emission, "A": A, "names": self._names, "examples": self._examples}
         weights = replace(before, **changes, prototypes=unit_length(sums))

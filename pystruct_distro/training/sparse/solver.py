@@ -20,6 +20,7 @@ from .products import scratch, strongest
 WEIGHTS_PER_ROW = 5000
 #: Any feature may have weights for this many labels.
 LEAST_WEIGHTS = 8
+#: Passes over the rows, unless `EpochSettings` gives another number.
 EPOCHS = 3
 #: The size of a step for ``C = 1``, before Adagrad divides it.
 STEP = 16.0
@@ -29,8 +30,9 @@ FIRST_SQUARES = 10.0
 FEATURE_DECAY = 0.25
 #: True labels are trained to lead by this much.
 MARGIN = 3.0
-#: In training, only dimensions and derivatives above these magnitudes are shared.
+#: In training, a dimension is shared only if its score is above this magnitude,
 LEAST_SCORE = 2.0
+#: and a derivative only if it is above this one.
 LEAST_DERIVATIVE = 0.01
 #: A label that is less likely than this on a row takes no step. Most are, and so cost no time.
 LEAST_LIKELY = 0.002
@@ -46,7 +48,7 @@ class Examples(NamedTuple):
     weights: Array
 
 
-class Schedule(NamedTuple):
+class EpochSettings(NamedTuple):
     """``C`` multiplies the steps, and ``seed`` orders the rows of each epoch."""
 
     C: float
@@ -54,7 +56,7 @@ class Schedule(NamedTuple):
     epochs: int = EPOCHS
 
 
-class Progress(NamedTuple):
+class SquaredSums(NamedTuple):
     """What the steps so far leave for the next ones: float32 sums of squares.
 
     Attributes
@@ -95,14 +97,14 @@ def feature_sums(examples: Examples, limits: Array) -> Matrix:
     return sums
 
 
-def descend(
+def train_weights(
     emission: Matrix,
     A: Matrix,
-    progress: Progress,
+    progress: SquaredSums,
     examples: Examples,
     priors: Array,
-    schedule: Schedule,
-) -> tuple[Matrix, Progress]:
+    schedule: EpochSettings,
+) -> tuple[Matrix, SquaredSums]:
     """Go on training the weights (F, m) under the vectors ``A`` and the bias ``log(priors)``."""
     X, Y, weights = examples
     squares = progress.features + (X.tocsr().power(2).T @ weights).astype(np.float32)
@@ -124,7 +126,7 @@ def descend(
     for _ in range(schedule.epochs):
         order = rng.permutation(visited)
         softmax_epoch(X, labels, weights, order, loss, sharing, steps, W, *buffers)
-    return W.tocsr(), Progress(squares, steps.squares - FIRST_SQUARES)
+    return W.tocsr(), SquaredSums(squares, steps.squares - FIRST_SQUARES)
 
 
 def _feature_steps(squares: Array, step: float) -> Array:

@@ -11,9 +11,9 @@ from scipy.special import logsumexp
 from pystruct_distro.core.rows import Rows
 from pystruct_distro.inference.sparse import Factors, best_labels, kernel_rows
 from pystruct_distro.training.sparse import factors, solver
-from pystruct_distro.training.sparse.learning import Batch, Learned
+from pystruct_distro.training.sparse.learning import Learned, SparseBatch
 from pystruct_distro.training.sparse.products import strongest
-from pystruct_distro.training.sparse.solver import Examples, Progress, Schedule
+from pystruct_distro.training.sparse.solver import EpochSettings, Examples, SquaredSums
 
 N, F, M = 80, 40, 37
 
@@ -24,7 +24,7 @@ def random_matrix(rng, shape, density):
 
 
 def dense_descent(W, exists, A, X, Y, weights, priors, schedule):
-    """Do `solver.descend` with whole arrays, and a softmax over every label."""
+    """Do `solver.train_weights` with whole arrays, and a softmax over every label."""
     squares = weights @ X**2
     feature_steps = squares**-solver.FEATURE_DECAY
     feature_steps *= solver.STEP * schedule.C * squares.sum() / (squares @ feature_steps)
@@ -59,10 +59,12 @@ def test_the_solver_takes_the_steps_of_a_dense_one(seed, density, share):
     A = share * abs(random_matrix(rng, (M, M), 0.1)).toarray()
     np.fill_diagonal(A, 1)
     weights, priors = rng.choice([0.3, 1, 2.5, 30], N), rng.uniform(1, 4, M).astype(np.float32)
-    schedule, start = Schedule(0.2, seed, 2), Progress(np.zeros(F, "f4"), np.zeros(M, "f4"))
+    schedule, start = EpochSettings(0.2, seed, 2), SquaredSums(np.zeros(F, "f4"), np.zeros(M, "f4"))
     examples, before = Examples(kernel_rows(X), Y, weights), W.toarray()
 
-    found, progress = solver.descend(W, sparse.csr_matrix(A), start, examples, priors, schedule)
+    found, progress = solver.train_weights(
+        W, sparse.csr_matrix(A), start, examples, priors, schedule
+    )
     arrays = X.toarray().astype(float), Y.toarray(), weights, priors
     expected, squares = dense_descent(before.astype(float), before != 0, A, *arrays, schedule)
     assert abs(expected - before).max() > 1
@@ -90,12 +92,12 @@ def batch():
     rows = Rows.of(terms)._replace(dense=rng.normal(size=(n, 3)))
     Y = sparse.csr_matrix(np.r_[rng.random((N, M)) < 0.03, np.eye(M - 1, M)], dtype=np.float32)
     nothing = Learned.nothing(rows, 3, np.zeros(0), factors.first_factors(False))
-    return Batch(nothing.grown(3 + F, np.arange(0), M), rows, Y, np.ones(n), N, None)
+    return SparseBatch(nothing.grown(3 + F, np.arange(0), M), rows, Y, np.ones(n), N, None)
 
 
 def test_scores_follow_their_formula(batch):
     given = Factors.of(np.random.default_rng(1).uniform(0.2, 1, 13))
-    model = batch.learned(np.array([0.3, 0.2, 0]), Schedule(1, 0)).weights
+    model = batch.learned(np.array([0.3, 0.2, 0]), EpochSettings(1, 0)).weights
     model, whole = replace(model, factors=given), batch.rows.tocsr().toarray()
     dense, terms = (
         whole[:, :3] - whole[:, :3].mean(axis=0),
@@ -119,7 +121,7 @@ def test_scores_follow_their_formula(batch):
 
 
 def test_shortlists_hold_what_the_factors_and_shares_multiply(batch):
-    model = batch.learned(np.zeros(3), Schedule(1, 0)).weights
+    model = batch.learned(np.zeros(3), EpochSettings(1, 0)).weights
     samples = factors.HeldSamples(batch.rows, batch.Y, batch.weights, batch.weights)
     held = factors.shortlists(model, samples, M, batch.relatives)
     shares = np.array([0.3, 0.2, 0])

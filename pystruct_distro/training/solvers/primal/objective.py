@@ -32,7 +32,9 @@ def check_structure(structure: Structure, loss: str) -> None:
     """Refuse a structure that a loss cannot train."""
     chains = LOSSES[loss].of_chains is not None
     if structure.kind in ("graphs", "general") or (structure.order and not chains):
-        able = "DistroMultiClass, " + "DistroChainCRF with its default inference, " * chains
+        able = "DistroMultiClass, "
+        if chains:
+            able += "DistroChainCRF with its default inference, "
         raise ValueError(
             f"the {loss.replace('_', ' ')} loss needs {able}or DistroMultiLabel without edges, "
             f"not {structure.name}"
