@@ -183,7 +183,7 @@ class CRF(Base):
     def state_features_(self) -> dict[tuple[str, Any], float]:
         """The weights that are not zero, by ``(attribute, label)``."""
         trained = self._fitted().trained_
-        weights, names, labels = trained.weights, trained.feature_names, trained.labels.names
+        weights, names, labels = trained.weights, trained.feature_names, trained.labels.values
         table = weights["emission"][:]  # which spells out a compact model's
         table = table if weights.one_hot else table @ weights.A
         found = sparse.coo_matrix(table)

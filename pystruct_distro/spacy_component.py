@@ -144,8 +144,8 @@ def _annotator(predictor: Any, spans_key: str) -> Callable[[Any, list[Doc]], Non
 
 def _names(predictor: Any) -> dict[Any, Any]:
     """Map each label to its name. A string is its own, whatever description it was given."""
-    pairs = zip(predictor.labels.names, predictor.labels.titles, strict=True)
-    return {label: label if isinstance(label, str | tuple) else title for label, title in pairs}
+    pairs = zip(predictor.labels.values, predictor.labels.label_names, strict=True)
+    return {label: label if isinstance(label, str | tuple) else name for label, name in pairs}
 
 
 def _set_categories(names: dict[Any, Any], predictor: Any, docs: list[Doc]) -> None:

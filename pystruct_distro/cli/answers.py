@@ -104,7 +104,7 @@ def _without_unsure_spans(tagger: Any, X: list[Any], y: list[Any], least: float)
     from ..labels.spans import tags_for
 
     labels = tagger.labels
-    label_of = dict(zip(span_tags(labels) or labels.titles, labels.names, strict=True))
+    label_of = dict(zip(span_tags(labels) or labels.label_names, labels.values, strict=True))
     for tags, spans in zip(y, tagger.predict_token_spans(X, confidence=True), strict=True):
         kept = tags_for(len(tags), [span[:3] for span in spans if span[3] >= least])
         for start, stop, _, probability in spans:

@@ -67,7 +67,7 @@ def _calls(trained: Any) -> Iterator[Callable[[Any], Any]]:
                 if switch.default is False:
                     yield partial(call, **{switch.name: True})
             if "allowed" in parameters:
-                yield partial(_constrained, call, trained.labels.names[0])
+                yield partial(_constrained, call, trained.labels.values[0])
 
 
 def _constrained(call: Callable[..., Any], label: Any, X: Any) -> Any:

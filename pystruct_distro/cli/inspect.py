@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
         A = trained.dense_label_vectors()
         options.save_picture(plot_overview(A, model.names, *curves, **known), plot)
     if vectors:
-        write_vectors(vectors, trained.labels.names, trained.dense_label_vectors())
+        write_vectors(vectors, trained.labels.values, trained.dense_label_vectors())
     if sections:
         report([line for section in sections for line in ("", *section)][1:])
     else:
@@ -113,7 +113,7 @@ def _labels(model: Model, top: int) -> list[str]:
     trained, shown = model.trained, _commonest(model, top)
     rows = [["count", "label", "cosine", "nearest label"]]
     for i in shown:
-        [(other, cosine)] = trained.nearest_labels(trained.labels.names[i], 1)
+        [(other, cosine)] = trained.nearest_labels(trained.labels.values[i], 1)
         # With one-hot vectors no label is nearer than another.
         nearest = [two_places(cosine), label_text(other)] if abs(cosine) > 1e-9 else ["-", "-"]
         rows.append([f"{trained.counts[i]:,}", model.names[i], *nearest])

@@ -29,7 +29,7 @@ class Model:
 
         self.path = path
         trained: Any = read_model(path)
-        self.trained, labels, info = trained, trained.labels.names, trained.info
+        self.trained, labels, info = trained, trained.labels.values, trained.info
         self.sequences = self.trained.kind == "tagger"
         self.names = list(map(label_text, labels))
         self.expected = inferred = self._tagger() if self.sequences else self._classifier()
@@ -73,7 +73,7 @@ class Model:
 
     def _classifier(self) -> Expected:
         trained = self.trained
-        paths = [label for label in trained.labels.names if isinstance(label, tuple)]
+        paths = [label for label in trained.labels.values if isinstance(label, tuple)]
         expected = Expected(
             "documents" if trained.featuriser else "rows",
             set(self.names),
@@ -92,7 +92,7 @@ class Model:
         from ..features.raw.tokens import characters
 
         trained, featuriser = self.trained, self.trained.featuriser
-        sizes = {len(x) if isinstance(x, tuple) else 1 for x in trained.labels.names}
+        sizes = {len(x) if isinstance(x, tuple) else 1 for x in trained.labels.values}
         n_parts = 1 if len(sizes) > 1 else min(sizes)
         expected = Expected("sentences", set(self.names), n_extra=0, n_parts=n_parts)
         if featuriser.kind != "words":

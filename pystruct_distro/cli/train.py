@@ -141,7 +141,7 @@ def run(arguments: argparse.Namespace) -> None:
             dev = replace(data, featuriser=trained.featuriser).like(held_out[0].X, held_out[0].y)
         score = f", dev {data.metric} {dev_score(data, dev, trained):.2%}"
     expected = replace(file.expected, label=file.label or files[-1].label)
-    kept = settings_to_json(given, trained.labels.names)
+    kept = settings_to_json(given, trained.labels.values)
     write_model(
         arguments.output, replace(trained, settings=kept, info={INFO_KEY: expected.saved()})
     )

@@ -111,7 +111,7 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         """
         trained = self.trained_
         self._options()
-        settings = settings_to_json(self.get_params(deep=False), trained.labels.names)
+        settings = settings_to_json(self.get_params(deep=False), trained.labels.values)
         settings |= _learner_to_json(self.learner)
         write_model(path, replace(trained, settings=settings, info=self.info_))
 
@@ -151,7 +151,7 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         The format has no quoting, so white space in a name becomes ``_``. Names that would then
         clash get ``#2``, ``#3`` and so on.
         """
-        write_vectors(path, self.trained_.labels.names, self.trained_.dense_label_vectors())
+        write_vectors(path, self.trained_.labels.values, self.trained_.dense_label_vectors())
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_trained" in self.__dict__
@@ -206,7 +206,9 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         settings = self.get_params(deep=False)
         self._feature_settings = {n: settings[n] for n in _FEATURE_SETTINGS if n in settings}
         self.classes_, self.label_counts_ = trained.classes_, trained.counts
-        self.label_names_ = dict(zip(trained.labels.names, trained.labels.titles, strict=True))
+        self.label_names_ = dict(
+            zip(trained.labels.values, trained.labels.label_names, strict=True)
+        )
         self.rank_ = trained.rank
         self.n_weights_ = trained.weights.size
         self.objective_curve_, self.dev_scores_ = history.objective_curve, history.dev_scores

@@ -28,7 +28,7 @@ def share(right: Iterable[bool]) -> Figures:
 
 def label_scores(match: Match, training_counts: Mapping[Hashable, int] | None) -> Figures:
     """Score each label, and bands of labels by how often training had them."""
-    labels = match.gold.labels.names
+    labels = match.gold.labels.values
     expected, found, hits = (
         Counter({labels[j]: int(counts[j]) for j in np.flatnonzero(counts)})
         for counts in match.by_label()
@@ -43,7 +43,7 @@ def level_scores(match: Match, parents: Mapping[Hashable, Hashable]) -> list[Fig
 
     A label that is not as deep stands for itself. With one label a sample, F1 is the accuracy.
     """
-    labels, complete = match.gold.labels.names, match.gold.complete
+    labels, complete = match.gold.labels.values, match.gold.complete
     tree, levels = Tree.of(Labels(labels, parents=parents)), []
     if tree is None:
         return []

@@ -78,7 +78,7 @@ class TokenPlaces(NamedTuple):
 
     def spans(self, labels: Labels, numbers: Array, offsets: Array) -> set[PlacedSpan]:
         """Read the spans in these tokens' tags, given where sentences start and end."""
-        reader = SpanReader(span_tags(labels) or labels.titles)
+        reader = SpanReader(span_tags(labels) or labels.label_names)
         first, last, kinds = reader.read(numbers, offsets)
         columns = self.samples[first], self.starts[first], self.ends[last]
         names = [str(in_nfc(kind)) for kind in reader.kinds]
@@ -109,8 +109,8 @@ def placed(samples: Iterable[Iterable[Sequence[Any]]]) -> set[PlacedSpan]:
 
 
 def span_tags(labels: Labels) -> list[Hashable] | None:
-    """Return the labels if they are span tags, or else their titles if those are."""
-    return next((tags for tags in (labels.names, labels.titles) if is_bio(tags)), None)
+    """Return the labels if they are span tags, or else their names if those are."""
+    return next((tags for tags in (labels.values, labels.label_names) if is_bio(tags)), None)
 
 
 class Match:

@@ -29,7 +29,7 @@ def naming(model: Any, spell: Naming = in_nfc) -> Naming:
     trained = trained_in(model)
     if trained is None or trained.kind != "tagger" or not (tags := span_tags(trained.labels)):
         return spell
-    tag_of = dict(zip(map(spell, trained.labels.names), map(in_nfc, tags), strict=True))
+    tag_of = dict(zip(map(spell, trained.labels.values), map(in_nfc, tags), strict=True))
     return lambda label: tag_of.get(spell(label), spell(label))
 
 
@@ -93,7 +93,7 @@ def match_labels(
 
 
 def _named(targets: Targets, name: Naming) -> Targets:
-    return targets.renamed(list(map(name, targets.labels.names)))
+    return targets.renamed(list(map(name, targets.labels.values)))
 
 
 def _kind_of(output: Any, model: Any) -> TargetKind:

@@ -56,6 +56,6 @@ def _of_lemmas(tagger: TrainedTagger, words: list[str], lemmas: list[str], P: Ar
     assert tagger.edits is not None
     totals = np.zeros(len(words))
     for t, j in np.argwhere(P > _NEGLIGIBLE).tolist():
-        if tagger.edits.lemma(words[t], str(tagger.labels.names[j])) == lemmas[t]:
+        if tagger.edits.lemma(words[t], str(tagger.labels.values[j])) == lemmas[t]:
             totals[t] += P[t, j]
     return totals

@@ -134,7 +134,7 @@ def _training_counts(model: Any, name: Naming) -> Counter[Hashable] | None:
     if trained is None or getattr(trained, "writes_lemmas", False):
         return None
     counts: Counter[Hashable] = Counter()
-    for label, n in zip(trained.labels.names, trained.counts.tolist(), strict=True):
+    for label, n in zip(trained.labels.values, trained.counts.tolist(), strict=True):
         counts[name(label)] += n
     return counts
 
@@ -178,7 +178,7 @@ def _pairs(match: Match) -> Counter[tuple[Any, Any]]:
 def _hamming(match: Match, counts: Counter[Hashable] | None) -> float:
     """Give the share of the yes-or-no decisions that are wrong."""
     expected, found, hits = match.by_label()
-    labels = {*(counts or ()), *compress(match.gold.labels.names, expected + found)}
+    labels = {*(counts or ()), *compress(match.gold.labels.values, expected + found)}
     n_decisions = int(match.gold.complete.sum()) * len(labels)
     return int((expected + found - 2 * hits).sum()) / max(n_decisions, 1)
 
@@ -208,7 +208,7 @@ def _has_spans(match: Match, counts: Counter[Hashable] | None) -> bool:
     """Tell whether the model's labels are span tags, and the gold ones are of that kind too."""
     if match.text_spans is not None:
         return True
-    labels = match.gold.labels.names
+    labels = match.gold.labels.values
     expected = set(compress(labels, match.gold.counts())) - {"O"}
     return is_bio(counts or labels) and (not expected or any(parse_tags(list(expected))))
 

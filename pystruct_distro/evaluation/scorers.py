@@ -18,7 +18,7 @@ def _span_f1(match: Match) -> Ratio:
     BIO, IOB1, IOE, BIOES, BILOU and BMES all work, with the role first (``B-PER``) or last
     (``PER-B``). Any other label lies outside every span.
     """
-    names = match.gold.labels.titles
+    names = match.gold.labels.label_names
     tags = parse_tags(names)
     if None in tags and set(tags) <= {None, OUTSIDE}:
         other = names[tags.index(None)]

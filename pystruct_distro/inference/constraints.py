@@ -94,7 +94,7 @@ def _several(choice: Any, labels: Labels) -> Any:
 
 
 def _is_mask(given: Any, n_rows: int, labels: Labels, name: str) -> bool:
-    if not isinstance(given, np.ndarray) or is_flag(labels.names[0]):
+    if not isinstance(given, np.ndarray) or is_flag(labels.values[0]):
         return False
     shape = (n_rows, len(labels))
     if given.dtype != bool:

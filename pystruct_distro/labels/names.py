@@ -24,10 +24,10 @@ class Labels:
 
     Attributes
     ----------
-    names : list of m hashable
+    values : list of m hashable
         The labels as they stand in ``y``.
-    titles : list of m hashable
-        What says something of each label: its entry in ``label_names``, or else the label itself.
+    label_names : list of m hashable
+        Each label's entry in the setting ``label_names``, or else the label itself.
         Attributes and span tags are read from these.
     parents : dict
         What ``label_parents`` gives as the parents of labels and of their ancestors.
@@ -35,64 +35,64 @@ class Labels:
 
     def __init__(
         self,
-        names: Iterable[Hashable],
-        titles: Iterable[Hashable] | None = None,
+        values: Iterable[Hashable],
+        label_names: Iterable[Hashable] | None = None,
         parents: Mapping[Hashable, Hashable] | None = None,
     ) -> None:
-        self.names, self.parents = list(names), dict(parents or {})
-        self.titles = self.names if titles is None else list(titles)
-        self.numbers = dict(zip(self.names, count()))
-        self.objects = np.fromiter(self.names, dtype=object, count=len(self.names))
+        self.values, self.parents = list(values), dict(parents or {})
+        self.label_names = self.values if label_names is None else list(label_names)
+        self.numbers = dict(zip(self.values, count()))
+        self.objects = np.fromiter(self.values, dtype=object, count=len(self.values))
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self.values)
 
     @classmethod
     def of(cls, seen: Sequence[Hashable], declared: Iterable[Hashable]) -> "Labels":
         """Sort the distinct labels of a training set together with some that it may lack."""
-        names = list(dict.fromkeys([*seen, *declared]))
+        values = list(dict.fromkeys([*seen, *declared]))
         with suppress(TypeError):
-            ranked: list[Any] = sorted(names)  # type: ignore[type-var]
+            ranked: list[Any] = sorted(values)  # type: ignore[type-var]
             if all(a < b for a, b in pairwise(ranked)):  # not so for sets, where < means subset
                 return cls(ranked)
-        return cls(sorted(names, key=lambda name: (type(name).__name__, stable_repr(name))))
+        return cls(sorted(values, key=lambda label: (type(label).__name__, stable_repr(label))))
 
-    def titled(self, label_names: Any, old: "Labels | None", declared: Any) -> "Labels":
-        """Return these labels with the titles of ``label_names``, or else the ``old`` ones.
+    def with_label_names(self, label_names: Any, old: "Labels | None", declared: Any) -> "Labels":
+        """Return these labels with some ``label_names``, or else those of the ``old`` labels.
 
         ``declared`` is the estimator's ``labels``, with which a list of names goes in step.
         """
-        titles = dict(zip(old.names, old.titles, strict=True)) if old else {}
+        names = dict(zip(old.values, old.label_names, strict=True)) if old else {}
         if label_names is not None:
-            titles |= self._by_label(label_names, declared)
-        return Labels(self.names, [plain(titles.get(name, name)) for name in self.names])
+            names |= self._by_label(label_names, declared)
+        return Labels(self.values, [plain(names.get(label, label)) for label in self.values])
 
     def _by_label(self, label_names: Any, declared: Any) -> dict[Hashable, Hashable]:
         if isinstance(label_names, Mapping):
-            if label_names and not any(name in label_names for name in self.names):
+            if label_names and not any(label in label_names for label in self.values):
                 raise ValueError(
                     f"label_names has the key {next(iter(label_names))!r}, but the labels are such "
-                    f"as {self.names[0]!r}. A list of names, in the order of classes_, fits any"
+                    f"as {self.values[0]!r}. A list of names, in the order of classes_, fits any"
                 )
             return dict(label_names)
-        titles = list(label_names)
-        if is_sequence(declared) and len(declared := list(declared)) == len(titles):
-            return dict(zip(declared, titles, strict=True))
-        in_order: list[Any] = self.names
+        names = list(label_names)
+        if is_sequence(declared) and len(declared := list(declared)) == len(names):
+            return dict(zip(declared, names, strict=True))
+        in_order: list[Any] = self.values
         if all(map(_is_index, in_order)):
             in_order = sorted(in_order, key=int)
-            if int(in_order[-1]) < len(titles):  # a fold or a batch may lack some of the numbers
-                return {label: titles[int(label)] for label in in_order}
-        if len(titles) != len(self):
-            raise ValueError(f"label_names lists {len(titles)} names for {len(self)} labels")
-        return dict(zip(in_order, titles, strict=True))
+            if int(in_order[-1]) < len(names):  # a fold or a batch may lack some of the numbers
+                return {label: names[int(label)] for label in in_order}
+        if len(names) != len(self):
+            raise ValueError(f"label_names lists {len(names)} names for {len(self)} labels")
+        return dict(zip(in_order, names, strict=True))
 
     def array(self) -> Array:
         """Return the labels as numbers if they are all of one such type, else as objects."""
-        kind, *others = set(map(type, self.names))
+        kind, *others = set(map(type, self.values))
         if not others and kind in _NATIVE_DTYPES:
             try:
-                return np.array(self.names, dtype=_NATIVE_DTYPES[kind])
+                return np.array(self.values, dtype=_NATIVE_DTYPES[kind])
             except OverflowError:
                 pass
         return self.objects.copy()
@@ -110,7 +110,7 @@ class Labels:
     def number(self, label: Any, where: str = "") -> int:
         """Return the number of a label that must be known."""
         # True equals 1, so a row of a mask would otherwise pass for a list of labels.
-        if label not in self or (is_flag(label) and not is_flag(self.names[self.numbers[label]])):
+        if label not in self or (is_flag(label) and not is_flag(self.values[self.numbers[label]])):
             raise ValueError(f"{where}{label!r:.80} is not one of the model's {len(self)} labels")
         return self.numbers[label]
 
@@ -125,7 +125,7 @@ class Labels:
         strays = [label for label in class_weight if label not in self]
         if strays and len(class_weight) - len(strays) < len(self):
             self.number(strays[0], "in class_weight, ")
-        given = [class_weight.get(name, 1.0) for name in self.names]
+        given = [class_weight.get(label, 1.0) for label in self.values]
         return check_weights(given, len(self), "class_weight", "label")
 
 
@@ -146,9 +146,9 @@ def stable_repr(label: Any) -> str:
 def distinct(labels: Sequence[Any], unit: str, offsets: Array | None = None) -> list[Hashable]:
     """Return the distinct labels, with NumPy's scalars as Python's; refuse unusable ones."""
     try:
-        names = list(dict.fromkeys(labels))
-        if not any(map(_fault, names)):
-            return [plain(name) for name in names]
+        values = list(dict.fromkeys(labels))
+        if not any(map(_fault, values)):
+            return [plain(label) for label in values]
     except TypeError:
         pass
     i, fault = next((i, fault) for i, fault in enumerate(map(_fault, labels)) if fault)

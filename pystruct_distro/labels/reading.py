@@ -56,7 +56,7 @@ def read_sentences(y: Any, offsets: Array | None = None, declared: Container[Any
     labels, numbers = _numbered(entries, offsets, declared, "sentence")
     numbers[list(choices)] = GAP
     if choices:
-        labels = Labels(dict.fromkeys(chain(labels.names, *choices.values())))
+        labels = Labels(dict.fromkeys(chain(labels.values, *choices.values())))
     return Targets("sentences", labels, numbers, offsets, choices)
 
 
@@ -118,7 +118,7 @@ def read_samples(
 def check_trainable(targets: Targets, declared: Container[Hashable]) -> None:
     """Refuse labels that are likelier to be a mistake than something to learn."""
     labels, of_tokens = targets.labels, targets.kind == "sentences"
-    numeric = [label for label in labels.names if isinstance(label, int | float)]
+    numeric = [label for label in labels.values if isinstance(label, int | float)]
     doubtful: list[Hashable] = [""]
     if of_tokens and (len(numeric) == 1 or (0 in numeric and min(numeric) == -1 <= -max(numeric))):
         doubtful.append(-1)  # padding, unless it is one of a few numbers such as -1 and 1

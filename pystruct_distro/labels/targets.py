@@ -114,17 +114,17 @@ class Targets:
         """
         if self.labels is known:
             return self
-        values = list(self.labels.names)
+        values = list(self.labels.values)
         if any(isinstance(value, str) and value not in known for value in values):
-            spellings = {in_nfc(value): value for value in known.names}
+            spellings = {in_nfc(value): value for value in known.values}
             values = [v if v in known else spellings.get(in_nfc(v), v) for v in values]
         if others := [value for value in dict.fromkeys(values) if value not in known]:
-            known = Labels([*known.names, *others], [*known.titles, *others])
+            known = Labels([*known.values, *others], [*known.label_names, *others])
         return self._renumbered(known, values)
 
     def within(self, labels: Labels) -> "Targets":
         """Renumber for ``labels``, which have every label that occurs."""
-        return self._renumbered(labels, self.labels.names)
+        return self._renumbered(labels, self.labels.values)
 
     def renamed(self, values: Sequence[Hashable]) -> "Targets":
         """Put ``values`` in the place of the labels. Those that get the same value become one."""

@@ -41,7 +41,7 @@ class Tree:
 
         A tuple that `Labels.parents` lacks is a path: its parent is itself less its last item.
         """
-        nodes, numbers, found = list(labels.names), dict(labels.numbers), []
+        nodes, numbers, found = list(labels.values), dict(labels.numbers), []
         for node in nodes:  # the list grows as ancestors turn up
             shorter_path = node[:-1] if isinstance(node, tuple) and len(node) > 1 else None
             parent = labels.parents.get(node, shorter_path)
@@ -55,7 +55,7 @@ class Tree:
 
     def __post_init__(self) -> None:
         if len(too_deep := np.flatnonzero(self.depths > MAX_DEPTH)):
-            raise ValueError(_endless_chain(self.nodes.names[too_deep[0]], self.as_mapping()))
+            raise ValueError(_endless_chain(self.nodes.values[too_deep[0]], self.as_mapping()))
 
     @cached_property
     def depths(self) -> Array:

@@ -106,7 +106,7 @@ class Trained:
         cosines = np.clip(self.cosines(number), -1, 1)
         ranking = np.argsort(-cosines, kind="stable")
         nearest = ranking[ranking != number][: check_count(k, "k")]
-        return [(self.labels.names[j], float(cosines[j])) for j in nearest]
+        return [(self.labels.values[j], float(cosines[j])) for j in nearest]
 
     def top_features(self, label: Hashable, k: int, names: Any = None) -> list[tuple[Any, float]]:
         """List the ``k`` features that most favour a label over the mean, and by how much."""

@@ -65,7 +65,7 @@ _DAMAGE = (
 
 def write_model(path: Place, trained: Trained) -> None:
     """Write a model to a binary file object, or to a path whole or not at all."""
-    history, titles = trained.history, trained.labels.titles
+    history, label_names = trained.history, trained.labels.label_names
     state = trained.batch_state
     remembered = state.arrays() if isinstance(state, BatchState) else state or {}
     header = {
@@ -76,8 +76,10 @@ def write_model(path: Place, trained: Trained) -> None:
         "decision": trained.decision.numbers(),
         "plan": history.plan and history.plan.as_json(),
         "loss": trained.loss,
-        "labels": [label_to_json(label) for label in trained.labels.names],
-        "label_names": None if titles == trained.labels.names else [*map(label_to_json, titles)],
+        "labels": [label_to_json(label) for label in trained.labels.values],
+        "label_names": None
+        if label_names == trained.labels.values
+        else [*map(label_to_json, label_names)],
         "parents": [label_to_json(pair) for pair in trained.labels.parents.items()],
         "settings": trained.settings,
         "objective_curve": history.objective_curve,
@@ -139,15 +141,18 @@ def _weights(header: dict[str, Any], arrays: dict[str, Any]) -> Weights | Sparse
 
 
 def _labels(header: dict[str, Any]) -> Labels:
-    m, titles = len(header["labels"]), header.get("label_names")
-    names = distinct([label_from_json(label) for label in header["labels"]], "entry")
-    check(len(names) == m, "a label is listed twice")
-    if titles is not None:
-        check(isinstance(titles, list) and len(titles) == m, f"label_names must list {m} names")
+    m, label_names = len(header["labels"]), header.get("label_names")
+    values = distinct([label_from_json(label) for label in header["labels"]], "entry")
+    check(len(values) == m, "a label is listed twice")
+    if label_names is not None:
+        check(
+            isinstance(label_names, list) and len(label_names) == m,
+            f"label_names must list {m} names",
+        )
     are_pairs = all(isinstance(pair, list) and len(pair) == 2 for pair in header["parents"])
     check(are_pairs, "parents must list pairs of a label and its parent")
     parents = {label_from_json(child): label_from_json(up) for child, up in header["parents"]}
-    labels = Labels(names, titles and map(label_from_json, titles), parents)
+    labels = Labels(values, label_names and map(label_from_json, label_names), parents)
     if parents:
         Tree.of(labels)  # refuses a cycle
     return labels
@@ -251,12 +256,12 @@ def _read(archive: Archive) -> Trained:
         kind = TrainedClassifier if header["sparse"] is None else SparseClassifier
         return kind(**shared, **of_sets, columns=names, featuriser=_texts(header, found))
     if header["bio"]:
-        bio_constraints(labels.titles)  # refuses labels that are not span tags
+        bio_constraints(labels.label_names)  # refuses labels that are not span tags
     featuriser, edits = _featuriser(header, found), None
     complete_tokenizer(featuriser, header)
     if header["edits"] is not None:
         check(featuriser.kind == "words", "only a tagger of words has edits")
-        edits = Edits.restore(header["edits"], labels.names)
+        edits = Edits.restore(header["edits"], labels.values)
     return TrainedTagger(**shared, featuriser=featuriser, bio=header["bio"], edits=edits)
 
 

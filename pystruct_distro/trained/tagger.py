@@ -68,7 +68,7 @@ class TrainedTagger(Trained):
     @cached_property
     def has_spans(self) -> bool:
         """Whether its labels are span tags."""
-        return self.bio or is_bio(self.labels.titles)
+        return self.bio or is_bio(self.labels.label_names)
 
     @property
     def writes_lemmas(self) -> bool:
@@ -305,7 +305,7 @@ class TrainedTagger(Trained):
     def transition_scores(self) -> dict[tuple[Any, Any], float]:
         """Return the score of each ``(from, to)`` pair of labels, without the triples' share."""
         table = expand(self.weights["pairs"].astype(np.float64), self.weights.basis, 2)
-        pairs = product(self.labels.names, self.labels.names)
+        pairs = product(self.labels.values, self.labels.values)
         return dict(zip(pairs, table.ravel().tolist(), strict=True))
 
     def _batch(self, X: Any) -> TaggerInput:
@@ -366,14 +366,14 @@ class TrainedTagger(Trained):
     @cached_property
     def span_reader(self) -> SpanReader:
         """What finds the spans in its labels' numbers."""
-        names, titles = self.labels.names, self.labels.titles
+        values, names = self.labels.values, self.labels.label_names
         if not self.has_spans:
-            raise ValueError(f"spans need tags such as B-PER, but the labels are {titles!r:.60}")
-        return SpanReader(names if is_bio(names) else titles)
+            raise ValueError(f"spans need tags such as B-PER, but the labels are {names!r:.60}")
+        return SpanReader(values if is_bio(values) else names)
 
     @cached_property
     def _decoder(self) -> ChainDecoder:
-        decoder = ChainDecoder(self.biased_weights, self.labels.titles if self.bio else None)
+        decoder = ChainDecoder(self.biased_weights, self.labels.label_names if self.bio else None)
         decoder.threaded = False  # `_decode` gives each thread its own chunks.
         return decoder
 
@@ -431,7 +431,7 @@ class TrainedTagger(Trained):
         if self.edits is None:
             return decoder
         tokens, bonus = Tokens(sentences, offsets, [0]), KNOWN_LEMMA_BONUS[self.loss]
-        table = self.edits.preferences(tokens.strings[0], self.labels.names, bonus)
+        table = self.edits.preferences(tokens.strings[0], self.labels.values, bonus)
         return decoder.preferring(table, tokens.types[0])
 
     def _sum(

@@ -111,7 +111,7 @@ class Facts:
             row_length=data.plain_scaling.length if data.plain_scaling else 1.0,
             scaled_row_length=data.column_scaling.length if data.column_scaling else 1.0,
             has_spans=data.has_spans,
-            has_nested_spans=data.has_spans and len(parse_layers(data.labels.titles)) > 1,
+            has_nested_spans=data.has_spans and len(parse_layers(data.labels.label_names)) > 1,
             has_dense_rows=data.has_dense_rows,
             has_few_features=has_few_features(data.corpus),
             has_unseen_labels=not data.shows_all_labels,

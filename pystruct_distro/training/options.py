@@ -22,7 +22,7 @@ from .vectors.starts import STARTS
 LOSS_NAMES = {"tagger": ("hinge", "log"), "classifier": ("squared_hinge", "hinge", "log")}
 
 Path = str | os.PathLike[str]
-Title = str | tuple[Hashable, ...]
+LabelName = str | tuple[Hashable, ...]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,7 +50,7 @@ class Options:
     n_rounds: int | str = "auto"
     nuclear_penalty: float = 0.0
     labels: Collection[Hashable] | None = None
-    label_names: Mapping[Hashable, Title] | Sequence[Title] | None = None
+    label_names: Mapping[Hashable, LabelName] | Sequence[LabelName] | None = None
     label_parents: Mapping[Hashable, Hashable] | None = None
     class_weight: Mapping[Hashable, float] | str | None = None
     fit_intercept: bool = True
@@ -125,8 +125,8 @@ class Options:
             require(
                 listed and isinstance(given, Sized), "label_names", given, "a mapping or a list"
             )
-            for title in given.values() if isinstance(given, Mapping) else given:
-                require(isinstance(title, str | tuple), "each of label_names", title, "a string")
+            for entry in given.values() if isinstance(given, Mapping) else given:
+                require(isinstance(entry, str | tuple), "each of label_names", entry, "a string")
 
     def _check_objective(self) -> None:
         if self.C is not None:

@@ -72,7 +72,7 @@ def _setting_from_json(name: str, value: Any) -> Any:
         case "encoder", dict():
             return Encoder(**value)
         case "label_names" | "label_parents", {"items": list(items)}:
-            return {label_from_json(label): label_from_json(title) for label, title in items}
+            return {label_from_json(label): label_from_json(name) for label, name in items}
         case "labels" | "label_names", list():
             return [label_from_json(label) for label in value]
         case "class_weight", {"items": list(items)}:

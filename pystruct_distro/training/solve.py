@@ -115,7 +115,7 @@ def first_vectors(data: Dataset, options: Options, plan: Plan, previous: Trained
 
 def _problem(data: Dataset, costs: Array | None, options: Options, plan: Plan) -> Problem:
     if plan.entity_margin != 1:
-        margins = [[1.0 if title == "O" else plan.entity_margin] for title in data.labels.titles]
+        margins = [[1.0 if name == "O" else plan.entity_margin] for name in data.labels.label_names]
         costs = np.array(margins) * (1 - np.eye(len(margins)) if costs is None else costs)
     repeats = plan.loss == "hinge" and (options.backend is None or options.backend.takes_weights)
     return data.problem(costs, data.class_weights(options.class_weight), repeats)

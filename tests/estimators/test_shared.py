@@ -279,7 +279,7 @@ def test_a_learner_that_wraps_another_is_refused_before_the_data_is_read(case, w
 def test_sets_as_labels_have_one_order(wrap):
     names = [wrap(letters) for letters in ("a", "ab", "b", "bc", "c")]
     for y in permutations(names):
-        assert Labels.of(y, []).names == Labels.of(names, []).names
+        assert Labels.of(y, []).values == Labels.of(names, []).values
     assert DistroClassifier().fit(np.eye(5), names[::-1]).classes_.tolist() == [
         names[i] for i in (1, 0, 3, 2, 4)
     ]

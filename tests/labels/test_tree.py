@@ -9,12 +9,12 @@ PARENTS = {"oak": "tree", "elm": "tree", "tree": "plant", "moss": "plant"}
 
 def under(tree):
     rows = tree.members.tolil().rows
-    return {n: set(tree.nodes.objects[row]) for n, row in zip(tree.nodes.names, rows, strict=True)}
+    return {n: set(tree.nodes.objects[row]) for n, row in zip(tree.nodes.values, rows, strict=True)}
 
 
 def test_ancestors_follow_the_labels_and_a_label_may_have_children():
     tree = Tree.of(Labels(["elm", "oak", "rock", "tree"], parents=PARENTS))
-    assert tree.nodes.names == ["elm", "oak", "rock", "tree", "plant"]
+    assert tree.nodes.values == ["elm", "oak", "rock", "tree", "plant"]
     assert tree.depths.tolist() == [2, 2, 0, 1, 0]
     assert under(tree)["plant"] == under(tree)["tree"] == {"elm", "oak", "tree"}
     assert tree.nodes.objects[tree.at_depth(1)].tolist() == [

@@ -22,7 +22,7 @@ class Known:
     @cached_property
     def declared(self) -> dict[Hashable, None]:
         """The labels that were learned before or declared, in that order."""
-        labels = list(self.previous.labels.names) if self.previous else []
+        labels = list(self.previous.labels.values) if self.previous else []
         for name, given in (("labels", self.options.labels), ("classes", self.classes)):
             labels += [] if given is None else distinct(list(given), f"in {name}, entry")
         return dict.fromkeys(labels)
@@ -54,10 +54,10 @@ class Known:
         if m > most:
             raise ValueError(f"at most {most:,} labels are supported, got {m:,}")
 
-    def titled(self, labels: Labels) -> Labels:
+    def with_label_names(self, labels: Labels) -> Labels:
         """Return the labels with the names and parents of the options, or of the earlier model."""
         options, earlier = self.options, self.previous.labels if self.previous else None
-        labels = labels.titled(options.label_names, earlier, options.labels)
+        labels = labels.with_label_names(options.label_names, earlier, options.labels)
         parents = earlier.parents if earlier else {}
         if options.label_parents is not None:
             named = options.label_names if isinstance(options.label_names, Mapping) else ()

@@ -100,18 +100,18 @@ def _targets(y: Any, weighed: Array, has_texts: bool, known: Known) -> tuple[Tar
 
     kept = weighed & targets.complete
     targets = targets.take(np.flatnonzero(kept))
-    seen: list[Hashable] = list(compress(targets.labels.names, targets.counts()))
-    earlier = previous.labels.names if previous else []
+    seen: list[Hashable] = list(compress(targets.labels.values, targets.counts()))
+    earlier = previous.labels.values if previous else []
     if targets.is_matrix:
-        labels = Labels(dict.fromkeys([*earlier, *targets.labels.names]))
+        labels = Labels(dict.fromkeys([*earlier, *targets.labels.values]))
         known.check_number_of_labels(len(labels))
     elif targets.kind == "sets":
         if not (seen or known.declared):
             raise ValueError("no sample has a label: every list in y is empty")
-        labels = Labels(dict.fromkeys([*earlier, *known.sorted_labels(seen, has_texts).names]))
+        labels = Labels(dict.fromkeys([*earlier, *known.sorted_labels(seen, has_texts).values]))
     else:
         labels = known.sorted_labels(seen, has_texts)
-    return targets.within(known.titled(labels)), kept
+    return targets.within(known.with_label_names(labels)), kept
 
 
 def _scalings(
@@ -180,7 +180,7 @@ def _has_too_many_parts(texts: list[str], names: dict[int, str], labels: Labels)
 
 def _names_as_texts(labels: Labels, samples: list[Any], known: Known) -> dict[int, str]:
     """Return the names that say something, by label number. A batch adds only its new labels'."""
-    phrases = {j: phrase_of(title) for j, title in enumerate(labels.titles)}
+    phrases = {j: phrase_of(name) for j, name in enumerate(labels.label_names)}
     phrases = {j: phrase for j, phrase in phrases.items() if any(map(str.isalpha, phrase))}
     codes = [j for j, phrase in phrases.items() if _is_code(phrase)]
     if samples and 2 * len(codes) > len(phrases):  # such as UUIDs, unless the texts use them
@@ -189,7 +189,7 @@ def _names_as_texts(labels: Labels, samples: list[Any], known: Known) -> dict[in
             if not used.issuperset(split_words(phrases[j])):
                 del phrases[j]
     learned = known.previous.labels if known.is_batch and known.previous else ()
-    return {j: phrase for j, phrase in phrases.items() if labels.names[j] not in learned}
+    return {j: phrase for j, phrase in phrases.items() if labels.values[j] not in learned}
 
 
 def _is_code(phrase: str) -> bool:

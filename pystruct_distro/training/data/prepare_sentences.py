@@ -54,11 +54,11 @@ def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
         sequences = edits.labels(map(words_of, sentences), sequences)
         targets = read_sentences(sequences, offsets, known.declared)
     check_trainable(targets, known.declared)
-    labels = known.titled(known.sorted_labels(targets.labels.names))
+    labels = known.with_label_names(known.sorted_labels(targets.labels.values))
     targets, m = targets.under(labels), len(labels)
     if options.order == 2:
         check_second_order(m)
-    if has_spans := is_bio(labels.titles):
+    if has_spans := is_bio(labels.label_names):
         _warn_of_strays(targets)
         _check_outside(targets)
 
@@ -69,7 +69,7 @@ def prepare_sentences(X: Any, y: Any, weights: Any, known: Known) -> Sentences:
         weights = sample_weights(weights, len(sentences), "sentence")
         counted[weights[targets.owners] == 0] = GAP
     featuriser = _featuriser(sentences, has_spans, known)
-    features = featuriser.fit_transform(sentences, counted, labels.titles)
+    features = featuriser.fit_transform(sentences, counted, labels.label_names)
     if featuriser.tokenizer:
         featuriser.tokenizer = tokenizer if has_texts else from_sentences(tokenizer, sentences, X)
     check_training_fits(features, 1, m, options.order)  # before any table of pairs of labels
@@ -107,19 +107,23 @@ def _featuriser(sentences: list[Any], has_spans: bool, known: Known) -> Featuris
 
 def _decodes_valid_spans(targets: Targets, has_spans: bool, known: Known) -> bool:
     """Say what ``bio`` means for these labels."""
-    tags, previous = targets.labels.titles, known.previous
+    tags, previous = targets.labels.label_names, known.previous
     if not is_word(known.options.bio, "auto"):
         if known.options.bio:
             bio_constraints(tags)  # refuses labels that are not span tags
         return bool(known.options.bio)
-    if known.is_batch and isinstance(previous, TrainedTagger) and is_bio(previous.labels.titles):
+    if (
+        known.is_batch
+        and isinstance(previous, TrainedTagger)
+        and is_bio(previous.labels.label_names)
+    ):
         has_spans = has_spans and previous.bio
     return has_spans and are_valid(tags, targets.numbers, targets.offsets)
 
 
 def _check_outside(targets: Targets) -> None:
     """Refuse entities among gaps, from which a tagger would learn that all is an entity."""
-    tags, n_gaps = targets.labels.titles, np.count_nonzero(targets.numbers == GAP)
+    tags, n_gaps = targets.labels.label_names, np.count_nonzero(targets.numbers == GAP)
     roles = {tag[0] for tag in parse_tags(tags) if tag and (tag[1] or tag == OUTSIDE)}
     if roles and "O" not in roles and 2 * (n_gaps - len(targets.choices)) > len(targets.numbers):
         raise ValueError(
@@ -129,7 +133,7 @@ def _check_outside(targets: Targets) -> None:
 
 
 def _warn_of_strays(targets: Targets) -> None:
-    tags, Y = targets.labels.titles, targets.numbers
+    tags, Y = targets.labels.label_names, targets.numbers
     places = np.flatnonzero(np.isin(Y, np.flatnonzero(strays(tags))))
     if len(places):
         shown = (f"{tags[Y[t]]!r} in sentence {owner(targets.offsets, t)}" for t in places[:5])

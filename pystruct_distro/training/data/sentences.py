@@ -66,7 +66,7 @@ class Sentences(Dataset):
 
     @cached_property
     def has_spans(self) -> bool:
-        return self.bio or is_bio(self.labels.titles)
+        return self.bio or is_bio(self.labels.label_names)
 
     @property
     def metric(self) -> str:
@@ -120,7 +120,7 @@ class Sentences(Dataset):
         self, class_weight: Mapping[Hashable, float] | str | None, earlier: Array | int = 0
     ) -> Array | None:
         if self.has_spans and isinstance(class_weight, Mapping):
-            class_weight = weights_of_tags(class_weight, self.labels.names)
+            class_weight = weights_of_tags(class_weight, self.labels.values)
         return super().class_weights(class_weight, earlier)
 
     def like(self, X: Any, y: Any) -> ScoringSet:
@@ -140,7 +140,9 @@ class Sentences(Dataset):
         if self.edits:
             lemmas = trained.best_labels(corpus, list(samples.sentences))
             return Match(samples.gold, read_sentences(lemmas, None, {}).under(self.labels))
-        decoder = ChainDecoder(trained.biased_weights, self.labels.titles if trained.bio else None)
+        decoder = ChainDecoder(
+            trained.biased_weights, self.labels.label_names if trained.bio else None
+        )
         return self.match_numbers(np.asarray(decoder.decode(corpus).labellings), samples)
 
     def match_numbers(self, found: Array, samples: ScoringSet) -> Match:
@@ -150,7 +152,7 @@ class Sentences(Dataset):
 
     def lattice(self, trained: Trained, samples: ScoringSet) -> Lattice:
         """Return a model's scores for some sentences, without the bias of its decision."""
-        decoder = ChainDecoder(trained.weights, self.labels.titles if self.bio else None)
+        decoder = ChainDecoder(trained.weights, self.labels.label_names if self.bio else None)
         corpus = chain_corpus(samples.features, samples.gold.offsets, 0)
         return Lattice(decoder.unary(corpus, 0, len(corpus)), corpus.offsets, decoder.transitions)
 

@@ -57,7 +57,7 @@ def in_tags(known: Known, y: list[list[str]]) -> Known:
     options, names = known.options, known.options.label_names
     declared = [None if given is None else list(given) for given in (options.labels, known.classes)]
     labels, classes = (given and _tags_of_types(given) for given in declared)
-    earlier = known.previous.labels.names if known.previous else []
+    earlier = known.previous.labels.values if known.previous else []
     tags = list({*chain.from_iterable(y), *(labels or ()), *(classes or ()), *earlier})
     layers = list(zip(*parse_layers(tags), strict=True))
     kinds = sorted({kind for stack in layers for role, kind in stack if role != "O"})

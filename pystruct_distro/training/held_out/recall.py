@@ -44,7 +44,7 @@ def fit_for_span_f1(
         return solve(data, shown, tried, judge, previous, stop)
 
     # The log loss has no margin, and class weights are the user's own choice of recall.
-    if options.class_weight is None and "O" in data.labels.titles and plan.loss == "hinge":
+    if options.class_weight is None and "O" in data.labels.label_names and plan.loss == "hinge":
         wider = plan.changed("it beat 1.0 on the dev set", entity_margin=ENTITY_MARGIN)
         fits = _side_by_side(fit, plan, wider, options)
     else:
@@ -95,7 +95,7 @@ def _f1(data: Sentences, lattice: Lattice, samples: ScoringSet, bias: float) -> 
 
 def _of_outside(data: Sentences, bias: float) -> Array | None:
     """Return each label's bias, given that of ``"O"``; None if all are 0."""
-    biases = np.array([bias * (tag == "O") for tag in data.labels.titles], dtype=np.float32)
+    biases = np.array([bias * (tag == "O") for tag in data.labels.label_names], dtype=np.float32)
     return biases if biases.any() else None
 
 

@@ -131,7 +131,7 @@ class SentenceFolds:
         """Count each sentence's spans, or else its labels."""
         is_answer = gold.numbers != GAP
         if self._data.has_spans:
-            firsts = SpanReader(gold.labels.titles).read(gold.numbers, gold.offsets).first
+            firsts = SpanReader(gold.labels.label_names).read(gold.numbers, gold.offsets).first
             is_answer &= np.isin(np.arange(len(is_answer)), firsts)
         return gold.per_sample(is_answer)
 

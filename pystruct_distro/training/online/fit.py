@@ -49,7 +49,7 @@ def fit_batch(data: Dataset, options: Options, previous: Trained | None) -> Trai
     else:
         plan = continued(data, options, previous)
         model = grown_model(data, options, plan, previous)
-        is_new[data.labels.encode(previous.labels.names)] = False
+        is_new[data.labels.encode(previous.labels.values)] = False
     if isinstance(data, Samples) and not plan.use_names:
         data = data.without_names()
     _learn(model, data, options, plan, is_new)

@@ -48,7 +48,7 @@ def grown_model(data: Dataset, options: Options, plan: Plan, previous: Trained) 
     settings = start_settings(options, plan)
     settings = settings._replace(start=options.label_vectors, rank=options.rank or m)
     A = resumed(previous.weights.A, previous.labels, data.labels, settings)
-    places = data.labels.encode(previous.labels.names)
+    places = data.labels.encode(previous.labels.values)
 
     def by_label(values: Array) -> Array:
         moved = np.zeros((m, *values.shape[1:]), values.dtype)

@@ -122,12 +122,12 @@ def started_behind(model: Trained, new_labels: Array, has_spans: bool) -> Weight
     They score as the mean old label does. Span tags score nearly as ``"O"``, which their tokens
     were until now, so that they go on to take from it and not from the old spans.
     """
-    weights, titles, A = model.weights, model.labels.titles, model.weights.A
+    weights, tags, A = model.weights, model.labels.label_names, model.weights.A
     directions = _own_directions(weights, new_labels)
     if directions is None:
         return weights
-    if has_spans and "O" in titles:
-        copied = OUTSIDE_SHARE * A[:, titles.index("O")]
+    if has_spans and "O" in tags:
+        copied = OUTSIDE_SHARE * A[:, tags.index("O")]
     else:
         copied = A[:, model.counts > 0].mean(axis=1)
     wanted = copied[:, None] - A[:, new_labels]

@@ -110,7 +110,7 @@ def look_alikes(
     bias = np.where(labels & (model.counts == 0), -1e4, 0).astype(np.float32)
     found = np.asarray(ChainDecoder(weights.replaced(bias=bias)).decode(copies.corpus).labellings)
 
-    is_outside = np.array([title == "O" for title in model.labels.titles])
+    is_outside = np.array([name == "O" for name in model.labels.label_names])
     counts = np.where(labels | is_outside, 0, model.counts)
     n_stood_for = np.minimum(LOOK_ALIKE_WEIGHT * counts[found] / is_learned.sum(), MOST_STOOD_FOR)
     token_weights = is_learned * n_stood_for * past.total_weight / past.n_nodes

@@ -105,7 +105,7 @@ def fit_sparse_batch(
     assert plan is not None
     if options.C not in (None, plan.C):
         plan = plan.changed("as given", C=options.C)
-    places = data.labels.encode(previous.labels.names)
+    places = data.labels.encode(previous.labels.values)
     counts = data.counts.copy()
     counts[places] += previous.counts
     trainer = _Trainer(data, options, unit, counts - data.counts)

@@ -213,13 +213,13 @@ def paired_vectors(attributes: Array, d: int) -> Array:
 
 def resumed(A: Array, old: Labels, labels: Labels, settings: StartSettings) -> Array:
     """Return the trained ``A`` of the ``old`` labels with the new ones added."""
-    m, rank, kept = len(labels), settings.given_rank, labels.encode(old.names)
+    m, rank, kept = len(labels), settings.given_rank, labels.encode(old.values)
     if is_identity(A) and rank in (None, m):
         return one_hot_vectors(m)
     if rank not in (None, len(A)):
         raise ValueError(f"warm_start cannot change the model's {len(A)} dimensions to rank={rank}")
     if m == len(old):
-        return A[:, old.encode(labels.names)]
+        return A[:, old.encode(labels.values)]
     given = _supplied(labels, settings)
     if given is not None and given[:, kept].shape == A.shape and np.allclose(given[:, kept], A):
         return given
@@ -244,7 +244,7 @@ def _supplied(labels: Labels, settings: StartSettings) -> Array | None:
     if is_word(given, "auto", *STARTS):
         return None
     if isinstance(given, str | os.PathLike):
-        given = read_label_vectors(given, labels.names)
+        given = read_label_vectors(given, labels.values)
     return initial_vectors(len(labels), settings.given_rank, _columns(given, labels), settings.seed)
 
 
@@ -253,7 +253,7 @@ def _columns(given: Any, labels: Labels) -> Any:
     if not isinstance(given, Mapping):
         return given
     columns: list[Array] = []
-    for name in labels.names:
+    for name in labels.values:
         if name not in given:
             raise ValueError(f"label_vectors has no vector for the label {name!r}")
         try:
@@ -265,7 +265,7 @@ def _columns(given: Any, labels: Labels) -> Any:
         if columns and len(column) != len(columns[0]):
             raise ValueError(
                 f"label_vectors[{name!r}] has length {len(column)}, "
-                f"but label_vectors[{labels.names[0]!r}] has {len(columns[0])}"
+                f"but label_vectors[{labels.values[0]!r}] has {len(columns[0])}"
             )
         columns.append(column)
     return np.column_stack(columns)
@@ -286,7 +286,7 @@ def _resized(vectors: Array, d: int, seed: int) -> Array:
 
 def attribute_sets(labels: Labels, sep: str) -> list[frozenset[str]]:
     """Return the attributes in each label's name. Its ancestors in ``label_parents`` are more."""
-    found = [attributes_of(title, sep) for title in labels.titles]
+    found = [attributes_of(name, sep) for name in labels.label_names]
     if labels.parents and (tree := Tree.of(labels)):
         lineages = tree.members.T.tolil().rows
         has_children = tree.members.getnnz(axis=1) > 1
@@ -299,7 +299,7 @@ def _attributes(labels: Labels, sep: str) -> Array:
     parts = attribute_sets(labels, sep)
     if not any(parts):
         raise ValueError(
-            f"attributes need labels that are strings, or label_names, got {labels.names[0]!r}"
+            f"attributes need labels that are strings, or label_names, got {labels.values[0]!r}"
         )
     return vectors_of_parts(parts)
 
