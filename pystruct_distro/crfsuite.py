@@ -130,7 +130,8 @@ class CRF(Base):
         if (X_dev is None) != (y_dev is None):
             raise ValueError("a dev set needs both X_dev and y_dev")
         given = {name: value for name, value in self.get_params().items() if value is not None}
-        settings, y = _settings(given) | _AS_CRFSUITE, _label_lists(y)
+        settings = _settings(given) | _AS_CRFSUITE
+        y = _label_lists(y)
         data = prepare(X, y, options := DistroTagger.checked_options(**settings))
         assert isinstance(data, Sentences)
         data = _without_rare_features(data, _number(given, "min_freq", 0.0))
@@ -290,7 +291,8 @@ def _settings(given: dict[str, Any]) -> dict[str, Any]:
     limits = [_number(given, name, 0.0) for name in ("epsilon", "delta") if name in given]
     learner.tol = min(limits, default=None)
     learner.max_iter = int(_number(given, "max_iterations", 0.0)) or learner.max_iter
-    vectors, verbose = given.get("label_vectors", "one-hot"), int(given.get("verbose", 0))
+    vectors = given.get("label_vectors", "one-hot")
+    verbose = int(given.get("verbose", 0))
     return {"C": C, "bio": False, "label_vectors": vectors, "learner": learner, "verbose": verbose}
 
 

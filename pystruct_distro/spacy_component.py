@@ -196,7 +196,8 @@ def _set_spans(key: str, predictor: Any, docs: list[Doc]) -> None:
         for start, stop, label in spans:
             found[id(doc)].append(Span(doc, words[start].i, words[stop - 1].i + 1, str(label)))
     for doc in docs:
-        spans, group = found[id(doc)], doc.spans.setdefault(key, [])
+        spans = found[id(doc)]
+        group = doc.spans.setdefault(key, [])
         known = {(span.start, span.end, span.label) for span in group}
         group.extend([span for span in spans if (span.start, span.end, span.label) not in known])
         # Entities cannot overlap. Those of earlier components stay, and then the outermost.

@@ -123,7 +123,8 @@ def _labels(model: Model, top: int) -> list[str]:
 def _transitions(model: Model, top: int) -> list[str]:
     if not model.sequences:
         raise error_at(model.path, None, "--transitions is for taggers, but this is a classifier")
-    shown, scores = _commonest(model, top), model.trained.weights.table("pairs")
+    shown = _commonest(model, top)
+    scores = model.trained.weights.table("pairs")
     # Long names stand once, at the end of their rows; numbers tie the columns to them.
     numbers = [str(number) for number in range(1, len(shown) + 1)]
     rows = [["", *numbers, ""]]
@@ -148,7 +149,9 @@ def _about(model: Model, name: str, top: int) -> list[Section]:
     """Describe a label or an attribute; both, if a label such as ``ADV`` is part of others too."""
     from ..labels.attributes import Attributes, separator_for_reports
 
-    name, sections, known = normalize("NFC", name), [], list(model.names)
+    name = normalize("NFC", name)
+    sections = []
+    known = list(model.names)
     if name in model.names:
         sections += _label(model, model.names.index(name), top)
     if sep := separator_for_reports(model.names, model.trained.settings.get("sep", "auto")):
@@ -228,7 +231,8 @@ def _neighbours(
     import numpy as np
 
     others = [k for k in range(len(names)) if k != i]
-    names, now = [names[k] for k in others], _cosines(vectors, i)[others]
+    names = [names[k] for k in others]
+    now = _cosines(vectors, i)[others]
     sections = [_best(f"Nearest {noun}, by cosine", names, now, top)]
     if first is not None:
         then = _cosines(first, i)[others]

@@ -65,7 +65,8 @@ def chain_learner(
 def demo(log: Callable[[str], None], n_words: int | None = None) -> list[str]:
     """Train and test every system, on `letters` of ``n_words``, and return the table's lines."""
     (X, Y), (X_test, Y_test) = letters(n_words)
-    start, alphabet = time.perf_counter(), letters(0)[0]
+    start = time.perf_counter()
+    alphabet = letters(0)[0]
     for learner, model, rank in _SYSTEMS:
         with unswallowed():
             chain_learner(learner, model, C=1e-3, rank=rank).fit(*alphabet).predict(alphabet[0])

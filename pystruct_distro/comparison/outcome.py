@@ -51,7 +51,8 @@ class Comparison:
     ) -> "Comparison":
         """Sum up each system's runs, one for each seed. The first system is the baseline."""
         baseline, *others = systems
-        quality, rare = systems[baseline][0].quality, rare_labels(counts)
+        quality = systems[baseline][0].quality
+        rare = rare_labels(counts)
         key = metric.lower().replace(" ", "_")
         pairs = dict.fromkeys([*_QUESTIONS, *((name, baseline) for name in others)])
         return cls(
@@ -127,7 +128,8 @@ def _interval_of(entry: Mapping[str, Any]) -> Difference:
 
 
 def _table(scores: dict[str, Any]) -> list[str]:
-    metric, baseline = scores["metric"], scores["systems"][0]["name"]
+    metric = scores["metric"]
+    baseline = scores["systems"][0]["name"]
     keys = list(dict.fromkeys([metric, "accuracy"]))
     gaps = {
         entry["system"]: interval(_interval_of(entry))
@@ -157,12 +159,15 @@ def _verdict(entry: Mapping[str, Any], metric: str) -> str:
     pair = pair[0].upper() + pair[1:]
     if entry["noise"]:
         return f"{pair}: the difference is noise, {interval(_interval_of(entry))}."
-    way, points = "better" if entry["mean"] > 0 else "worse", abs(100 * entry["mean"])
+    way = "better" if entry["mean"] > 0 else "worse"
+    points = abs(100 * entry["mean"])
     return f"{pair}: {way} by {points:.2f} points of {_METRICS[metric]}, more than chance explains."
 
 
 def _notes(scores: dict[str, Any]) -> list[str]:
-    unit, rare, n_seeds = scores["unit"], scores["rare_labels"], len(scores["seeds"])
+    unit = scores["unit"]
+    rare = scores["rare_labels"]
+    n_seeds = len(scores["seeds"])
     seeds = f"the mean ± standard deviation of {n_seeds} seeds"
     if n_seeds == 1:
         seeds = "from one seed, so the intervals leave out the luck of the seed"

@@ -292,7 +292,8 @@ def _prepared(
     options = estimator.checked_options(**settings)
     with _in_set("train"):
         data = prepare(*pairs.pop("train"), options)
-    columns, sets = [] if data.featuriser else list(getattr(X, "columns", ())), {}
+    columns = [] if data.featuriser else list(getattr(X, "columns", ()))
+    sets = {}
     for name, (samples, labels) in pairs.items():
         with _in_set(name):
             if columns and list(getattr(samples, "columns", columns)) != columns:

@@ -111,14 +111,17 @@ def feature_tensor(tally: Tally, A: Array | None, m: int) -> Array:
 def _one_hot_tensor(tally: Tally, m: int) -> Array:
     labels, weights, X = tally
     n_parts, order = labels.shape
-    codes, n_codes = labels[:, 0].astype(np.int64), m**order
+    codes = labels[:, 0].astype(np.int64)
+    n_codes = m**order
     for slot in range(1, order):
         codes *= m
         codes += labels[:, slot]
     if X is None:
         return np.bincount(codes, weights, n_codes).astype(np.float64, copy=False)
     if not isinstance(X, np.ndarray):
-        counts, width, nnz = X.indptr[1:] - X.indptr[:-1], X.shape[1], X.indptr[-1]
+        counts = X.indptr[1:] - X.indptr[:-1]
+        width = X.shape[1]
+        nnz = X.indptr[-1]
         places = (codes * width).repeat(counts) + X.indices[:nnz]
         values = weights.repeat(counts) * X.data[:nnz]
         return np.bincount(places, values, n_codes * width).astype(np.float64, copy=False)

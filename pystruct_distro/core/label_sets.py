@@ -105,7 +105,8 @@ def check_edges(given: Any, n_labels: int) -> Array:
 def chow_liu_tree(Y: Array) -> Array:
     """Return the tree over the columns of a 0/1 matrix with the most mutual information."""
     on = Y.astype(np.float64)
-    both, each = on.T @ on / len(on), on.mean(axis=0)
+    both = on.T @ on / len(on)
+    each = on.mean(axis=0)
     joint = np.array([both, each - both, each[:, None] - both, 1 - each - each[:, None] + both])
     entropy = -xlogy(each, each) - xlogy(1 - each, 1 - each)
     information = entropy + entropy[:, None] + xlogy(joint, joint.clip(1e-300)).sum(axis=0)

@@ -165,7 +165,8 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
         options = Options(task=self._task, **given)
         if self.learner is None:
             return options
-        backend, loss = LearnerBackend(self.learner), loss_of(self.learner)
+        backend = LearnerBackend(self.learner)
+        loss = loss_of(self.learner)
         if self.loss not in ("auto", loss):
             raise ValueError(f"{type(self.learner).__name__} does not train loss={self.loss!r}")
         return replace(options, loss=loss, backend=backend)
@@ -173,7 +174,8 @@ class DistroEstimator(BaseEstimator, Generic[_Model]):
     @contextmanager
     def _fitting(self) -> Iterator[Options]:
         """Yield the options, and put everything back as it was if the block fails."""
-        options, before = self._options(), dict(self.__dict__)
+        options = self._options()
+        before = dict(self.__dict__)
         try:
             yield options
         except BaseException:

@@ -102,7 +102,8 @@ def _of_words(tagger: TrainedTagger, X: list[Any], match: Match) -> Figures:
     gold = match.gold
     most_words = max(_MOST_OPERATIONS // len(tagger.labels) ** (tagger.order + 1), _ENOUGH_WORDS)
     step = math.ceil(len(gold.numbers) / most_words)
-    sentences, taken = X[::step], gold.owners % step == 0
+    sentences = X[::step]
+    taken = gold.owners % step == 0
     probabilities = np.concatenate(word_probabilities(tagger, sentences, tagger.predict(sentences)))
     labelled = gold.numbers[taken] != GAP
     return _of_answers("words", probabilities[labelled], match.hits[taken][labelled])

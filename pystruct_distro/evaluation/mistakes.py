@@ -51,7 +51,8 @@ def label_mistakes(match: Match, texts: Sequence[Any] | None) -> list[Mistake]:
     """List the wrong labels. `texts` has each sentence's words, or each document."""
     gold, kind = match.gold, match.gold.kind
     right, counted = match.whole_samples
-    expected, found = gold.samples(), match.predicted.samples()
+    expected = gold.samples()
+    found = match.predicted.samples()
     is_wrong = (gold.numbers != GAP) & ~match.hits
     mistakes = []
     for i in np.flatnonzero(right < counted).tolist():

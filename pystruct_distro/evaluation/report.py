@@ -94,7 +94,8 @@ def evaluate(model: Any, X: Any, y: Any) -> Report:
 
 def report_on(model: Any, X: Any, y: Any, spell: Naming) -> Report:
     """Do the work of `evaluate`. Labels are compared, and shown, as `spell` gives them."""
-    name, trained = naming(model, spell), trained_in(model)
+    name = naming(model, spell)
+    trained = trained_in(model)
     # A classifier's features are made once, since an encoder is slow.
     rows = trained.rows(X) if isinstance(trained, TrainedClassifier) else None
     texts: Sequence[Any] | None
@@ -157,7 +158,8 @@ def _label_scores(
             entry.update(gold=joined(entry["gold"]), predicted=joined(entry["predicted"]))
         return scores | {"micro_f1": match.micro_f1.value, "hamming_loss": _hamming(match, counts)}
     if trained := trained_in(model):
-        labels, sep = set(counts or ()), getattr(model, "sep", trained.settings.get("sep", "auto"))
+        labels = set(counts or ())
+        sep = getattr(model, "sep", trained.settings.get("sep", "auto"))
     else:
         labels, sep = set(chain(*pairs)), "auto"
     if labels and (sep := separator_for_reports(labels, sep)):

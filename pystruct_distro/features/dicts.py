@@ -64,7 +64,8 @@ def named_features(sentences: Iterable[Iterable[Any]], vocabulary: Vocabulary, a
     X.eliminate_zeros()
     if (is_infinite := np.isinf(X.data)).any():
         place = int(is_infinite.argmax())
-        row, name = owner(X.indptr, place), vocabulary.names[X.indices[place]]
+        row = owner(X.indptr, place)
+        name = vocabulary.names[X.indices[place]]
         number = owner(np.array(offsets), row)
         fault = f"the values of feature {name!r} add up past float32"
         raise SampleError(number, f", token {row - offsets[number]}: {fault}", "sentence")

@@ -252,7 +252,8 @@ class WordFeaturiser(Featuriser):
 
     def __init__(self, features: FeatureSet, dense: DenseFeatures | None = None) -> None:
         self.engine, self.dense = Engine(features), dense
-        self.vocabulary, self.lexicon = Vocabulary(self.engine.kinds), Lexicon()
+        self.vocabulary = Vocabulary(self.engine.kinds)
+        self.lexicon = Lexicon()
         self.tokenizer = Tokenizer() if features.n_columns == 1 else None
 
     @property
@@ -296,7 +297,8 @@ class WordFeaturiser(Featuriser):
             lexicon = lexicon.with_tokens(tokens.words, types, tags, Y[tagged], folds)
         else:
             lexicon = lexicon.with_words(tokens.words, types)
-        met, vocabulary = Vocabulary(self.engine.kinds), self.vocabulary.fork()
+        met = Vocabulary(self.engine.kinds)
+        vocabulary = self.vocabulary.fork()
         rows = self.engine.rows(tokens, met, lexicon, add=True)
 
         # A feature that is new must be as common as its template asks.

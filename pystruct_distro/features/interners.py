@@ -151,7 +151,8 @@ def check_size(n: int, limit: int = 2**31 - 1) -> int:
 
 def encoded(strings: Sequence[str]) -> tuple[Array, Array]:
     """Return strings as keys: their code points end to end, and their bounds."""
-    text, ends = "".join(strings), accumulate(map(len, strings), initial=0)
+    text = "".join(strings)
+    ends = accumulate(map(len, strings), initial=0)
     check_size(len(text))
     return code_points(text), np.fromiter(ends, np.int32, len(strings) + 1)
 

@@ -141,7 +141,8 @@ def stemmed(codes: Array, bounds: Array, stem: int | None) -> tuple[Array, Array
     """Cut each word in some terms down to its stem, leaving parts as they are."""
     if stem is None or not len(codes):
         return codes, bounds
-    is_space, is_start = codes == SPACE, np.zeros(len(codes) + 1, dtype=bool)
+    is_space = codes == SPACE
+    is_start = np.zeros(len(codes) + 1, dtype=bool)
     is_start[bounds] = True
     is_start[1:] |= is_space
     is_kept = is_space | (kinds_of(codes, bounds) == PART).repeat(np.diff(bounds))

@@ -206,7 +206,8 @@ class DocumentFeaturiser(Featuriser):
 
     def restricted(self, rows: Rows, is_known: Array) -> tuple[Rows, Array]:
         """Return rows and their `known_shares` as if only the flagged columns had been learned."""
-        kinds, is_kept = self._kinds[rows.indices - self.n_dense], is_known[rows.indices]
+        kinds = self._kinds[rows.indices - self.n_dense]
+        is_kept = is_known[rows.indices]
         groups = 3 * np.arange(rows.shape[0]).repeat(np.diff(rows.indptr)) + kinds
         squares = np.square(rows.values)
         whole, left = np.bincount(groups, squares), np.bincount(groups, squares * is_kept)
@@ -297,7 +298,8 @@ def _strings(codes: Array, bounds: Array) -> list[str]:
 
 
 def _warn_if_unknown(joined: list[str], counts: Rows) -> None:
-    n_worded, n_known = sum(map(bool, joined)), np.count_nonzero(np.diff(counts.indptr))
+    n_worded = sum(map(bool, joined))
+    n_known = np.count_nonzero(np.diff(counts.indptr))
     if n_worded > 1 and n_known <= n_worded // 10:
         warnings.warn(
             f"{n_worded - n_known:,} of the {len(joined):,} texts have no feature in common with "

@@ -265,7 +265,8 @@ class Conllu(Format):
         for row in ranges:
             first, _, last = row[0].strip().partition("-")  # An empty node, such as 8.1, has none.
             start, stop = (int(first) - 1, int(last)) if last else (0, 0)
-            form, done = row[self._inputs[0]].strip(), multiwords[-1][1] if multiwords else 0
+            form = row[self._inputs[0]].strip()
+            done = multiwords[-1][1] if multiwords else 0
             if form and done <= start < stop - 1 < len(words):
                 multiwords.append((start, stop, form))
                 tokens[start:stop] = [""] * (stop - start)
@@ -305,7 +306,8 @@ class Conllu(Format):
 
     def _check_width(self, number: int, line: str) -> None:
         """Accept a row that is off only by empty columns at its end."""
-        filled, width = line.rstrip(PADDING).count("\t") + 1, len(self._names)
+        filled = line.rstrip(PADDING).count("\t") + 1
+        width = len(self._names)
         if filled <= width <= line.count("\t") + 1:
             return
         if filled == 1:

@@ -51,7 +51,9 @@ class Export(Format):
 
     def __init__(self, source: Source, request: Request) -> None:
         super().__init__(source, request)
-        self.kind, self.lists, self._in_json = "spans", SpanLists(source), is_json(source)
+        self.kind = "spans"
+        self.lists = SpanLists(source)
+        self._in_json = is_json(source)
         self.head = [r.value for r in _records(source, whole=False) if r.value is not None]
         expected = request.expected
         # What the model's training file was like, if it came from this tool too.
@@ -82,7 +84,8 @@ class Export(Format):
         """Give the keys of the texts and of the labels."""
         if self.request.label_column:
             return self.find_text(self.head), self.asked_keys("label", self.head)
-        found, trained = list(_span_keys(self.head)), self.trained_labels()
+        found = list(_span_keys(self.head))
+        trained = self.trained_labels()
         rivals = [] if self.request.expected.kind else _class_keys(self.head)
         if trained and trained[0] in found:
             found = trained
@@ -248,7 +251,8 @@ def _records(source: Source, whole: bool) -> Iterator[Entry]:
         yield from records(source, whole)
         return
     header: list[str] = []
-    lines, top = source if whole else source.head, _header_line(source)
+    lines = source if whole else source.head
+    top = _header_line(source)
     for row in csv_rows(source, lines, _delimiter(source), True, whole, exact=True):
         text = "".join(row.lines)
         if row.start < top or not row.cells:

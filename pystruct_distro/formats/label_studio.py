@@ -176,7 +176,8 @@ class LabelStudio(Export):
     ) -> list[str]:
         if not self.writes_tasks:
             return super().write(sample, labels, probabilities)
-        values, text = self.spell(sample, labels, list(map(float, probabilities))), sample.lines[0]
+        values = self.spell(sample, labels, list(map(float, probabilities)))
+        text = sample.lines[0]
         if self._makes_tasks:
             start, end = object_span(text)
             text = f'{text[:start]}{{"data": {text[start:end]}}}{text[end:]}'

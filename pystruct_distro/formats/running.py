@@ -95,7 +95,8 @@ class _Rows:
         (words, starts, ends, _), at = self._tokens, []
         firsts = [i for i in range(start, stop) if i not in self._fused]
         for first, after in pairwise([*firsts, stop]):
-            form, misc = self._text[starts[first] : ends[after - 1]], self._misc[after - 1]
+            form = self._text[starts[first] : ends[after - 1]]
+            misc = self._misc[after - 1]
             if not first and starts[0]:
                 before = f"SpacesBefore={_escaped(self._text[: starts[0]])}"
                 misc = before if misc == MISSING else f"{misc}|{before}"
@@ -131,7 +132,9 @@ def _with_invisibles(text: str, tokens: "Tokenized") -> "Tokenized":
     runs = [run.span() for run in pattern(rf"[[{BLANK}]--[\s\x1a\x1c-\x1f\ufeff]]+").finditer(text)]
     if not runs:
         return tokens
-    new_ends, known_ends, known_starts = dict(runs), set(tokens.ends), set(tokens.starts)
+    new_ends = dict(runs)
+    known_ends = set(tokens.ends)
+    known_starts = set(tokens.starts)
     new_starts = {end: start for start, end in runs if start not in known_ends}
     fused = set(tokens.fused)
     rows = [

@@ -59,7 +59,8 @@ class SpanLists:
                 after_crlf = text.find("\r\n", 0, start) >= 0
                 self._n_spans[after_crlf] += 1
                 if _cuts_a_word(text, start, end):
-                    before, after = text[max(start - 12, 0) : start], text[end : end + 12]
+                    before = text[max(start - 12, 0) : start]
+                    after = text[end : end + 12]
                     self._cutting[after_crlf].append((line, f"{before}[{text[start:end]}]{after}"))
         return sorted(
             {

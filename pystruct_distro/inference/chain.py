@@ -93,9 +93,11 @@ class Transitions:
 
     def count(self, unary: Array, most: float) -> float:
         """Count the labellings of one chain that nothing forbids, up to ``most``."""
-        ways, steps = np.ones(1), np.full((1, len(self.pairs)), True)
+        ways = np.ones(1)
+        steps = np.full((1, len(self.pairs)), True)
         for row in unary > -np.inf:
-            ways, steps = np.minimum(ways @ steps * row, most), self.pairs > -np.inf
+            ways = np.minimum(ways @ steps * row, most)
+            steps = self.pairs > -np.inf
         return min(float(ways.sum()), most)
 
     def k_best(self, unary: Array, k: int) -> tuple[Array, Array]:
@@ -248,7 +250,8 @@ class ChainDecoder(Decoder):
 
     def _check_k(self, corpus: Corpus, k: int) -> None:
         """Refuse a ``k`` whose labellings cannot be held. Short sentences have few of them."""
-        most, needed = float(min(k, 10**30)), 0.0
+        most = float(min(k, 10**30))
+        needed = 0.0
         if exceeds_memory(2 * most * corpus.offsets[-1] * _K_BEST_BYTES):
             for i in range(len(corpus)):
                 unary = self.unary(corpus, i, i + 1)

@@ -185,7 +185,8 @@ class Decoder:
         self, corpus: Corpus, start: int, stop: int, unary: Array, true: Array | None, relaxed: bool
     ) -> Decoded:
         """Decode one chunk. By default nodes are independent, and each is a sample."""
-        labels, rows = unary.argmax(axis=1), np.arange(len(unary))
+        labels = unary.argmax(axis=1)
+        rows = np.arange(len(unary))
         return Decoded(
             labels, unary[rows, labels], np.empty(0) if true is None else unary[rows, true]
         )

@@ -142,7 +142,8 @@ def edge_tables(
         which = np.arange(n_edges)
         if isinstance(features, np.ndarray) and n_edges > 64:  # equal neighbours share a table
             new = np.concatenate([[True], (features[1:] != features[:-1]).any(axis=1)])
-            features, which = features[new], new.cumsum() - 1
+            features = features[new]
+            which = new.cumsum() - 1
         tables = (features @ tensor.reshape(-1, tensor.shape[2]).T).reshape(-1, *tensor.shape[:2])
     return np.ascontiguousarray(tables if A is None else A.T @ tables @ A, np.float64), which
 

@@ -59,7 +59,8 @@ class Lattice:
         do: a hinge leaves much probability with labels that each have little.
         """
         m = self.unary.shape[1]
-        by_rank, start = np.where(np.arange(m) < _KEPT, 0, -np.inf), _KEPT
+        by_rank = np.where(np.arange(m) < _KEPT, 0, -np.inf)
+        start = _KEPT
         while start < m:
             stop = min(round(start * _WIDENING), m)
             by_rank[(start + stop - 1) // 2] = np.log(stop - start)
@@ -112,7 +113,8 @@ class Lattice:
             grown, added = np.nonzero(has_kind[spans.kind[asked]] & (bits > layers[:, None]))
             if not len(grown):
                 return np.asarray(found.clip(0, 1))
-            asked, layers = asked[grown], layers[grown] | bits[added]
+            asked = asked[grown]
+            layers = layers[grown] | bits[added]
             questions = Questions(spans.first[asked], spans.last[asked], spans.kind[asked], layers)
             terms = span_sums(self.unary.copy(), *chains, questions, roles)
             found += sign * np.bincount(asked, terms, len(found))

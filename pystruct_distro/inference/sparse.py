@@ -140,7 +140,8 @@ class SparseWeights:
 
     def chunks(self, rows: Rows) -> Iterator[Rows]:
         """Cut rows into pieces whose scores take little memory."""
-        n, least = rows.shape[0], _ROWS_FOR_PROTOTYPES if len(self.centre) else 1
+        n = rows.shape[0]
+        least = _ROWS_FOR_PROTOTYPES if len(self.centre) else 1
         step = max(least, _SCORES_AT_ONCE // len(self.examples))
         return (rows.cut(start, min(start + step, n)) for start in range(0, n, step))
 

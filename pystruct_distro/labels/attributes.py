@@ -122,7 +122,8 @@ class Attributes:
         names = sorted(self._keys)
         members = np.array([[name in by_key.values() for name in names] for by_key in parts])
         order = np.argsort(-counts @ members, kind="stable")
-        self.names, self.members = [names[j] for j in order], members[:, order]
+        self.names = [names[j] for j in order]
+        self.members = members[:, order]
         self.counts = counts @ self.members
         design = self.members / np.sqrt(self.members.sum(axis=1, keepdims=True))
         weighted = design * np.log(2 + counts)[:, None]

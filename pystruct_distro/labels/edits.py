@@ -249,7 +249,8 @@ class Edits:
     @cached_property
     def _endings(self) -> dict[str, set[str]]:
         """By the stem, what edits append that makes it a known lemma."""
-        appended, endings = {edit.append for edit in self.by_name.values()}, defaultdict(set)
+        appended = {edit.append for edit in self.by_name.values()}
+        endings = defaultdict(set)
         longest = max(map(len, appended))
         for lemma in self.lemmas:
             for at in range(max(len(lemma) - longest, 0), len(lemma) + 1):

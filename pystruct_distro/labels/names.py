@@ -39,7 +39,8 @@ class Labels:
         label_names: Iterable[Hashable] | None = None,
         parents: Mapping[Hashable, Hashable] | None = None,
     ) -> None:
-        self.values, self.parents = list(values), dict(parents or {})
+        self.values = list(values)
+        self.parents = dict(parents or {})
         self.label_names = self.values if label_names is None else list(label_names)
         self.numbers = dict(zip(self.values, count()))
         self.objects = np.fromiter(self.values, dtype=object, count=len(self.values))

@@ -219,7 +219,8 @@ def _layer_constraints(tags: list[tuple[str, str]]) -> tuple[Array, Array, Array
 def are_valid(labels: Sequence[Hashable], Y: Array, offsets: Array) -> bool:
     """Tell whether stacked label numbers keep to `bio_constraints`. A -1 suits any neighbour."""
     first, pairs, last = bio_constraints(labels)
-    stray, edges = strays(labels), np.unique(offsets)
+    stray = strays(labels)
+    edges = np.unique(offsets)
     pairs = pairs | stray | stray[:, None]  # a stray may stand for any tag
     first, pairs, last = (np.pad(x, (0, 1), constant_values=True) for x in (first, pairs, last))
     follows = pairs[Y[:-1], Y[1:]]

@@ -41,7 +41,9 @@ class Tree:
 
         A tuple that `Labels.parents` lacks is a path: its parent is itself less its last item.
         """
-        nodes, numbers, found = list(labels.values), dict(labels.numbers), []
+        nodes = list(labels.values)
+        numbers = dict(labels.numbers)
+        found = []
         for node in nodes:  # the list grows as ancestors turn up
             shorter_path = node[:-1] if isinstance(node, tuple) and len(node) > 1 else None
             parent = labels.parents.get(node, shorter_path)
@@ -77,7 +79,8 @@ class Tree:
 
     def parent_matrix(self) -> Matrix:
         """Return a CSR matrix of shape (n_nodes, n_nodes), in which a row flags a node's parent."""
-        children, n = np.flatnonzero(self.parents != NO_PARENT), len(self.parents)
+        children = np.flatnonzero(self.parents != NO_PARENT)
+        n = len(self.parents)
         flags = np.ones(len(children), np.float32)
         return sparse.csr_matrix((flags, (children, self.parents[children])), (n, n))
 

@@ -62,7 +62,8 @@ def attribute_vectors(labels: Iterable[str], sep: str = "|") -> Array:
 
 def vectors_of_parts(sets: Sequence[frozenset[str]]) -> Array:
     """Return the `attribute_vectors` of labels whose names have been split already."""
-    table, sharing = attribute_table(sets), Counter(sets)
+    table = attribute_table(sets)
+    sharing = Counter(sets)
     alone = [j for j, attributes in enumerate(sets) if not attributes or sharing[attributes] > 1]
     extra_rows = np.zeros((len(alone), len(sets)))
     extra_rows[np.arange(len(alone)), alone] = 1.0

@@ -61,7 +61,8 @@ def unswallowed() -> Iterator[Watch]:
 
     In a learner's first pass it comes out as ``UnboundLocalError`` or ``IndexError``.
     """
-    watch, previous = Watch(), signal.getsignal(signal.SIGINT)
+    watch = Watch()
+    previous = signal.getsignal(signal.SIGINT)
     listening = callable(previous) and threading.current_thread() is threading.main_thread()
     if listening:
         signal.signal(signal.SIGINT, lambda *args: watch.call(previous, *args))  # type: ignore[arg-type]

@@ -310,7 +310,8 @@ class DistroModel(Definition, StructuredModel, built_in=True):
         self, X: Any, corpus: Corpus, labels: Array | None, w: Array, relaxed: bool, logic: Any
     ) -> Decoded:
         """Decode the corpus of the samples ``X``, with the loss added if given their ``labels``."""
-        decoder, truth = self._decoder(logic)(self._unpack(w)), None
+        decoder = self._decoder(logic)(self._unpack(w))
+        truth = None
         if labels is not None:
             costs = np.asarray(self._structure().costs, np.float64)
             truth = Truth(labels, costs, labels, scored=False)

@@ -308,7 +308,8 @@ class NodeLosses:
     """A model's ``class_weight`` and ``label_loss``, checked against its ``m`` labels."""
 
     def __init__(self, m: int, class_weight: Any, label_loss: Any) -> None:
-        self.m, self.plain = m, class_weight is None and label_loss is None
+        self.m = m
+        self.plain = class_weight is None and label_loss is None
         self.class_weight = np.ones(m)
         if class_weight is not None:
             self.class_weight = check_weights(class_weight, m, "class_weight", "label")

@@ -95,7 +95,8 @@ class LatentModel(DistroGraphCRF):
 
     def _to_cluster(self, corpus: Corpus, labels: Array) -> tuple[Matrix, Array]:
         """Return a point for each node, and the labels whose nodes are to be clustered."""
-        X, around = corpus.features.matrix(), self._neighbours(corpus, labels)
+        X = corpus.features.matrix()
+        around = self._neighbours(corpus, labels)
         points = sparse.hstack([X, around], "csr") if sparse.issparse(X) else np.hstack([X, around])
         return points, np.unique(labels)
 

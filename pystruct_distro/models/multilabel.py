@@ -151,7 +151,8 @@ class DistroMultiLabel(PairwiseModel, built_in=True):
         if getattr(Y, "ndim", None) == 2:
             Y = as_matrix(Y, "Y")
             Y = Y.toarray() if sparse.issparse(Y) else Y
-            labels, offsets = Y.ravel(), np.arange(len(Y) + 1) * Y.shape[1]
+            labels = Y.ravel()
+            offsets = np.arange(len(Y) + 1) * Y.shape[1]
         else:
             labels, offsets = stack_labels(Y)
             if len(labels) and np.ndim(next(iter(Y))) == 0:

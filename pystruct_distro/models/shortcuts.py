@@ -129,7 +129,8 @@ class ClassShortcut(Shortcut):
         return self.classes[best]
 
     def joint_feature(self, x: Any, y: Any, y_true: Any) -> Array:
-        x, out = floats(x, self.row), np.zeros(self.n_emission)
+        x = floats(x, self.row)
+        out = np.zeros(self.n_emission)
         if not kernels.add_class(x, self._label(y), self.vectors, out):
             raise Unusual
         return out * self.losses.class_weight[self._label(y_true)] if self.rescaled else out
@@ -150,7 +151,8 @@ class ClassShortcut(Shortcut):
         return out
 
     def batch_joint_feature(self, X: Any, Y: Any) -> Array:
-        X, out = floats(X, self.row, rows=True), np.zeros(self.n_emission)
+        X = floats(X, self.row, rows=True)
+        out = np.zeros(self.n_emission)
         quick = self.one_hot and not self.rescaled
         if not (quick and kernels.add_nodes(X, integers(Y), self.vectors, out)):
             raise Unusual
@@ -207,7 +209,8 @@ class GraphShortcut(Shortcut):
 
     def _graph(self, x: Any) -> tuple[Array, Array, Array | None]:
         X, edges, features = self.read(x)
-        X, edges = floats(X, self.row, rows=True), integers(edges, 2)
+        X = floats(X, self.row, rows=True)
+        edges = integers(edges, 2)
         work = len(edges) * self.m**2 * (self.pairs.n_features or 1)
         if edges.shape[1] != 2 or work > _MOST_WORK:
             raise Unusual
@@ -293,7 +296,8 @@ class LabelSetShortcut(Shortcut):
         return self.method.one(unary, tables, self.edges, relaxed)
 
     def joint_feature(self, x: Any, y: Any, y_true: Any) -> Array:
-        x, out = floats(x, self.row), np.empty(self.size)
+        x = floats(x, self.row)
+        out = np.empty(self.size)
         if not kernels.are_sound(x[None], NO_EDGES, 0):
             raise Unusual
         if type(y) is tuple and len(y) == 2:
@@ -301,7 +305,8 @@ class LabelSetShortcut(Shortcut):
             pairs = self._marginals(y[1], len(self.edges), 2)
         else:
             y = self._states(y)
-            signs, pairs = _SIGNS[y], _PAIRS[y[self.first], y[self.second]]
+            signs = _SIGNS[y]
+            pairs = _PAIRS[y[self.first], y[self.second]]
         if not self.one_hot:
             signs = self.A @ signs
         if self.pairs and not self.one_hot:

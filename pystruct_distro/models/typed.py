@@ -170,7 +170,8 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
     # Where each type lies in the one graph.
 
     def _per_type(self, name: str, least: int = 1) -> list[int]:
-        given, n = getattr(self, name), check_count(self.n_types, "n_types")
+        given = getattr(self, name)
+        n = check_count(self.n_types, "n_types")
         require(is_sequence(given) and len(given) == n, name, given, f"a list of {n} numbers")
         return [check_count(count, f"each of {name}", least) for count in given]
 
@@ -201,14 +202,16 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
         return [(run, labels[s], labels[t]) for run, (s, t) in zip(edges, self._pairs, strict=True)]
 
     def _all_edges(self, x: Any) -> Array:
-        nodes, joined = self._nodes(x), [np.empty((0, 2), dtype=np.int64)]
+        nodes = self._nodes(x)
+        joined = [np.empty((0, 2), dtype=np.int64)]
         for pair, edges in zip(self._pairs, self._get_edges(x), strict=True):
             if len(edges):
                 starts, stops = np.array([(nodes[t].start, nodes[t].stop) for t in pair]).T
                 if edges.dtype.kind not in "iu" or edges.shape[1:] != (2,):
                     raise ValueError(f"the edges of types {pair} must be integers of shape (n, 2)")
                 if (bad := ((edges < 0) | (edges >= stops - starts)).any(axis=1)).any():
-                    sizes, edge = (stops - starts).tolist(), edges[bad.argmax()].tolist()
+                    sizes = (stops - starts).tolist()
+                    edge = edges[bad.argmax()].tolist()
                     raise ValueError(f"types {pair} have {sizes} nodes, but an edge is {edge}")
                 joined.append(edges.astype(np.int64) + starts)
         return np.concatenate(joined)
@@ -217,7 +220,8 @@ class DistroNodeTypeEdgeFeatureGraphCRF(PairwiseModel, built_in=True):
 
     def _read_samples(self, X: Any) -> Corpus:
         self._refuse({"parts", "decode", "_get_features"}, "DistroNodeTypeEdgeFeatureGraphCRF")
-        corpus, types = super()._read_samples(X), np.arange(self.n_types)
+        corpus = super()._read_samples(X)
+        types = np.arange(self.n_types)
         sizes = [rows.shape[0] for x in corpus.samples or () for rows in self._get_node_features(x)]
         sets = types.repeat(self.l_n_states) == types[:, None]
         return corpus.within(

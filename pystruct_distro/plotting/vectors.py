@@ -146,7 +146,8 @@ def _embed(shown: Shown) -> tuple[np.ndarray, str]:
     """Give each label a point, shape (m, 2), and name the method."""
     cosines, names, m = shown.cosines, shown.names, len(shown.names)
     if shown.equidistant:
-        ranks, n_columns = np.argsort(np.argsort(names)), int(np.ceil(np.sqrt(m / 3)))
+        ranks = np.argsort(np.argsort(names))
+        n_columns = int(np.ceil(np.sqrt(m / 3)))
         row, column = np.divmod(ranks, n_columns)
         return np.column_stack([column, -row]).astype(float), "equidistant, so sorted by name"
     if m <= _MOST_FOR_PCA:
@@ -226,7 +227,8 @@ def _set_ticks(ax: Axes, ticks: dict[float, str], font_size: float) -> None:
     rows, style = literal(list(ticks.values()))
     columns, rotation = rows, 90
     if max(map(len, rows)) > 12:  # Long names stand once; numbers tie the columns to them.
-        columns, rotation = [str(number) for number in range(1, len(rows) + 1)], 0
+        columns = [str(number) for number in range(1, len(rows) + 1)]
+        rotation = 0
         rows = [f"{row}  {number:\u2007>2}" for row, number in zip(rows, columns, strict=True)]
     ax.set_yticks(list(ticks), rows, fontsize=font_size, **style)
     ax.set_xticks(list(ticks), columns, fontsize=font_size, rotation=rotation, **style)
@@ -305,7 +307,9 @@ def plot_movement(
         ax.set(xticks=[], yticks=[])
         ax.text(0.5, 0.5, "the vectors did not move", ha="center", transform=ax.transAxes)
         return ax
-    rows, start, end = np.arange(len(pairs)), start[pairs], end[pairs]
+    rows = np.arange(len(pairs))
+    start = start[pairs]
+    end = end[pairs]
     for sign, colour, tip, name in (
         (1, _CLOSER, ">", "closer"),
         (-1, _APART, "<", "further apart"),

@@ -83,7 +83,8 @@ class TrainedClassifier(Trained):
             if is_one and (answer := self._answer_one(X)) is not None:
                 return answer
             return self._answers(self.chosen(self.rows(X)))
-        least, rows = check_probability(min_confidence, "min_confidence"), self.rows(X)
+        least = check_probability(min_confidence, "min_confidence")
+        rows = self.rows(X)
         if self.tree and not self.multilabel:
             return self._sure_nodes(rows, self.known_shares(X), self.tree, least)
         is_unsure = self.confidence(rows, self.known_shares(X)) < least
@@ -103,7 +104,8 @@ class TrainedClassifier(Trained):
         list of list of (label, probability)
             For each sample, best first.
         """
-        k, found = min(check_count(k, "k"), len(self.labels)), []
+        k = min(check_count(k, "k"), len(self.labels))
+        found = []
         self.decision.required_temperature()
         for scores in self._chunks_of_scores(self.rows(X)):
             best = self._best_columns(scores, k)
@@ -198,7 +200,8 @@ class TrainedClassifier(Trained):
         found = []
         for scores, shares in self._chunks_with_shares(rows, known_shares):
             is_sure = self.decision.group_confidence(scores, tree.members, shares) >= least
-            nodes, samples = scores.argmax(axis=1), np.arange(len(scores))
+            nodes = scores.argmax(axis=1)
+            samples = np.arange(len(scores))
             while (climbs := (nodes != NO_PARENT) & ~is_sure[nodes, samples]).any():
                 nodes[climbs] = tree.parents[nodes[climbs]]
             found.append(nodes)

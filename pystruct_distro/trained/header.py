@@ -141,7 +141,9 @@ def checked_header(header: Any) -> dict[str, Any]:
 
 def members(header: dict[str, Any]) -> Members:
     """Return every member that a header calls for, but itself."""
-    d, m, F = header["dimension"], len(header["labels"]), header["n_features"]
+    d = header["dimension"]
+    m = len(header["labels"])
+    F = header["n_features"]
     listed: dict[str, tuple[Any, str, Any]] = {
         "info": (True, "|u1", None),
         "feature_names": (header["named_features"], "|u1", None),

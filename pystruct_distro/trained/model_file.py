@@ -98,7 +98,8 @@ def write_model(path: Place, trained: Trained) -> None:
         **{f"batch_{name}": array for name, array in remembered.items()},
     }
     for more_fields, more_arrays in _weight_parts(trained.weights), _own_parts(trained):
-        header, arrays = header | more_fields, arrays | more_arrays
+        header = header | more_fields
+        arrays = arrays | more_arrays
     listed = members(header)
     contents = {name: np.asarray(arrays[name], dtype) for name, (dtype, _) in listed.items()}
     texts = {HEADER, *(name for name, (_, shape) in listed.items() if shape is None)}
@@ -219,7 +220,9 @@ def blaming(path: Place) -> Iterator[None]:
 def _read(archive: Archive) -> Trained:
     check(HEADER in archive.members, "it is an archive, but not a pystruct_distro model")
     header = checked_header(archive.text(HEADER))
-    listed, m, F = members(header), len(header["labels"]), header["n_features"]
+    listed = members(header)
+    m = len(header["labels"])
+    F = header["n_features"]
     if strays := set(archive.members) - {HEADER, *listed}:
         raise ValueError(f"it holds {min(strays)!r:.60}, for which its header has no use")
     # The decoder's tables have an entry for each pair, or triple, of labels.

@@ -180,7 +180,8 @@ class TrainedTagger(Trained):
         list of list of (labels, score)
             For each sentence, best first.
         """
-        batch, k = self._batch(X), check_count(k, "k")
+        batch = self._batch(X)
+        k = check_count(k, "k")
         found = self._decode(batch, allowed, forbidden, partial(ChainDecoder.k_best, k=k))
         best = [
             list(zip(self._named(Y, sentence), scores.tolist(), strict=True))
@@ -401,7 +402,8 @@ class TrainedTagger(Trained):
 
     def _best(self, batch: TaggerInput, allowed: Any, forbidden: Any) -> list[list[Any]]:
         """Return the best labels of each sentence."""
-        sentences, is_free = batch.sentences, allowed is None and forbidden is None
+        sentences = batch.sentences
+        is_free = allowed is None and forbidden is None
         is_one = len(sentences) == 1 and type(sentences[0]) is list
         if batch.bounds and is_one and is_free and (labels := self._tag_one(sentences[0])):
             return [labels]

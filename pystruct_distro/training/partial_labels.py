@@ -19,9 +19,11 @@ from .solvers.problem import Problem
 def guessed(allowed: Allowed) -> Array:
     """Draw a label from each node's set, in proportion to how often the sets name it."""
     sets, which = allowed
-    sizes, uses = sets.sum(axis=1), np.bincount(which, minlength=len(sets))
+    sizes = sets.sum(axis=1)
+    uses = np.bincount(which, minlength=len(sets))
     evidence = np.where(sizes < sets.shape[1], uses / sizes, 0) @ sets + 1e-9
-    labels, random = sets.argmax(axis=1)[which], np.random.default_rng(0)
+    labels = sets.argmax(axis=1)[which]
+    random = np.random.default_rng(0)
     nodes = np.split(np.argsort(which, kind="stable"), uses.cumsum())
     for row in np.flatnonzero((sizes > 1) & (uses > 0)):
         chances = evidence * sets[row]
@@ -40,7 +42,8 @@ def labelled_part(problem: Problem) -> Problem:
     starts = np.flatnonzero(np.diff(kept + owners, prepend=-2) > 1)
     offsets = np.append(starts, len(kept))
     pieces = chain_corpus(corpus.features.take(kept), offsets, problem.structure.order)
-    weights, allowed = problem.weights[owners[starts]], problem.allowed.take(kept)
+    weights = problem.weights[owners[starts]]
+    allowed = problem.allowed.take(kept)
     return Problem(problem.structure, pieces, problem.labels[kept], weights, allowed)
 
 

@@ -193,7 +193,8 @@ class FrameFeaturiser(Featuriser):
 
 def _spreads(X: Matrix, labels: Matrix) -> tuple[Array, Array]:
     """Return each feature's sum of squares between labels, and what chance would give."""
-    n, counts = X.shape[0], np.asarray(labels.sum(axis=0), float).ravel()
+    n = X.shape[0]
+    counts = np.asarray(labels.sum(axis=0), float).ravel()
     mean = np.asarray(X.mean(axis=0)).ravel()
     variance = np.asarray(X.power(2).mean(axis=0)).ravel() - mean**2
     sums = (labels.T.astype(float) @ X).tocsr()

@@ -132,7 +132,8 @@ def read_modules(checkpoint: Checkpoint, is_new: bool, basic: bool) -> Modules:
 
     is_pooled = basic
     for entry in entries:
-        kind, path = entry["type"].rpartition(".")[2], entry["path"]
+        kind = entry["type"].rpartition(".")[2]
+        path = entry["path"]
         is_covered = re.fullmatch(r"\d\w*_\w*", path)  # by `PATTERNS`, and so by the revision
         if kind == "Pooling" and is_covered:
             config = json.loads(checkpoint.require(f"{path}/config.json").read_bytes())

@@ -223,7 +223,8 @@ def read_label_vectors(
     ValueError
         Naming the file, if it is not one of vectors or lacks a label.
     """
-    given, found = list(labels), dict[str, Array]()
+    given = list(labels)
+    found = dict[str, Array]()
     for word, vector in _entries(path):
         found.setdefault(word, vector)
     vectors, words = {}, _single_words(given)

@@ -192,7 +192,8 @@ class _WordReader:
 
 def _shares(pooling: str, words: Array, pooled: Array) -> Array:
     """Return each piece's share in the vector of its word."""
-    shares, owners = np.zeros(len(words), dtype=np.float32), words[pooled]
+    shares = np.zeros(len(words), dtype=np.float32)
+    owners = words[pooled]
     if pooling == "first":
         shares[pooled] = np.diff(owners, prepend=-1)
     elif pooling == "last":

@@ -48,7 +48,8 @@ def holds_spans(X: Any, y: Any) -> bool:
 
 def as_spans(X: Any, y: Any) -> tuple[list[Any], list[list[Span]]]:
     """Return texts, and each one's spans: outer ones first, and without blanks at their edges."""
-    texts, given = as_raw_texts(X), list(y)
+    texts = as_raw_texts(X)
+    given = list(y)
     if len(texts) != len(given):
         raise ValueError(f"got {len(texts)} texts but spans for {len(given)}")
     return texts, for_each_text(_checked, texts, given)
@@ -95,7 +96,8 @@ def _entities(annotation: Any) -> Any:
 
 
 def _checked(sample: Any, annotation: Any) -> list[Span]:
-    text, spans = text_of(sample), set()
+    text = text_of(sample)
+    spans = set()
     trimmed = pattern(rf"(?s)[^{BLANK}](?:.*[^{BLANK}])?")
     for span in _entities(annotation):
         if not (isinstance(span, tuple | list) and len(span) == 3 and are_offsets(span[:2])):

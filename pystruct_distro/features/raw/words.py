@@ -146,7 +146,8 @@ class WordModel:
         for i, token in enumerate(tokens):
             if i:
                 # The two gaps at a hyphen see the same two words, and so tend to agree.
-                before, after = tokens[max(i - 2, 0) : i][::-1], tokens[i : i + 2]
+                before = tokens[max(i - 2, 0) : i][::-1]
+                after = tokens[i : i + 2]
                 yield gap(start, BETWEEN, _first_word(before), _first_word(after))
             for at, kind in self._inner_gaps(token).items():
                 yield gap(start + at, kind, token[:at], token[at:])

@@ -71,7 +71,8 @@ class Engine:
             for part in template.parts:
                 views[_source_of(part)].add(_view_of(part, template, kind))
         sources = {key: Recorder(*key, its, features.lists) for key, its in views.items()}
-        self.sources, self.plan = list(sources.values()), GatherTables(templates, sources)
+        self.sources = list(sources.values())
+        self.plan = GatherTables(templates, sources)
         self.columns = sorted({0, *(column for column, _ in sources)})
         self.reads_tags = any(source.reads_tags for source in self.sources)
         self.reads_words_alone = list(sources) == [(0, "")] and not features.functions
@@ -148,7 +149,8 @@ class Recorder:
             pairs, types = np.unique(tokens.folds * len(words) + types, return_inverse=True)
             folds, numbers = np.divmod(pairs, len(words))
             words = [words[i] for i in numbers.tolist()]
-        text, n = spelling_text(words, self._reading is not None), len(words)
+        text = spelling_text(words, self._reading is not None)
+        n = len(words)
         work, keys, scratch = self.scratch(lexicon, n, len(text))
         batch = *_NO_MEMORY, self.table, folds, work, keys, scratch
         strings, features = vocabulary.strings, vocabulary.features
@@ -198,7 +200,8 @@ class GatherTables:
             np.array([templates[row[kernels.KIND] - 1].value for row in rows], np.float32),
             np.array(list(places), np.int32).reshape(-1, 2),
         )
-        self._n_rows, self._n_lists = len(rows), sum(row[kernels.IS_LISTED] for row in rows)
+        self._n_rows = len(rows)
+        self._n_lists = sum(row[kernels.IS_LISTED] for row in rows)
         self.usual_size = self._n_rows + _PIECES * self._n_lists  # of a token's features
         self._n_places = len(places)
 
@@ -217,7 +220,8 @@ class GatherTables:
         windows, work, keys = self.scratch(lexicon)
         indptr = np.zeros(n + 1, np.int64)
         batch = *self.tables, records, homes, offsets, windows, work, keys, indptr
-        done, capacity = 0, check_size(n * self.usual_size + work.shape[1])
+        done = 0
+        capacity = check_size(n * self.usual_size + work.shape[1])
         indices, values = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
         while (
             done := kernels.gather(done, add, *(p.arrays for p in pairs), *batch, indices, values)
@@ -344,7 +348,8 @@ def _rows_of(
     for step in range(len(leader.offsets)):
         row = [mode, kind, len(parts), parts.index(leader), is_listed]
         for part in parts:
-            source, offset = _source_of(part), part.offsets[step % len(part.offsets)]
+            source = _source_of(part)
+            offset = part.offsets[step % len(part.offsets)]
             row.append(places[list(sources).index(source), offset])
             row.append(sources[source].views.index(_view_of(part, template, kind)))
         yield row

@@ -223,7 +223,8 @@ def _declaration(line: str, folder: Path, declared: list[str]) -> dict[str, Any]
     words = line.split(maxsplit=2)
     if len(words) < 3:
         raise ValueError("a list is declared as: list NAME FILE")
-    name, path = check_name(words[1]), folder / words[2]
+    name = check_name(words[1])
+    path = folder / words[2]
     if name in declared:
         raise ValueError(f"{name!r} is declared twice")
     rows = [(n, entry.split("\t")) for n, entry in _lines(path, MAX_LIST_CHARS)]

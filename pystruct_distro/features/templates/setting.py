@@ -195,7 +195,8 @@ class Phrases:
                         last = end
                     if end == stop or text not in self._beginnings:
                         break
-                    text, end = f"{text} {words[end]}", end + 1
+                    text = f"{text} {words[end]}"
+                    end = end + 1
                 if last:
                     tags[start], tags[start + 1 : last] = 1, 2
                 start = last or start + 1

@@ -110,7 +110,8 @@ class Vocabulary:
     DTYPES = text_dtypes("features_strings") | {"features_kinds": "<u2", "features_parts": "<i4"}
 
     def __init__(self, kinds: Sequence[str]) -> None:
-        self.kinds, self._n_parts = list(kinds), np.array([kind.count("&") + 1 for kind in kinds])
+        self.kinds = list(kinds)
+        self._n_parts = np.array([kind.count("&") + 1 for kind in kinds])
         self.strings = Interner(_OUTSIDE_KEYS, np.arange(len(EDGES) + 1))
         self.beginnings, self.features = PairInterner(), PairInterner()
 
@@ -123,9 +124,11 @@ class Vocabulary:
     @cached_property
     def names(self) -> list[str]:
         """Each column's name, such as ``w=the``, ``w-1<start>`` or ``w-1&w=of|the``."""
-        strings, names = [*EDGES.values(), *split(*self._text())], []
+        strings = [*EDGES.values(), *split(*self._text())]
+        names = []
         kinds, parts = self.features_at(slice(None))
-        numbers, bounds = parts.tolist(), pairwise(offsets_of(self._n_parts[kinds]).tolist())
+        numbers = parts.tolist()
+        bounds = pairwise(offsets_of(self._n_parts[kinds]).tolist())
         for k, (start, stop) in zip(kinds.tolist(), bounds, strict=True):
             kind, values = self.kinds[k], numbers[start:stop]
             text = "|".join([strings[value] for value in values])
@@ -192,14 +195,16 @@ class Vocabulary:
 
     def arrays(self) -> dict[str, Array]:
         """Return what `restore` needs, beside the kinds."""
-        (text, ends), (kinds, parts) = self._text(), self.features_at(slice(None))
+        text, ends = self._text()
+        kinds, parts = self.features_at(slice(None))
         features = {"features_kinds": kinds.astype("<u2"), "features_parts": parts.astype("<i4")}
         return text_arrays("features_strings", text, np.diff(ends)) | features
 
     @classmethod
     def restore(cls, kinds: Sequence[str], arrays: Mapping[str, Array]) -> "Vocabulary":
         """Check some `arrays`, and return their vocabulary."""
-        self, (text, ends) = cls(kinds), read_text("features_strings", arrays)
+        self = cls(kinds)
+        text, ends = read_text("features_strings", arrays)
         self.strings.number(code_points(text), ends, add=True)
         column_kinds = within(arrays, "features_kinds", len(kinds))
         parts = within(arrays, "features_parts", len(self.strings))

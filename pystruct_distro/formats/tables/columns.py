@@ -122,7 +122,8 @@ class Csv(Table):
 
     @classmethod
     def evidence(cls, source: Source, request: Request) -> Evidence:
-        rows, named = [row for row in contents(source) if row], cls.has_suffix(source)
+        rows = [row for row in contents(source) if row]
+        named = cls.has_suffix(source)
         documents = request.expected.kind == "documents" or request.text_column
         separated = any(re.search("[,;]", row) for row in rows[:3]) or most(
             (re.search("[,;]", row) for row in rows), 0.2

@@ -121,7 +121,8 @@ def _array(source: Source, lines: Iterable[str]) -> Iterator[Entry]:
         if value and isinstance(number, Item):
             number.id = value.get("id")
         yield Entry(number, text[at:end], value)
-        at, line = end, line + len(LINE_END.findall(text, before.end(), end))
+        at = end
+        line = line + len(LINE_END.findall(text, before.end(), end))
     closing = _ARRAY_END.match(text, at)
     is_end = _ANNOTATOR_END.fullmatch if wrapper else is_blank
     if not (closing and is_end(text[closing.end() :])):
@@ -152,7 +153,9 @@ def object_span(text: str) -> tuple[int, int]:
 def with_keys(text: str, values: Object) -> str:
     """Set keys of the object that `text` spells. All else keeps its spelling."""
     encoded = {key: json.dumps(value, ensure_ascii=text.isascii()) for key, value in values.items()}
-    pieces, added, at = [], dict(encoded), object_span(text)[0] + 1
+    pieces = []
+    added = dict(encoded)
+    at = object_span(text)[0] + 1
     pieces.append(text[:at])
     while key := _KEY.match(text, at):
         _, at = _DECODER.raw_decode(text, key.end())
@@ -222,7 +225,8 @@ class JsonLines(Table):
         self, sample: Sample, labels: Sequence[str], probabilities: Sequence[str]
     ) -> list[list[Any]]:
         request, expected = self.request, self.request.expected
-        typed, chances = self._typed(labels, sample), list(map(float, probabilities))
+        typed = self._typed(labels, sample)
+        chances = list(map(float, probabilities))
         if expected.multi_hot and not request.top:
             typed = [int(str(i) in labels) for i in range(expected.multi_hot)]
         columns = [sample.x] if self.raw else []
@@ -271,7 +275,8 @@ class JsonLines(Table):
 
     def _cell(self, number: int, record: Object, column: int) -> Any:
         key = self._keys[column]
-        is_label, is_document = column in self.columns.labels, self.kind == "documents"
+        is_label = column in self.columns.labels
+        is_document = self.kind == "documents"
         if key not in record and not (is_document and self.columns.inputs != [column]):
             raise self.source.error(number, f"the key {quote(key)} is missing")
         value = _chosen(record.get(key)) if is_label else record.get(key)

@@ -115,7 +115,8 @@ class Table(Format):
         """Say whether a row that stands before the first word of a sentence is a comment."""
         if not row.cells[0].startswith("#"):
             return False
-        content, fits = row.lines[0].strip(PADDING), len(row.cells) == self.width
+        content = row.lines[0].strip(PADDING)
+        fits = len(row.cells) == self.width
         if COMMENT.match(content) or COMMENT.match(row.cells[0]):
             return not (self.headed and fits and any(row.cells[1:]))
         if self._hashes_are_comments:
@@ -279,7 +280,8 @@ class Table(Format):
         if self.is_barred(row.cells):
             self.skipped.append(row.start)
             return Sample(row.start, row.lines)
-        cells, ends = [row.cells[column] for column in self.used()], [len(row.lines) - 1]
+        cells = [row.cells[column] for column in self.used()]
+        ends = [len(row.lines) - 1]
         if not self.lists:
             return Sample(row.start, row.lines, *self._document(cells), row.start, ends)
         if self.raw:
@@ -300,7 +302,8 @@ class Table(Format):
     def _document(self, cells: list[Any]) -> tuple[Any, Any]:
         """Give the text or the fields, and the labels, from a row's `used` cells."""
         n_inputs = len(self.columns.inputs) + len(self.columns.extra)
-        inputs, labels = cells[:n_inputs], tuple(map(self._labels_in, cells[n_inputs:]))
+        inputs = cells[:n_inputs]
+        labels = tuple(map(self._labels_in, cells[n_inputs:]))
         if self._fields:
             x: Any = dict(zip(self._fields, inputs, strict=True))
         else:

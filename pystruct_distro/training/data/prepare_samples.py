@@ -49,7 +49,9 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
         X = list(compress(X, kept))
     if featuriser and is_canonical:  # terms are numbered in the order in which they are met
         order = np.array(sorted(range(len(X)), key=lambda i: str(X[i])), np.int64)
-        X, targets, weights = [X[i] for i in order], targets.take(order), weights[order]
+        X = [X[i] for i in order]
+        targets = targets.take(order)
+        weights = weights[order]
 
     names = _names_as_texts(targets.labels, X, known) if has_texts else {}
     if not kept.any() and len(names) < 2:

@@ -65,7 +65,8 @@ class Samples(Dataset):
     def problem(
         self, costs: Array | None = None, class_weight: Array | None = None, repeats: bool = False
     ) -> Problem:
-        m, layout = len(self.labels), Layout(emission=Block(1, self.features.width))
+        m = len(self.labels)
+        layout = Layout(emission=Block(1, self.features.width))
         costs = zero_one_costs(m) if costs is None else costs
         structure = Structure(
             self.kind, layout, costs, np.ones(m), Decoder, self.kind, class_scales=class_weight
@@ -122,7 +123,8 @@ class Samples(Dataset):
 
         The second value has the share of each text's terms that the part has.
         """
-        rows, known_shares = self.features.take(examples), np.ones(len(examples))
+        rows = self.features.take(examples)
+        known_shares = np.ones(len(examples))
         if isinstance(self.featuriser, DocumentFeaturiser):
             is_known = np.bincount(part.features.indices, minlength=rows.width) > 0
             rows, known_shares = self.featuriser.restricted(rows, is_known)

@@ -138,7 +138,8 @@ def _less(X: Rows, means: Array) -> Rows:
 
 def _with_first_column(X: Rows, value: float) -> Rows:
     """Put a constant column before the others."""
-    n, shifted = X.shape[0], X.indices + np.uint32(1)
+    n = X.shape[0]
+    shifted = X.indices + np.uint32(1)
     if X.dense is not None:
         dense = np.hstack([np.full((n, 1), value, X.dense.dtype), X.dense])
         return Rows(X.indptr, shifted, X.values, dense, X.width + 1)

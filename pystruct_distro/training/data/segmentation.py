@@ -226,7 +226,8 @@ def _learn_gaps(answers: Counter[tuple[Gap, bool]]) -> BinaryTagger | None:
     columns = {name: f"col{i}" for i, name in enumerate(Gap._fields)}
     named = ["junction", *(f"junction&{template}" for template in _GAP_TEMPLATES.split())]
     templates = [re.sub("|".join(columns), lambda name: columns[name[0]], x) for x in named]
-    gaps, Y = [tuple(gap) for gap, _ in kept], np.array([answer for _, answer in kept], dtype=bool)
+    gaps = [tuple(gap) for gap, _ in kept]
+    Y = np.array([answer for _, answer in kept], dtype=bool)
     # Rare words say more about new ones than their counts would let them.
     return _learn(templates, gaps, Y, np.sqrt(list(kept.values())), _GAP_C)
 

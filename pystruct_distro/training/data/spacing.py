@@ -67,7 +67,9 @@ def _known_spacing(sentence: list[str], tokens: list[str]) -> list[bool] | None:
     """Tell for each token whether a blank follows, if the sentence's spelling shows it."""
     if not (isinstance(sentence, Written) and sentence.spelling):
         return None
-    text, spacing, at = " ".join(sentence.spelling.split()) + " ", [], 0
+    text = " ".join(sentence.spelling.split()) + " "
+    spacing = []
+    at = 0
     for token in tokens:
         form = token.partition(FUSED)[0] if FUSED in token else token
         if not text.startswith(form, at):

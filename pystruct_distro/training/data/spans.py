@@ -109,7 +109,8 @@ def _without_crossing(texts: list[list[Span]]) -> list[list[Span]]:
                 around.append(span)
                 kept[-1].append(span)
     if crossings:
-        (i, first, second), n = crossings[0], sum(map(len, texts))
+        i, first, second = crossings[0]
+        n = sum(map(len, texts))
         what = f"the spans {first} and {second} overlap, but neither holds the other"
         count = f"{len(crossings):,} of the {n:,} spans"
         if len(crossings) >= MOST_CROSSING * n:

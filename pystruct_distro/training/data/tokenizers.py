@@ -34,7 +34,8 @@ def from_texts(
 ) -> tuple[Tokenizer, list[Tokenized]]:
     """Learn where spans cut tokens. Return the tokenizer, and words that no span cuts."""
     strings, edges = list(map(text_of, texts)), list(map(edges_of, spans))
-    uses_rules, tokens = earlier.function is None, for_each_text(earlier.first_split, texts)
+    uses_rules = earlier.function is None
+    tokens = for_each_text(earlier.first_split, texts)
     new = Counter(chain.from_iterable(map(_examples_in, tokens, edges)))
     if uses_rules:
         new = _with_the_rules_cuts(new)

@@ -74,11 +74,13 @@ def best_f1(held: HeldOutScores, tolerance: float = 0.0) -> tuple[float, float]:
     A label with few examples is nearly always off in training, so new samples seldom get it.
     """
     order = np.argsort(-held.scores, axis=None, kind="stable")
-    scores, weights = held.scores.ravel()[order], held.weights[order // held.scores.shape[1]]
+    scores = held.scores.ravel()[order]
+    weights = held.weights[order // held.scores.shape[1]]
     hits = np.cumsum(weights * held.truth.ravel()[order])
     f1 = 2 * hits / (np.cumsum(weights) + hits[-1] + 1e-12)
     # The bias that gives the first i + 1 scores lies between the last of those and the next.
-    least, most = -scores, -np.append(scores[1:], scores[-1] - 1e-6)
+    least = -scores
+    most = -np.append(scores[1:], scores[-1] - 1e-6)
     is_good = (f1 >= f1[least < most].max() - tolerance) & (least < most)
     biases = np.where((least < 0) & (most >= 0), 0, (least + most) / 2)[is_good]
     return float(f1[is_good].max()), float(biases[np.abs(biases).argmin()])
@@ -92,7 +94,8 @@ def _unseen_bias(
     at_stake = np.ones(len(scores), dtype=bool)
     if not of_sets:
         best = np.delete(scores, unseen, axis=1).max(axis=1)
-        margins, at_stake = margins + best, scores[truth] >= best
+        margins = margins + best
+        at_stake = scores[truth] >= best
     if not at_stake.any():
         return 0.0
     order = np.flatnonzero(at_stake)[np.argsort(margins[at_stake])]
@@ -144,7 +147,8 @@ def _fit_scope(held: HeldOutScores) -> tuple[float, float] | None:
 
 def _fit_logistic(x: Array, is_true: Array, weights: Array) -> tuple[float, float]:
     """Return the positive slope and the intercept of the log odds, by Newton's method."""
-    centre, size = x.mean(), x.std() or 1.0
+    centre = x.mean()
+    size = x.std() or 1.0
     design = np.column_stack([(x - centre) / size, np.ones(len(x))])
     # Platt's targets, which are short of 0 and 1, keep the slope finite where a cut parts the two.
     n_true, n_false = weights @ is_true, weights @ ~is_true

@@ -47,7 +47,8 @@ def make_folds(
     list of Fold
         Any first part of a fold's ``trained_on`` has its share of every stratum too.
     """
-    random, sizes = np.random.default_rng(seed), np.bincount(strata, minlength=1)
+    random = np.random.default_rng(seed)
+    sizes = np.bincount(strata, minlength=1)
     shuffled = random.permutation(len(strata))
     grouped = shuffled[np.argsort(strata[shuffled], kind="stable")]
     stratum = strata[grouped]

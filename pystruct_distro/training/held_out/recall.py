@@ -105,7 +105,8 @@ def _side_by_side(
     """Make two fits, on two cores if there are two. Ctrl-C may leave only the first."""
     with using_threads(check_jobs(options.n_jobs)), ThreadPoolExecutor(1) as pool:
         # pystruct's learners keep global state. Ctrl-C reaches only this thread.
-        has_two_cores, stop = n_threads() > 1 and options.backend is None, Event()
+        has_two_cores = n_threads() > 1 and options.backend is None
+        stop = Event()
         other = pool.submit(solve, second, stop) if has_two_cores else None
         try:
             fits = [solve(first, None)]

@@ -93,7 +93,8 @@ class SentenceFolds:
             model = fold_model(part, self._options, plan, share=len(part.Y) / len(data.Y))
             if model.history.interrupted:
                 raise KeyboardInterrupt
-            samples, share = ScoringSet(data.features, targets), len(part.Y) / n_tokens
+            samples = ScoringSet(data.features, targets)
+            share = len(part.Y) / n_tokens
             held = sentences[held_out]
             yield self._scored(model, samples, held, weights[held_out], share, columns)
 
@@ -108,7 +109,8 @@ class SentenceFolds:
     ) -> TaggedFold:
         """Score as many of some sentences as are wanted, from the first on."""
         gold = samples.gold.take(sentences)
-        sizes, lengths = self._n_answers(gold), np.diff(gold.offsets)
+        sizes = self._n_answers(gold)
+        lengths = np.diff(gold.offsets)
         most_tokens = MOST_SCORES / len(self._data.labels)
         n = min(_n_to_reach(sizes, self._wanted), _n_to_reach(lengths, most_tokens))
         self._wanted = 0 if n < len(sentences) else self._wanted - sizes.sum()

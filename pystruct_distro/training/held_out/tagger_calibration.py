@@ -52,14 +52,17 @@ class _Answers(NamedTuple):
 
 def calibrate_tagger(tagger: TrainedTagger, held: Sequence[TaggedFold]) -> Decision:
     """Return a tagger's decision with the temperature and the shift that suit held-out answers."""
-    usual, answers = TAGGER_TEMPERATURES[tagger.loss], [_answers(tagger, each) for each in held]
+    usual = TAGGER_TEMPERATURES[tagger.loss]
+    answers = [_answers(tagger, each) for each in held]
 
     def decision(point: Array) -> Decision:
-        temperature, shift = usual * np.exp(point[0]), point[1:].sum()
+        temperature = usual * np.exp(point[0])
+        shift = point[1:].sum()
         return replace(tagger.decision, temperature=float(temperature), shift=float(shift))
 
     def gaps(point: Array) -> Array:
-        tried, found = decision(point), [np.sqrt(MOVE_PENALTY) * point]
+        tried = decision(point)
+        found = [np.sqrt(MOVE_PENALTY) * point]
         for chances, are_right, weights in answers:
             gap = chances(tried.required_temperature(), tried.shift) - are_right
             found.append(np.sqrt(weights) * gap)
@@ -92,7 +95,8 @@ def _answers(tagger: TrainedTagger, held: TaggedFold) -> _Answers:
         are_right = np.array([span in expected for span in zip(*spans, strict=True)], dtype=bool)
         tokens, outside = spans.first, reader.outside
     else:
-        tokens, outside = np.flatnonzero(is_checked), np.zeros(m, bool)
+        tokens = np.flatnonzero(is_checked)
+        outside = np.zeros(m, bool)
         are_right = best[tokens] == gold.numbers[tokens]
 
     def of_parts(odds: Lattice) -> Array:
@@ -114,7 +118,8 @@ def _answers(tagger: TrainedTagger, held: TaggedFold) -> _Answers:
 
 def _checked_spans(reader: SpanReader, best: Array, is_checked: Array, offsets: Array) -> Spans:
     """Return the predicted spans whose tokens, and the two beside them, have gold labels."""
-    spans, n_unchecked = reader.read(best, offsets), np.r_[0, np.cumsum(~is_checked)]
+    spans = reader.read(best, offsets)
+    n_unchecked = np.r_[0, np.cumsum(~is_checked)]
     before, after = np.maximum(spans.first - 1, 0), np.minimum(spans.last + 2, len(best))
     is_kept = n_unchecked[after] == n_unchecked[before]
     return Spans(*(column[is_kept] for column in spans))

@@ -105,7 +105,8 @@ def _fill(blocks: dict[str, Array], old: Weights, dimensions: Array) -> None:
     """Put the ``old`` weights into the blocks, at these dimensions."""
     for name in blocks.keys() & old.blocks.keys() - {"emission"}:
         blocks[name][np.ix_(*[dimensions] * old[name].ndim)] = old[name]
-    d, emission = blocks["emission"].shape[1], np.asarray(old["emission"], np.float32)
+    d = blocks["emission"].shape[1]
+    emission = np.asarray(old["emission"], np.float32)
     if d == len(dimensions):
         blocks["emission"] = emission
     else:

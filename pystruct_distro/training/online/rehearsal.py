@@ -87,7 +87,8 @@ def labels_to_rehearse(data: Dataset, counts: Array, state: BatchState, is_new: 
 
     ``counts`` are the labels' before the batch, which `add_recent` has added to the state.
     """
-    m, n = len(counts), _n_labelled(data, data.counts, len(data.targets))
+    m = len(counts)
+    n = _n_labelled(data, data.counts, len(data.targets))
     nothing = np.zeros(m, dtype=bool)
     most_transitions = MOST_SPAN_TRANSITIONS if data.has_spans else MOST_TRANSITIONS
     if not counts.any() or (data.order and m ** (data.order + 1) > most_transitions):

@@ -143,7 +143,8 @@ def _batch_columns(
         return X
 
     # The sketch has the main correlations, and independent noise covers the directions it lacks.
-    n, spread = X.shape[0], past.spread / np.sqrt(SKETCH_ROWS * past.n_nodes, dtype=np.float32)
+    n = X.shape[0]
+    spread = past.spread / np.sqrt(SKETCH_ROWS * past.n_nodes, dtype=np.float32)
     dense = past.centres.repeat(per_label, axis=0)
     dense += random.standard_normal((n, SKETCH_ROWS), np.float32) @ spread
     dense += random.standard_normal(dense.shape, np.float32) * np.linalg.norm(spread, axis=0)

@@ -68,7 +68,8 @@ def add_dense_columns(
         if not k:
             return
         state.centres, state.spread = np.zeros((m, k)), np.zeros((SKETCH_ROWS, k))
-    X, members = _first_columns(data.features, k), _members(data)
+    X = _first_columns(data.features, k)
+    members = _members(data)
     sums = earlier[:, None] * state.centres + _as_array(members.T @ X)
     counts = earlier + np.asarray(members.sum(axis=0)).ravel()
     state.centres = (sums / counts.clip(1)[:, None]).astype(np.float32)
@@ -111,7 +112,8 @@ def _guessed_dense_columns(
     past: BatchState, batch: Batch, weights: Weights, label_counts: Array
 ) -> tuple[Array, Array]:
     """Return ``centres`` that lie where the weights say, and a ``spread`` like the batch's."""
-    k, has_intercept = n_dense_columns(batch.data), bool(past.height)
+    k = n_dense_columns(batch.data)
+    has_intercept = bool(past.height)
     X = _as_array(_first_columns(batch.data.features, k)[:SKETCHED])
     mean_squares = past.sizes[:k] / past.n_nodes
     largest = np.sqrt(mean_squares * past.counts[:k] / past.n_nodes)  # by Cauchy and Schwarz
@@ -126,7 +128,8 @@ def _guessed_dense_columns(
     centres = mean + shifts - label_counts @ shifts / max(label_counts.sum(), 1)
 
     # The batch shows the correlations. Independent noise makes up the variance that it lacks.
-    random, offsets = np.random.default_rng(0), X - X.mean(axis=0)
+    random = np.random.default_rng(0)
+    offsets = X - X.mean(axis=0)
     lacking = (variances - offsets.var(axis=0)).clip(0)
     spread = random.choice([-1, 1], (SKETCH_ROWS, len(X))) @ offsets / np.sqrt(len(X))
     spread += random.normal(size=(SKETCH_ROWS, k)) * np.sqrt(lacking)

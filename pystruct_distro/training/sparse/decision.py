@@ -82,7 +82,8 @@ def _of_sets(held: HeldOutScores, missed: Array, data: Samples) -> Decision:
     chances = np.exp(decision.log_probabilities(held.scores, of_sets=True))
     # One more sample, which no threshold reaches, stands for the true labels that were missed.
     scores = np.r_[held.scores, np.full((1, k), held.scores.min() - 1)]
-    truth, weights = np.r_[chances, np.eye(1, k, k - 1)], np.r_[held.weights, held.weights @ missed]
+    truth = np.r_[chances, np.eye(1, k, k - 1)]
+    weights = np.r_[held.weights, held.weights @ missed]
     if gives_best:  # whatever the threshold
         scores[:-1, 0] = scores.max()
     _, bias = best_f1(HeldOutScores(scores, truth, weights, np.ones(len(weights))))
@@ -98,8 +99,10 @@ def _lists(model: SparseWeights, held: HeldSamples) -> Iterator[_Lists]:
     for chunk in model.chunks(held.rows):
         every = model.scores(chunk)
         flags = held.Y[start : start + len(every)].toarray() != 0
-        samples, start = np.arange(len(every))[:, None], start + len(every)
+        samples = np.arange(len(every))[:, None]
+        start = start + len(every)
         best = best_labels(every, k)
-        scores, truth = every[samples, best].astype(float), flags[samples, best]
+        scores = every[samples, best].astype(float)
+        truth = flags[samples, best]
         rest = -np.expm1(log_sum_exp(scores) - log_sum_exp(every)).ravel()
         yield _Lists(scores, truth, flags.sum(axis=1) - truth.sum(axis=1), rest)

@@ -145,7 +145,8 @@ def learned_shares(folds: Sequence[Shortlists]) -> Array:
 def _terms(model: SparseWeights, evidence: LabelEvidence, best: Array) -> list[Array]:
     """List what each factor multiplies for the labels ``best``; all of shape (n, k)."""
     listed = {kind: np.take_along_axis(values, best, axis=1) for kind, values in evidence.items()}
-    kinds, rarity = [listed.get(kind, 0) for kind in EVIDENCE], model.rarity[best]
+    kinds = [listed.get(kind, 0) for kind in EVIDENCE]
+    rarity = model.rarity[best]
     frequent, rare = [each * (1 - rarity) for each in kinds], [each * rarity for each in kinds]
     return [*frequent, *rare, *(term[best] for term in model.bias_terms)]
 
@@ -154,7 +155,8 @@ def _over_relatives(z: Array, relatives: Matrix, best: Array) -> Array:
     """Return ``z @ relatives.T`` for only the labels ``best`` (n, k)."""
     starts = relatives.indptr[best.ravel()]
     lengths = relatives.indptr[best.ravel() + 1] - starts
-    entries, places = runs(starts, lengths), np.arange(best.size).repeat(lengths)
+    entries = runs(starts, lengths)
+    places = np.arange(best.size).repeat(lengths)
     values = relatives.data[entries] * z[places // best.shape[1], relatives.indices[entries]]
     return np.bincount(places, values, best.size).reshape(best.shape)
 

@@ -65,7 +65,8 @@ class _Fold(NamedTuple):
 def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
     """Train on all the samples there are, or on a first batch."""
     check_sparse_training_fits(data.features, len(data.labels), data.n_dense)
-    of_sets, schedule = data.targets.kind == "sets", EpochSettings(plan.C, options.seed)
+    of_sets = data.targets.kind == "sets"
+    schedule = EpochSettings(plan.C, options.seed)
     weights = data.weights[: data.n_examples] if data.weights is not None else np.ones(0)
     trainer = _Trainer(data, options, float(np.median(weights)) if len(weights) else 1.0)
     nothing = trainer.nothing(plan.scale)

@@ -49,7 +49,8 @@ class Learned(NamedTuple):
     def nothing(cls, rows: Rows, n_dense: int, scales: Array, factors: Factors) -> "Learned":
         """Return a model of no features and no labels, whose centre is that of some rows."""
         centre = split_dense(rows, n_dense, scales)[0].mean(axis=0)
-        empty, none = sparse.csr_matrix((0, 0), dtype=np.float32), np.zeros(0, np.float32)
+        empty = sparse.csr_matrix((0, 0), dtype=np.float32)
+        none = np.zeros(0, np.float32)
         prototypes = np.zeros((0, len(centre)), np.float32)
         weights = SparseWeights(empty, empty, empty, prototypes, centre, scales, none, factors)
         return cls(weights, SquaredSums(none, none), none)
@@ -67,7 +68,8 @@ class Learned(NamedTuple):
             return sparse.csr_matrix((matrix.data, places[matrix.indices], indptr), (n_rows, m))
 
         old, (features, labels) = self.weights, self.progress
-        A, n_unscaled = old.A.tocoo(), n_features - len(old.scales) if len(old.scales) else 0
+        A = old.A.tocoo()
+        n_unscaled = n_features - len(old.scales) if len(old.scales) else 0
         weights = replace(
             old,
             emission=renumbered(old.emission, n_features),
@@ -166,7 +168,8 @@ class SparseBatch:
         earlier, sums = self.earlier.weights.emission, self._sums
         if not earlier.nnz:
             return sparse.csr_matrix((0 * sums.data, sums.indices, sums.indptr), sums.shape)
-        earlier, sums = earlier.tocoo(), sums.tocoo()
+        earlier = earlier.tocoo()
+        sums = sums.tocoo()
         limits, squares = self._limits[sums.row], self.earlier.progress.features[sums.row]
         has_space = earlier.getnnz(axis=1)[sums.row] < limits
         has_large_share = sums.data**2 * limits > squares  # of all that the feature has had

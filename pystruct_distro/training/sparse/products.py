@@ -17,7 +17,9 @@ def strongest(
     Those of the largest magnitude are kept, after multiplying by their columns' ``scales``.
     """
     right = sparse.identity(left.shape[1], np.float32, "csr") if right is None else right.tocsr()
-    X, W, width = kernel_rows(left.tocsr()), kernel_rows(right), right.shape[1]
+    X = kernel_rows(left.tocsr())
+    W = kernel_rows(right)
+    width = right.shape[1]
     terms = sparse.csr_matrix((np.diff(right.indptr)[X.indices], X.indices, X.indptr), X.shape)
     limits = np.minimum(limits, np.ravel(terms.sum(axis=1, dtype=np.int64)))
     size = limits.sum()

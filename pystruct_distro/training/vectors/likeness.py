@@ -183,7 +183,8 @@ def spread(K: Array, d: int, counts: Array, seed: int, common: bool, corpus: Cor
     if len(corpus.kinds) == 1 and not has_few_features(corpus):
         mixed_share = MIXED_SHARE * min(d / LOW_RANK, 1) ** 2
         random_share[counts > 0] = max(mixed_share, RANDOM_LENGTH**2)
-    informed, drawn = _unit((axes * lengths).T), random_vectors(d, len(K), seed)
+    informed = _unit((axes * lengths).T)
+    drawn = random_vectors(d, len(K), seed)
     A = informed * np.sqrt(1 - random_share) + drawn * np.sqrt(random_share)
     singular_values = np.sort(lengths)[::-1]
     for _ in range(_RESHAPINGS):
@@ -254,7 +255,8 @@ def _centred_cosines(table: Matrix, known: Array) -> Array:
     dense, rest = table[:, common].toarray(), table[:, ~common]
     shares = known / max(known.sum(), 1)
     dense -= shares @ dense
-    mean, columns = shares @ rest, rest.T.tocsr()
+    mean = shares @ rest
+    columns = rest.T.tocsr()
     along = rest @ mean
     K = np.empty((m, m), np.float32)
     for start in range(0, m, _BLOCK):

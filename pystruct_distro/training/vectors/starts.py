@@ -225,7 +225,8 @@ def resumed(A: Array, old: Labels, labels: Labels, settings: StartSettings) -> A
         return given
     # A new label is the mixture of the trained vectors that its name or given vector is of theirs.
     described = vectors_of_parts(attribute_sets(labels, settings.sep)) if given is None else given
-    new, known = np.setdiff1d(np.arange(m), kept), described[:, kept]
+    new = np.setdiff1d(np.arange(m), kept)
+    known = described[:, kept]
     products = known @ known.T + 0.1 * np.eye(len(known))
     mixed = A @ known.T @ np.linalg.solve(products, described[:, new])
     # Up to MAX_RANK it also gets a dimension to itself, and after that a random part.

@@ -127,7 +127,8 @@ class ChainDual(CompiledDual):
     def _renew_candidates(self, stretches: Array, scorer: NodeScorer, tables: Snapshot) -> None:
         """Search all labels for those that the stretches' tokens should try."""
         lengths = stretches[:, 2] - stretches[:, 1]
-        nodes, offsets = runs(stretches[:, 1], lengths), offsets_of(lengths)
+        nodes = runs(stretches[:, 1], lengths)
+        offsets = offsets_of(lengths)
         scores = scorer.by_label(scorer.hidden(self.X, nodes))
         add_rows(scores, self.data.costs, self.data.labels[nodes])
         best, _ = tables.pairs.best(scores, offsets)  # it leaves the best prefixes' scores

@@ -50,7 +50,8 @@ class CompiledDual:
         self.n_features = problem.corpus.features.shape[1]
         _check_scale(problem.corpus.features, offsets)
         self.X = self._rows(problem.corpus.features)
-        norms, scales = self.X.squared_norms(), C * problem.weights
+        norms = self.X.squared_norms()
+        scales = C * problem.weights
         # Long features make do with tiny masses.
         least_mass = 1e-11 / max(1.0, 0.01 * scales.max() * norms.max(initial=0))
         costs = plain_array(problem.truth.costs, np.float32)

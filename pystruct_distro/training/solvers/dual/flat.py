@@ -72,7 +72,8 @@ class LabelSetDual:
 
     def rebase(self, A: Array) -> None:
         """Rebuild the weights from the dual variables, under this ``A``, in new arrays."""
-        one_hot, pulls = is_identity(A), self._pulls()
+        one_hot = is_identity(A)
+        pulls = self._pulls()
         self.vectors = np.empty((0, 0)) if one_hot else np.array(A.T, order="C")
         emission = np.ascontiguousarray(self.X.T @ (pulls if one_hot else pulls @ A.T))
         self.weights = Weights(A, {"emission": emission}, one_hot)

@@ -48,7 +48,8 @@ class GraphDual(LabellingDual):
         kinds = []
         tensors = layout.unpack(w, A).tensors
         for block, tensor, parts in zip(layout.values(), tensors, self.parts, strict=True):
-            most, size = np.diff(parts[-1]).max(), max(d, m)
+            most = np.diff(parts[-1]).max()
+            size = max(d, m)
             scratch = [np.empty((most, k ** (block.order - 1), k)) for k in (m, d)]
             weights = _by_feature(tensor, block), *_ties(block, d)
             fields = block.order, *parts, *weights, *scratch, np.empty((size, size))

@@ -66,7 +66,8 @@ class AdaGrad:
         counts[:k] += len(dense)
         n_nodes = len(dense) + past.nodes
         # Full columns, such as an intercept, share one rate, and the occasional ones another.
-        full, units = counts > FULL * n_nodes, np.where(peaks > 0, peaks, 1)
+        full = counts > FULL * n_nodes
+        units = np.where(peaks > 0, peaks, 1)
         lengths = np.bincount(full, sizes / units**2 / n_nodes, 2).clip(1) ** 0.5
         rates = objective.loss.rate / lengths[full.astype(int)] / units
 

@@ -69,7 +69,8 @@ class Objective:
         self.loss, self.dtype = LOSSES[loss], dtype
         self.order, self.costs = structure.order, plain_array(problem.truth.costs, dtype)
         self.chain_blocks = dict(list(structure.layout.items())[1:])
-        self.shape, self.size = (X.shape[1], len(A)), structure.layout.size(len(A))
+        self.shape = (X.shape[1], len(A))
+        self.size = structure.layout.size(len(A))
         self.offsets, self.labels = problem.corpus.kinds[0].offsets, problem.labels
         weights = C * problem.weights.repeat(np.diff(self.offsets))
         self.allowed, self.cost_rows = problem.allowed, problem.truth.rows
@@ -135,7 +136,8 @@ class Objective:
         first, lengths = self.offsets[:-1], np.diff(self.offsets)
         n, draws = len(self.node_weights), np.empty(0, dtype=self.dtype)
         if random is not None:
-            visit, draws = random.permutation(len(first)), random.random(n, self.dtype)
+            visit = random.permutation(len(first))
+            draws = random.random(n, self.dtype)
             first, lengths = first[visit], lengths[visit]
         offsets = offsets_of(lengths)
         rows = np.arange(n) + (first - offsets[:-1]).repeat(lengths)
@@ -207,7 +209,8 @@ class Objective:
             tensors = [V.T @ later]
             self.V_slope += later @ weights["pairs"].T
             if self.order == 2:
-                triples, earlier = weights["triples"].reshape(d, -1), V.T @ slopes
+                triples = weights["triples"].reshape(d, -1)
+                earlier = V.T @ slopes
                 tensors.append(np.tensordot(V, earlier, (0, 0)))
                 self.V_slope += earlier.reshape(len(V), -1) @ triples.T
                 self.V_slope += np.tensordot(
