@@ -20,10 +20,10 @@ from .models.graph import DistroGraphCRF as DistroGraphCRF
 from .models.grid import DistroDirectionalGridCRF as DistroDirectionalGridCRF
 from .models.grid import DistroGridCRF as DistroGridCRF
 from .models.inputs import as_samples as as_samples
-from .models.latent_nodes import DistroEdgeFeatureLatentNodeCRF as DistroEdgeFeatureLatentNodeCRF
 from .models.latent import DistroLatentDirectionalGridCRF as DistroLatentDirectionalGridCRF
 from .models.latent import DistroLatentGraphCRF as DistroLatentGraphCRF
 from .models.latent import DistroLatentGridCRF as DistroLatentGridCRF
+from .models.latent_nodes import DistroEdgeFeatureLatentNodeCRF as DistroEdgeFeatureLatentNodeCRF
 from .models.latent_nodes import DistroLatentNodeCRF as DistroLatentNodeCRF
 from .models.multiclass import DistroMultiClass as DistroMultiClass
 from .models.multilabel import DistroMultiLabel as DistroMultiLabel
