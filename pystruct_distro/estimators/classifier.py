@@ -34,9 +34,8 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
     C : float, optional
         The weight of each sample's loss against ``|w|^2 / 2``. By default it suits the data.
     loss : {"auto", "squared_hinge", "hinge", "log"}, default="auto"
-        One label against the rest, as in ``LinearSVC``; a multiclass SVM; or logistic regression,
-        which gives probabilities. ``"auto"`` is the ``learner``'s own; else the first, or the
-        second for a low ``rank`` or many labels.
+        One label against the rest, as in ``LinearSVC``; a multiclass SVM; or logistic regression.
+        ``"auto"`` is the ``learner``'s own, or else is chosen from the data; see ``plan_``.
     l1 : float, default=0.0
         Larger values set more weights to zero. The hinge does not take it.
     scale : bool or "auto", default="auto"
@@ -59,8 +58,9 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
         Labels to know besides those in ``y``. Their names or vectors make them predictable.
         If multi-label, the names of the columns of ``y`` in order; by default their numbers.
     label_names : mapping or list, optional
-        A name or a description for each label, by label or in the order of ``classes_``. It is
-        read in place of the label itself, so it gives numbers attributes or makes them span tags.
+        A name or a description for each label, which is read in place of the label itself. A list
+        goes in step with ``labels`` if that is as long. Otherwise name k belongs to the label k,
+        or to the k-th of ``classes_``.
     label_parents : mapping, optional
         Each label's parent in a tree, and each parent's own. Labels that are tuples are paths, and
         need none. A parent is no label unless ``y`` or ``labels`` has it.

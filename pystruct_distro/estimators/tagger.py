@@ -58,7 +58,7 @@ class DistroTagger(DistroEstimator[TrainedTagger]):
     vectors : mapping or path, optional
         Word vectors as dense features: a mapping, or a word2vec, GloVe or fastText text file.
     encoder : str or path, optional
-        A Hugging Face model, frozen, as dense features. It needs the extra ``encoder``.
+        A Hugging Face model, frozen, as dense features. It needs the extra ``onnx`` or ``encoder``.
     tokenizer : callable, optional
         Splits a raw text into its words, their ``(start, end)`` pairs, or spaCy's ``Doc``. By
         default it is split as the training tokens were.
