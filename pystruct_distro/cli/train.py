@@ -57,9 +57,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add(
         "--loss",
         metavar="NAME",
-        help="hinge, log for probabilities, or squared_hinge for a classifier",
+        help="hinge, log, or squared_hinge for a classifier",
     )
-    add("--l1", type=penalty, metavar="X", help="an L1 penalty, with --loss log")
+    add("--l1", type=penalty, metavar="X", help="an L1 penalty; not for the hinge")
     switch: dict[str, Any] = {"action": "store_const", "const": False}
     add("--no-scale", dest="scale", help="leave columns of numbers in their units", **switch)
     add("--no-calibrate", dest="calibrate", help="fit no probabilities or thresholds", **switch)
