@@ -28,7 +28,11 @@ class Fold(NamedTuple):
 
 
 def make_folds(
-    strata: Array, seed: int, n_folds: int = FOLDS, holds_out_singles: bool = False
+    strata: Array,
+    seed: int,
+    n_folds: int = FOLDS,
+    holds_out_singles: bool = False,
+    most: int = MOST_HELD_OUT,
 ) -> list[Fold]:
     """Deal n samples into folds, each with its share of every stratum.
 
@@ -38,9 +42,10 @@ def make_folds(
         Each sample's label, or zeros. The samples are in an order that their content decides.
     seed : int
     n_folds : int
-        There are fewer once `MOST_HELD_OUT` samples are in them.
+        There are fewer once the ``most`` samples are in them.
     holds_out_singles : bool
         Whether the only sample of a stratum is held out too.
+    most : int
 
     Returns
     -------
@@ -59,8 +64,8 @@ def make_folds(
     is_single = (sizes[strata[dealt]] == 1) & (not holds_out_singles)
     singles, dealt = dealt[is_single], dealt[~is_single]
 
-    size = min(-(-len(dealt) // n_folds), MOST_HELD_OUT)
-    starts = range(0, min(len(dealt), MOST_HELD_OUT), size) if len(strata) > 1 and size else ()
+    size = min(-(-len(dealt) // n_folds), most)
+    starts = range(0, min(len(dealt), most), size) if len(strata) > 1 and size else ()
     return [
         Fold(np.r_[singles, dealt[start + size :], dealt[:start]], dealt[start : start + size])
         for start in starts

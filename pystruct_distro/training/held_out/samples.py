@@ -16,6 +16,8 @@ from .folds import MOST_HELD_OUT, Fold, fold_model, make_folds
 
 #: A temperature from this many samples is within a few percent of the best.
 ENOUGH_TO_CALIBRATE = 500
+#: Beyond those, samples are held out only until a plan has this many scores, which take 12 MB.
+MOST_SCORES = 1_500_000
 #: Of a large set, a fold's model is trained on this share,
 TRAINED_SHARE = 0.25
 #: but on at least this many samples,
@@ -67,11 +69,12 @@ class SampleFolds:
     def __init__(self, data: Samples, options: Options) -> None:
         self._data = data
         self._options = options
-        self._folds = make_folds(data.strata, options.seed)
+        most = int(np.clip(MOST_SCORES // len(data.labels), ENOUGH_TO_CALIBRATE, MOST_HELD_OUT))
+        self._folds = make_folds(data.strata, options.seed, most=most)
         n = data.n_examples
         weights = np.ones(n) if data.weights is None else data.weights[:n]
         if n and rows_recur(data.features.cut(0, n), weights):  # so there is nothing to hold out
-            self._folds = [Fold(np.arange(n), np.arange(n)[:MOST_HELD_OUT])]
+            self._folds = [Fold(np.arange(n), np.arange(n)[:most])]
         elif n:  # copies are held out together, and show no more of new samples than one does
             weights = np.minimum(weights, np.median(weights))
         self._weights = weights
