@@ -124,3 +124,10 @@ def test_texts_with_nothing_in_common_get_a_message(model):
             DistroClassifier().fit(list(texts), ["yes", "no"] * 2)
     with pytest.warns(UserWarning, match="2 of the 2 texts have no feature in common"):
         model.predict(["足球", "股票"])
+
+
+def test_a_label_with_only_a_name_does_not_take_over_a_tiny_set():
+    X = ["my card is lost", "refund my money", "I lost a card", "where is my refund?"]
+    model = DistroClassifier(labels=["weather forecast"]).fit(X, ["lost", "refund"] * 2)
+    new = ["I cannot find my card", "the forecast for tomorrow's weather"]
+    assert model.predict(new).tolist() == ["lost", "weather forecast"]

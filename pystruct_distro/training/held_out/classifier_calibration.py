@@ -101,7 +101,9 @@ def _unseen_bias(
     order = np.flatnonzero(at_stake)[np.argsort(margins[at_stake])]
     allowed = SACRIFICE * len(unseen) / scores.shape[1] * weights.sum()
     last = min(np.searchsorted(np.cumsum(weights[order]), allowed), len(order) - 1)
-    return float(margins[order[last]])
+    # Where not even one sample may be lost, they come only that part of the way to the nearest.
+    part = allowed / max(weights[order[0]], allowed) if margins[order[0]] > 0 else 1.0
+    return float(part * margins[order[last]])
 
 
 def _fit_softmax(held: HeldOutScores, weights: Array) -> tuple[Decision, Array]:
