@@ -14,6 +14,8 @@ from .runtime import Network, Runtime, without_surrogates
 
 #: The most pieces that a network sees at once. Attention costs the square of this.
 MAX_WINDOW = 512
+#: A longer word is read by its two ends, since the network would run on each of its pieces.
+LONGEST_WORD = 10_000
 _SPACE = "\u2581"  # SentencePiece's, which stands alone where it has no longer piece to start
 
 
@@ -156,7 +158,7 @@ class _WordReader:
 
     def _pieces(self, sentence: list[str]) -> tuple[list[int], Array, Array]:
         """Return the ids of a sentence's pieces, their words, and whether each is pooled."""
-        text = [without_surrogates(word) for word in sentence]
+        text = [without_surrogates(_shortened(word)) for word in sentence]
         pieces = [
             (word, not is_blank, number)
             for word, is_blank, number in self.split(text)
@@ -188,6 +190,11 @@ class _WordReader:
         tokenizer = self.network.tokenizer
         found = tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
         return zip(found.word_ids, map(_SPACE.__eq__, found.tokens), found.ids, strict=True)
+
+
+def _shortened(word: str) -> str:
+    half = LONGEST_WORD // 2
+    return word if len(word) <= LONGEST_WORD else word[:half] + word[-half:]
 
 
 def _shares(pooling: str, words: Array, pooled: Array) -> Array:

@@ -126,6 +126,11 @@ def test_long_sentences_and_words_are_read_in_windows(bert):
         close(exact(bert).embed([words]), states.reshape(len(words), -1, 8).mean(axis=1))
 
 
+def test_a_huge_word_is_read_by_its_ends(bert, monkeypatch):
+    monkeypatch.setattr("pystruct_distro.features.pretrained.words.LONGEST_WORD", 8)
+    close(exact(bert).embed([["cat", LETTERS]]), exact(bert).embed([["cat", "abcdwxyz"]]))
+
+
 def test_sentencepiece_pools_no_lone_space_and_takes_no_word_for_a_mark(tmp_path):
     pieces = ["<pad>", "<unk>", "<s>", "</s>", "<mask>", "▁", "▁a", "b", ",", "<", "s", ">"]
     tokenizer = transformers.XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
