@@ -11,7 +11,7 @@ from ..checks import in_dev_set
 from ..core.types import Array, Matrix
 from ..evaluation.match import Match
 from ..features.frames.featuriser import FrameFeaturiser
-from ..features.frames.records import has_columns, is_frame, means_of, with_means
+from ..features.frames.records import column_names, is_frame, means_of, with_means
 from ..features.tfidf import are_texts
 from ..labels.reading import read_samples
 from ..trained.classifier import TrainedClassifier, checked_rows
@@ -278,7 +278,7 @@ class DistroClassifier(ClassifierMixin, DistroEstimator[TrainedClassifier]):
             return X
         # Values are checked apart, so that an error names the sample.
         rows = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=reset)
-        may_have_gaps = has_columns(X) and isinstance(rows, np.ndarray)
+        may_have_gaps = bool(column_names(X)) and isinstance(rows, np.ndarray)
         if reset:
             self._column_means = means_of(rows) if may_have_gaps else None
         if may_have_gaps and self._column_means is not None:

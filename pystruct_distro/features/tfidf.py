@@ -14,6 +14,7 @@ from ..core.rows import Rows
 from ..core.types import Array
 from ..kernels.terms import PAIR, STEM, weigh_terms
 from .featuriser import Featuriser
+from .frames.records import column_names, is_missing
 from .interners import Interner, code_points, encoded, from_code_points, taken
 from .pretrained.texts import DocumentEncoder
 from .templates.vocabulary import (
@@ -67,6 +68,8 @@ def as_texts(X: Any) -> list[str]:
     if (shape := _shape(X) or ())[1:] not in ((), (1,)):
         raise ValueError(f"X must be one column of texts, but it has the shape {shape}")
     texts = np.asarray(X).ravel().tolist() if shape else list(X)
+    if column_names(X):  # in a frame, a missing cell is nothing
+        texts = ["" if is_missing(text) else text for text in texts]
     for i, text in enumerate(texts):
         if not isinstance(text, str):
             cure = "Decode it" if isinstance(text, bytes) else 'For a missing text, give ""'

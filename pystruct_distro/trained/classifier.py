@@ -17,7 +17,7 @@ from ..core.types import Array, Matrix
 from ..core.weights import Weights
 from ..features.featuriser import Featuriser
 from ..features.frames.featuriser import FrameFeaturiser
-from ..features.frames.records import as_numbers, as_records, has_columns, with_means
+from ..features.frames.records import as_numbers, as_records, column_names, with_means
 from ..features.tfidf import DocumentFeaturiser, are_texts, as_texts
 from ..inference.decoder import Decoder
 from ..labels.targets import Targets
@@ -160,10 +160,10 @@ class TrainedClassifier(Trained):
         """Check new samples, and return their features."""
         if isinstance(X, Rows):
             return X
-        header = list(getattr(X, "columns", self.columns or ()))
-        if self.columns and header != self.columns:
+        header = column_names(X)
+        if header and self.columns and header != self.columns:
             raise ValueError(f"X must have the columns {self.columns!r:.80}, got {header!r:.80}")
-        if self.column_means is not None and has_columns(X):
+        if header and self.column_means is not None:
             X = with_means(as_numbers(X), self.column_means)
         return rows_to_score(X, self.featuriser, self.n_features)
 

@@ -201,3 +201,12 @@ def test_a_missing_cell_among_numbers_alone_is_its_columns_mean(dtype, tmp_path)
     assert load(tmp_path / "model").partial_fit(X, y).score(X, y) == 1
     with pytest.raises(ValueError, match="NaN"):
         DistroClassifier().fit(X.to_numpy(float, na_value=np.nan), y)
+
+
+def test_a_predictor_takes_arrow_numbers_and_one_column_of_texts_has_gaps(tmp_path):
+    X, y = pa.table({"a": [1.0, None, 9.0, 8.0], "b": [5, 6, 1, None]}), [0, 0, 1, 1]
+    DistroClassifier().fit(X, y).save(tmp_path / "model")
+    assert load_predictor(tmp_path / "model").predict(X).tolist() == y
+    texts = ["red bike", None, "blue car", "blue van"]
+    model = DistroClassifier().fit(pd.DataFrame({"text": texts}), y)
+    assert model.predict_confidence(pa.table({"text": texts}))[1] == 0

@@ -60,9 +60,9 @@ def as_records(X: Any, names: Sequence[str] | None = None) -> list[Record]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def has_columns(X: Any) -> bool:
-    """Tell a data frame of any kind from a plain matrix, in which NaN is a fault."""
-    return bool(_types_of(X))
+def column_names(X: Any) -> list[Any]:
+    """List the columns of a data frame of any kind. A plain matrix or a list has none."""
+    return list(_types_of(X))
 
 
 def as_numbers(X: Any) -> Matrix:
