@@ -3,6 +3,7 @@
 import harness  # isort: skip
 
 import warnings
+from functools import partial
 from typing import Any
 
 import corpora
@@ -47,28 +48,28 @@ def tuned_peers(train: Split, test: Split) -> list[float]:
 
 
 def against_peers(folder: str | None) -> None:
-    rows, leads, seconds = [], [], np.zeros(3)
-    tasks = list(suite.tasks(folder, seed=0))  # the defaults were tuned on the draws of seed 1
-    for _, (train, _) in tasks:
-        DistroClassifier().fit(*train)  # so that no timing includes compiling
-    for name, (clean, test) in tasks:
-        cells = []
+    accuracies: dict[tuple[str, float], list[tuple[float, float]]] = {}
+    seconds = []
+    for name, (clean, test) in suite.tasks(folder, seed=0):  # seed 1 tuned the defaults
+        DistroClassifier().fit(*clean)  # so that no timing includes compiling
         for share in NOISE:
             train = suite.with_wrong_labels(clean, share, seed=0)
-            model, our_time = harness.timed(lambda train=train: DistroClassifier().fit(*train))
-            ours = 100 * model.score(*test)
-            peers, their_time = harness.timed(lambda pair=(train, test): tuned_peers(*pair))
-            leads.append(ours - max(peers))
-            seconds += our_time, their_time, our_time > their_time
-            cells.append(f"{ours:.1f} ({leads[-1]:+.1f})")
-        rows.append([name, *cells])
-        harness.note(" ".join(rows[-1]))
-    by_noise = np.reshape(leads, (-1, len(NOISE)))
-    rows.append(["Mean lead", *(f"{lead:+.1f}" for lead in by_noise.mean(axis=0))])
-    rows.append(["Over 1.5 behind", *(by_noise < -1.5).sum(axis=0)])
-    header = ["", *(f"{share:.0%} wrong" for share in NOISE)]
-    harness.table("Accuracy, and the lead over the better tuned peer", header, rows)
-    print(f"\nOurs {seconds[0]:.0f} s, the searches {seconds[1]:.0f} s; slower on {seconds[2]:.0f}")
+            model, our_time = harness.timed(partial(DistroClassifier().fit, *train))
+            peers, their_time = harness.timed(partial(tuned_peers, train, test))
+            ours, kind = 100 * model.score(*test), "Texts" if type(train.X) is list else "Rows"
+            accuracies.setdefault((kind, share), []).append((ours, max(peers)))
+            seconds.append((our_time, their_time))
+            harness.note(f"{name}, {share:.0%} wrong: {ours:.1f} against {max(peers):.1f}")
+    rows = []
+    for (kind, share), pairs in accuracies.items():
+        ours, theirs = np.transpose(pairs)
+        figures = ours.mean(), theirs.mean(), (ours - theirs).min()
+        n_behind = np.sum(ours < theirs - 1.5)
+        rows.append([kind, f"{share:.0%}", *(f"{figure:.1f}" for figure in figures), n_behind])
+    header = ["", "Labels wrong", "Ours", "The better peer", "Worst gap", "Tasks over 1.5 behind"]
+    harness.table("Mean accuracy", header, rows)
+    ours, theirs = np.transpose(seconds)
+    print(f"\nOurs {ours.sum():.0f} s, the peers {theirs.sum():.0f} s; slower {sum(ours > theirs)}")
 
 
 def confidence(folder: str | None) -> None:
