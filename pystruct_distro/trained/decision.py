@@ -30,7 +30,8 @@ class Decision:
     scope : (slope, intercept) or None
         The log odds that any label fits a sample, as a line in its `leads`.
     gives_best : bool
-        Whether a set always has its best label, since no sample in training had none.
+        Whether a set always has its best label, since no sample in training had none. Its
+        probabilities are then those given that it is not empty.
     """
 
     bias: Array | None = None
@@ -93,7 +94,8 @@ class Decision:
         temperature = self.required_temperature()
         wanted = scores if labels is None else np.take_along_axis(scores, labels, axis=1)
         if of_sets:
-            return _log_sigmoid(wanted / temperature + self.shift)
+            alone = _log_sigmoid(wanted / temperature + self.shift)
+            return np.asarray(np.minimum(alone - self._log_possible(scores), 0))
         top = scores.max(axis=1, keepdims=True)
         total = np.exp((scores - top) / temperature).sum(axis=1, keepdims=True)
         logarithms = (wanted - top) / temperature - np.log(total)
@@ -107,12 +109,13 @@ class Decision:
 
         ``known_shares`` has the share of each text's terms that the model knows.
         """
-        best = None if of_sets else scores.argmax(axis=1, keepdims=True)
-        chances = np.exp(self.log_probabilities(scores, of_sets, best))
         if not of_sets:
+            best = scores.argmax(axis=1, keepdims=True)
+            chances = np.exp(self.log_probabilities(scores, of_sets, best))
             return self._in_scope(chances.ravel(), scores, scores.max(axis=1), known_shares)
-        members = self.members(scores)
-        found = np.where(members, chances, 1 - chances).prod(axis=1)  # each rightly on or off
+        members, odds = self.members(scores), scores / self.required_temperature() + self.shift
+        rightly = _log_sigmoid(np.where(members, odds, -odds)).sum(axis=1, keepdims=True)
+        found = np.exp(np.minimum(rightly - self._log_possible(scores), 0)).ravel()
         capped = self._in_scope(found, scores, scores.max(axis=1), known_shares)
         # The empty set is the right answer where no label fits.
         return np.where(members.any(axis=1), capped, found * (known_shares > 0))
@@ -128,6 +131,13 @@ class Decision:
             gains = self.required_temperature() * np.log(found / chances.max(axis=1))
         tops = scores.max(axis=1) + gains.clip(0)
         return self._in_scope(found, scores, tops, known_shares)
+
+    def _log_possible(self, scores: Array) -> Array | float:
+        """Return the log chance that labels drawn each by itself make a set that can occur."""
+        if not self.gives_best:
+            return 0.0
+        odds = scores / self.required_temperature() + self.shift
+        return log_any(_log_sigmoid(-odds).sum(axis=1, keepdims=True))
 
     def _in_scope(self, chances: Array, scores: Array, top: Array, known_shares: Array) -> Array:
         """Cap the chances of answers that score ``top`` at the chance that any label fits."""
@@ -169,6 +179,11 @@ def leads(scores: Array, top: Array, known_shares: Array) -> Array:
     ``(top - mean score) * known_share ** 2``.
     """
     return np.asarray((top - best_scores(scores, LABELS_IN_VIEW).mean(axis=1)) * known_shares**2)
+
+
+def log_any(log_none: Array) -> Array:
+    """Return the log chance that any label is on, given the log chance that none is."""
+    return np.asarray(np.log(np.maximum(-np.expm1(log_none), np.finfo(np.float32).tiny)))
 
 
 def _log_sigmoid(odds: Array) -> Array:

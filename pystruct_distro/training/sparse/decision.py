@@ -6,11 +6,12 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import logit
 
 from ...core.types import Array
 from ...inference.sparse import SparseWeights, best_labels, log_sum_exp
-from ...trained.decision import Decision
+from ...trained.decision import Decision, log_any
 from ..data.samples import Samples
 from ..held_out.classifier_calibration import best_f1, calibrate_classifier
 from ..held_out.samples import HeldOutScores
@@ -27,14 +28,20 @@ LEAST_THRESHOLD = 0.05
 class _Lists(NamedTuple):
     """The scores (n, k) of some samples' best labels, best first, and which of them are true.
 
-    ``missed`` counts a sample's true labels that are not listed, and ``rest`` is the probability
-    that the softmax leaves for all those that are not.
+    ``missed`` counts a sample's true labels that are not listed. To a softmax, all the unlisted
+    labels are like ``n_rest`` labels that score ``rest_score``.
     """
 
     scores: Array
     truth: Array
     missed: Array
-    rest: Array
+    n_rest: Array
+    rest_score: Array
+
+    def rest_chances(self) -> Array:
+        """Return the probability that a softmax leaves for the unlisted labels; shape (n,)."""
+        rest = self.n_rest * np.exp(self.rest_score - log_sum_exp(self.scores).ravel())
+        return np.asarray(rest / (1 + rest))
 
 
 def first_decision(data: Samples) -> Decision:
@@ -56,7 +63,7 @@ def fitted_decision(
     known_shares = np.concatenate([fold.known_shares for fold in folds])
     held = HeldOutScores(lists.scores, lists.truth, weights, known_shares)
     if data.targets.kind == "sets":
-        return _of_sets(held, lists.missed, data)
+        return _of_sets(held, lists, data)
     if not (weights @ lists.truth).any():
         return first_decision(data)
 
@@ -65,7 +72,8 @@ def fitted_decision(
         HeldOutScores(*(part[is_listed] for part in held)), of_sets=False
     )
     # True labels that lie further down than the softmax expects could be any.
-    missed, expected = (np.average(each, weights=weights) for each in (lists.missed, lists.rest))
+    missed = np.average(lists.missed, weights=weights)
+    expected = np.average(lists.rest_chances(), weights=weights)
     return replace(decision, noise=max(decision.noise, float((missed - expected) / (1 - expected))))
 
 
@@ -74,16 +82,18 @@ def all_have_labels(data: Samples) -> bool:
     return bool(np.diff(data.targets.offsets).all())
 
 
-def _of_sets(held: HeldOutScores, missed: Array, data: Samples) -> Decision:
+def _of_sets(held: HeldOutScores, lists: _Lists, data: Samples) -> Decision:
     """Return the probabilities of labels in sets, and the threshold of the best micro F1."""
     decision, k = calibrate_classifier(held, of_sets=True), held.scores.shape[1]
     gives_best = all_have_labels(data)
+    if gives_best:
+        decision = _never_empty(decision, lists, held.weights)
     # The F1 that the probabilities promise is smoother in the threshold than the one measured.
     chances = np.exp(decision.log_probabilities(held.scores, of_sets=True))
     # One more sample, which no threshold reaches, stands for the true labels that were missed.
     scores = np.r_[held.scores, np.full((1, k), held.scores.min() - 1)]
     truth = np.r_[chances, np.eye(1, k, k - 1)]
-    weights = np.r_[held.weights, held.weights @ missed]
+    weights = np.r_[held.weights, held.weights @ lists.missed]
     if gives_best:  # whatever the threshold
         scores[:-1, 0] = scores.max()
     _, bias = best_f1(HeldOutScores(scores, truth, weights, np.ones(len(weights))))
@@ -91,7 +101,33 @@ def _of_sets(held: HeldOutScores, missed: Array, data: Samples) -> Decision:
     bias = min(bias, temperature * (decision.shift - float(logit(LEAST_THRESHOLD))))
     shift = decision.shift - bias / temperature
     biases = np.full(len(data.labels), bias, np.float32)
-    return replace(decision, bias=biases, shift=shift, gives_best=gives_best)
+    return replace(decision, bias=biases, shift=shift)
+
+
+def _never_empty(decision: Decision, lists: _Lists, weights: Array) -> Decision:
+    """Refit the probabilities of labels in sets, given that every set has a label.
+
+    Labels that are on or off each by itself would spend probability on the empty set.
+    """
+    start = np.array([1 / decision.required_temperature(), decision.shift])
+    weights = weights / (weights.mean() or 1)
+    none_listed = ~lists.truth.any(axis=1)
+
+    def loss(moves: Array) -> float:
+        slope, shift = start[0] * np.exp(moves[0]), start[1] + moves[1]
+        odds = slope * lists.scores + shift
+        listed_off = -np.logaddexp(0, odds).sum(axis=1)
+        rest_off = -lists.n_rest * np.logaddexp(0, slope * lists.rest_score + shift)
+        # The unlisted labels are not fitted, but where no listed one is true, one of them is.
+        likelihoods = (
+            listed_off + (lists.truth * odds).sum(axis=1) + none_listed * log_any(rest_off)
+        )
+        given_any = likelihoods - log_any(listed_off + rest_off)
+        return float(moves @ moves / 2 - weights @ given_any)  # with a prior, for few samples
+
+    moves = minimize(loss, np.zeros(2), method="L-BFGS-B", tol=1e-5).x
+    temperature, shift = np.exp(-moves[0]) / start[0], start[1] + moves[1]
+    return replace(decision, temperature=float(temperature), shift=float(shift), gives_best=True)
 
 
 def _lists(model: SparseWeights, held: HeldSamples) -> Iterator[_Lists]:
@@ -104,5 +140,16 @@ def _lists(model: SparseWeights, held: HeldSamples) -> Iterator[_Lists]:
         best = best_labels(every, k)
         scores = every[samples, best].astype(float)
         truth = flags[samples, best]
-        rest = -np.expm1(log_sum_exp(scores) - log_sum_exp(every)).ravel()
-        yield _Lists(scores, truth, flags.sum(axis=1) - truth.sum(axis=1), rest)
+        missed = flags.sum(axis=1) - truth.sum(axis=1)
+        yield _Lists(scores, truth, missed, *_rest(every, best))
+
+
+def _rest(every: Array, best: Array) -> tuple[Array, Array]:
+    """Return `_Lists.n_rest` and `_Lists.rest_score`, from all scores (n, m) and the listed."""
+    last = np.take_along_axis(every, best[:, -1:], axis=1)
+    behind = np.minimum(every - last, 0)
+    terms = np.exp(behind)
+    np.put_along_axis(terms, best, 0, axis=1)
+    totals = terms.sum(axis=1, dtype=float)
+    mean = np.einsum("ij,ij->i", terms, behind) / np.where(totals > 0, totals, 1)
+    return totals * np.exp(-mean), last.ravel() + mean
