@@ -292,3 +292,19 @@ def test_the_command_line_goes_from_a_vocabulary_to_suggestions(tmp_path, monkey
         ("inspect model.npz --about c007", NAMES["c007"]),
     ]:
         assert main(command.split()) == 0 and shown in capsys.readouterr().out
+
+
+def test_shares_that_do_harm_are_dropped(several, monkeypatch):
+    monkeypatch.setattr(
+        "pystruct_distro.training.sparse.fit.learned_shares", lambda _: (np.full(3, 5.0), 0.0)
+    )
+    A = DistroClassifier().fit(several.X, several.y).label_vectors_
+    assert A.diagonal().min() > 0.99
+
+
+def test_sets_that_are_never_empty_spend_no_probability_on_the_empty_one():
+    (X, y), (new, gold) = singles(900, 0, range(300)), singles(1500, 1, range(300))
+    model = DistroClassifier().fit(X, [{label} for label in y])
+    assert model.predict_proba(new).sum(axis=1).min() > 0.999  # the expected size of a set
+    right = [found == [label] for found, label in zip(model.predict(new), gold, strict=True)]
+    assert model.predict_confidence(new).mean() == pytest.approx(np.mean(right), abs=0.08)

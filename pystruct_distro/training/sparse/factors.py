@@ -78,11 +78,14 @@ class Shortlists(NamedTuple):
     terms : ndarray of float32, shape (n, k, p)
         What each of the `Factors` but the rivalry multiplies, and then each of any shares.
     truth : ndarray of bool, shape (n, k)
+    missed : ndarray of shape (n,)
+        How many true labels are not among them.
     weights : ndarray of shape (n,)
     """
 
     terms: Array
     truth: Array
+    missed: Array
     weights: Array
 
 
@@ -116,30 +119,49 @@ def shortlists(
         labels.append(best)
     listed = np.concatenate(labels)
     truth = Y[np.arange(len(listed))[:, None], listed].toarray() != 0
-    return Shortlists(np.concatenate(terms), truth, weights)
+    return Shortlists(np.concatenate(terms), truth, Y.getnnz(axis=1) - truth.sum(axis=1), weights)
 
 
 def learned_factors(folds: Sequence[Shortlists], of_sets: bool) -> Factors:
     """Return the likeliest factors."""
-    held = Shortlists(*map(np.concatenate, zip(*folds, strict=True)))
+    held = _joined(folds, len(_FACTORS))
     flat = _softmax_coefficients(held, _FACTORS)
     return Factors.of(np.r_[flat, _rivalry(held, flat) if of_sets else 0.0])
 
 
-def learned_shares(folds: Sequence[Shortlists]) -> Array:
-    """Return the likeliest shares of the `Relatives`, from shortlists under one-hot vectors."""
-    held = Shortlists(*map(np.concatenate, zip(*folds, strict=True)))
+def learned_shares(folds: Sequence[Shortlists]) -> tuple[Array, float]:
+    """Return the likeliest shares of the `Relatives`, from shortlists under one-hot vectors.
+
+    The second result is the `mean_loss` that sharing gives with those vectors' weights.
+    """
+    held = _joined(folds, len(_FACTORS + _SHARES))
     flat = _softmax_coefficients(held, _FACTORS + _SHARES)
+    loss = mean_loss(folds, flat)
     # Shares are measured against what a unit of its own dimension is worth to a true label.
     linear, curved = (
         EVIDENCE.index(kind) + np.array([0, len(EVIDENCE)]) for kind in ("weights", "any_weights")
     )
     sums = np.abs(held.terms[held.truth]).sum(axis=0)
     if not sums[linear].any():
-        return first_shares()
+        return first_shares(), loss
     worth = (sums[linear] @ flat[linear] + sums[curved] @ flat[curved]) / sums[linear].sum()
     shares = TRAINED_GAIN * flat[len(_FACTORS) :] / worth
-    return np.asarray(shares.clip(LEAST_SHARES, MOST_SHARE))
+    return np.asarray(shares.clip(LEAST_SHARES, MOST_SHARE)), loss
+
+
+def mean_loss(folds: Sequence[Shortlists], coefficients: Array) -> float:
+    """Return the softmax's loss. A true label that is not listed counts as the last that is."""
+    held = _joined(folds, len(coefficients))
+    scores = held.terms @ coefficients.astype(np.float32)
+    losses = log_sum_exp(scores) - scores
+    totals = (losses * held.truth).sum(axis=1) + held.missed * losses.max(axis=1)
+    return float(held.weights @ totals / len(totals))
+
+
+def _joined(folds: Sequence[Shortlists], n_terms: int) -> Shortlists:
+    """Return all the folds' samples, with their first terms."""
+    cut = [fold._replace(terms=fold.terms[..., :n_terms]) for fold in folds]
+    return Shortlists(*map(np.concatenate, zip(*cut, strict=True)))
 
 
 def _terms(model: SparseWeights, evidence: LabelEvidence, best: Array) -> list[Array]:

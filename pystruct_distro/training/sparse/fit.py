@@ -2,10 +2,10 @@
 
 ``fit`` alternates between the weights and the label vectors, as DISTRO does:
 
-1. Each fold's weights get one epoch under one-hot vectors, and its held-out samples show how much
-   labels should share with their relatives.
-2. Each fold is trained under those vectors, and its held-out samples give the `Factors` and the
-   `Decision`.
+1. Each fold is trained under one-hot vectors, and its held-out samples show how much labels should
+   share with their relatives.
+2. Each fold is trained under those vectors, which are kept unless its held-out samples do worse.
+   The better models give the `Factors` and the `Decision`.
 3. All the samples are trained on.
 """
 
@@ -34,6 +34,7 @@ from .factors import (
     first_shares,
     learned_factors,
     learned_shares,
+    mean_loss,
     shortlist_length,
     shortlists,
 )
@@ -47,8 +48,13 @@ FOLDS = 5
 ENOUGH_HELD_OUT = 1000
 #: With fewer samples than this, none are held out.
 TOO_FEW = 10
-#: With fewer samples than this, the final weights gain by one more epoch than the folds can afford.
+#: With fewer samples than this, there is time to try one-hot vectors in full, and to give the final
+#: weights one more epoch than the folds'.
 MANY_SAMPLES = 50_000
+#: Shares that take less than this part off the loss of one-hot weights are not worth a trial.
+LEAST_PROMISE = 0.0015
+#: Shares that do not pay are kept at this part of their size, which only orders the nearest labels.
+TRACE = 0.003
 #: ``fit`` rounds weights to multiples of this, and drops zeros. A score moves by about 0.04.
 PRECISION = 1 / 8
 
@@ -60,6 +66,23 @@ class _Fold(NamedTuple):
 
     def shortlists(self, model: SparseWeights, relatives: Relatives | None = None) -> Shortlists:
         return shortlists(model, self.held, self.k, relatives)
+
+
+class _Trial(NamedTuple):
+    """The folds' models under some shares, and the factors and loss of their held-out samples."""
+
+    shares: Array
+    models: list[SparseWeights]
+    factors: Factors
+    loss: float
+
+    @classmethod
+    def of(
+        cls, shares: Array, models: list[SparseWeights], lists: list[Shortlists], of_sets: bool
+    ) -> "_Trial":
+        factors = learned_factors(lists, of_sets)
+        models = [replace(model, factors=factors) for model in models]
+        return cls(shares, models, factors, mean_loss(lists, factors.flat()[:-1]))  # no rivalry
 
 
 def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
@@ -74,22 +97,23 @@ def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
     factors, decision = nothing.weights.factors, first_decision(data)
 
     folds = trainer.folds(nothing, options.seed)
-    with progress.Progress("Stages", 3, options.verbose) as bar:
-        if folds and plan.n_rounds:
-            shares = _shares(folds, schedule)
-        bar.show(n=1)
+    is_large = data.n_examples >= MANY_SAMPLES
+    with progress.Progress("Stages", 2, options.verbose) as bar:
         if folds:
-            factors, models = _factors(folds, shares, schedule, of_sets)
+            if plan.n_rounds:
+                shares, models, factors, _ = _best_trial(folds, schedule, of_sets, is_large)
+            else:
+                shares, models, factors, _ = _trial(folds, shares, schedule, of_sets)
             if plan.calibrate:
                 decision = fitted_decision(data, models, [fold.held for fold in folds])
             else:  # the first decision is that of a plain softmax
                 factors = factors._replace(rivalry=float(of_sets))
             del models
         del folds  # before the largest arrays are made
-        bar.show(n=2)
-        epochs = schedule.epochs + (data.n_examples < MANY_SAMPLES)
+        bar.show(n=1)
+        epochs = schedule.epochs + (not is_large)
         learned = trainer.batch(nothing).learned(shares, schedule._replace(epochs=epochs))
-        bar.show(n=3)
+        bar.show(n=2)
     rounded = _rounded(replace(learned.weights, factors=factors))
     return trainer.classifier(learned._replace(weights=rounded), shares, plan, decision)
 
@@ -200,22 +224,34 @@ class _Trainer:
         return self.data.targets.kind == "sets"
 
 
-def _shares(folds: list[_Fold], schedule: EpochSettings) -> Array:
-    """Return how much labels are to share with each kind of relatives."""
-    found = []
-    for fold in folds:
-        one_hot = fold.batch.learned(np.zeros(3), schedule._replace(epochs=1))
-        found.append(fold.shortlists(one_hot.weights, fold.batch.relatives))
-    return learned_shares(found)
+def _best_trial(
+    folds: list[_Fold], schedule: EpochSettings, of_sets: bool, is_large: bool
+) -> _Trial:
+    """Learn how much labels are to share, and keep that unless one-hot vectors do better."""
+    if is_large:  # one epoch is enough to measure the shares, but is no fair rival to them
+        lists = _unshared(folds, schedule._replace(epochs=1))[1]
+        return _trial(folds, learned_shares(lists)[0], schedule, of_sets)
+    models, lists = _unshared(folds, schedule)
+    shares, promised_loss = learned_shares(lists)
+    unshared = _Trial.of(TRACE * shares, models, lists, of_sets)
+    if promised_loss > (1 - LEAST_PROMISE) * unshared.loss:
+        return unshared
+    shared = _trial(folds, shares, schedule, of_sets)
+    return shared if shared.loss <= unshared.loss else unshared
 
 
-def _factors(
-    folds: list[_Fold], shares: Array, schedule: EpochSettings, of_sets: bool
-) -> tuple[Factors, list[SparseWeights]]:
-    """Return the factors that suit the held-out samples, and each fold's model with those."""
+def _unshared(
+    folds: list[_Fold], schedule: EpochSettings
+) -> tuple[list[SparseWeights], list[Shortlists]]:
+    """Return each fold's model under one-hot vectors, and shortlists with the relatives' terms."""
+    models = [fold.batch.learned(np.zeros(3), schedule).weights for fold in folds]
+    relatives = [fold.batch.relatives for fold in folds]
+    return models, list(map(_Fold.shortlists, folds, models, relatives))
+
+
+def _trial(folds: list[_Fold], shares: Array, schedule: EpochSettings, of_sets: bool) -> _Trial:
     models = [fold.batch.learned(shares, schedule).weights for fold in folds]
-    factors = learned_factors(list(map(_Fold.shortlists, folds, models)), of_sets)
-    return factors, [replace(model, factors=factors) for model in models]
+    return _Trial.of(shares, models, list(map(_Fold.shortlists, folds, models)), of_sets)
 
 
 def _rounded(weights: SparseWeights) -> SparseWeights:
