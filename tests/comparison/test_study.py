@@ -83,11 +83,10 @@ def test_each_set_is_featurised_once():
 
 
 def test_each_system_takes_the_estimators_C_for_the_whole_set():
-    y = [[f"t{(i + j) % 2}" for j in range(20)] for i in range(60)]
-    X = [["ab"[(i + j) % 2] for j in range(20)] for i in range(60)]
+    X, y = (part[:100] for part in load_iris(return_X_y=True))  # any C parts these two classes
     rows = by_name(compare((X, y), (X, y), seeds=1, loss="log", time_limit=0, n_rounds=1))
     settings = {"loss": "log", "label_vectors": "one-hot"}
-    few, whole = (DistroTagger(**settings).fit(X[:n], y[:n]) for n in (1, 60))
+    few, whole = (DistroClassifier(**settings).fit(X[::step], y[::step]) for step in (10, 1))
     assert rows["one-hot"]["C"] == whole.C_ != few.C_
 
 
