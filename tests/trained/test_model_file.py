@@ -165,6 +165,31 @@ def test_version_3_files_load_for_ever():
     assert (labels, score) == (["B-人名", "O", "O", "B-LOC"], pytest.approx(12.7562, abs=1e-3))
 
 
+def test_version_4_files_load_for_ever():
+    frames = load(DATA / "frames-v4.npz")  # with a tree, and a label that has only a name
+    row = [{"text": "a lost card", "plan": "gold", "amount": None}]
+    assert frames.predict_k_best(row, 1) == [[("card", pytest.approx(0.9811, abs=1e-3))]]
+    assert frames.predict_confidence(row) == pytest.approx([0.9811], abs=1e-3)
+    assert (frames.plan_.loss, frames.plan_.C) == ("squared_hinge", 1.2)
+
+    gap = pd.DataFrame({"a": [np.nan], "b": [6.0]})
+    assert load(DATA / "numbers-v4.npz").decision_function(gap) == pytest.approx(
+        [-0.1459], abs=1e-3
+    )
+
+    sets = load(DATA / "sparse-v4.npz")
+    assert sets.predict(["ban cot"]) == [["ban", "cot"]]
+    assert sets.predict_k_best(["ban cot"], 1) == [[("ban", pytest.approx(0.9999, abs=1e-3))]]
+    assert sets.decision_function(["ban cot"]).max() == pytest.approx(3.7764, abs=1e-3)
+
+    nested = load(DATA / "nested-v4.npz")  # trained on raw texts, in which a span cut off 's
+    (spans,) = nested.predict_spans(["Bo's at the Bern school."], confidence=True)
+    assert [span[:3] for span in spans] == [(0, 2, "PER"), (8, 23, "ORG"), (12, 16, "LOC")]
+    assert [span[3] for span in spans] == pytest.approx([0.9953, 0.9946, 0.9977], abs=1e-3)
+
+    assert load(DATA / "lemmas-v4.npz").predict(["Goats climbed"]) == [["goat", "climb"]]
+
+
 def test_version_1_feature_names_keep_their_meaning():
     """The built-in features are part of the format: each stored name must still be made."""
     tagger = load(DATA / "tagger-v1.npz")
