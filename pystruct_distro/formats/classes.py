@@ -133,6 +133,8 @@ def _separator(reader: Format, y: list[Any]) -> str | None:
             doubtful.append((separator, min(shown)))
     if doubtful:
         separator, cell = doubtful[0]
+        if separator == " " and (sign := re.search(r" ([^\w\s]+) ", cell)):  # as in "a / b"
+            separator = sign[1]
         typed = {v: k for k, v in SEPARATOR_NAMES.items()}.get(separator, repr(separator))
         cause = f"{quote(cell)} may be one label or several"
         raise reader.source.error(None, f"{cause}; give --label-sep none, or --label-sep {typed}")

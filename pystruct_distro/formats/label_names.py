@@ -56,6 +56,10 @@ def read_label_names(path: str, labels: Collection[Any], titles: Sequence[str] =
     is_json = re.match(r'[\[{]\s*"', text)
     rows = _json_rows(source, text, numbered) if is_json else _rows(source, lines, keys, numbered)
     header = [] if is_json else _take_header(rows, keys, titles, numbered)
+    if not (is_json or header) and _may_start_with_header(rows, keys):
+        line = min(rows)
+        cause = f"{quote(rows[line][0])} may be a header, or a label with no example"
+        raise source.error(line, f"{cause}; make the header 'label' and 'name'")
     key, name, parent = _columns(rows, header, keys)
     found = LabelNames({}, {})
     for line, cells in rows.items():
@@ -167,6 +171,14 @@ def _take_header(
             header_line = line
     above = [rows.pop(line) for line in list(rows) if line <= header_line]
     return above[-1] if above else []
+
+
+def _may_start_with_header(rows: CellsByLine, keys: _Keys) -> bool:
+    """Tell whether only the first row has no label of the data, and has one word for a name."""
+    first, *others = rows.values() or [[]]
+    is_terse = len(first) > 1 and len(first[1].split()) == 1
+    are_labels = [cells[0] in keys for cells in others]
+    return is_terse and first[0] not in keys and len(others) > 1 and all(are_labels)
 
 
 def _names_columns(cells: list[str], titles: Sequence[str]) -> bool:

@@ -200,3 +200,16 @@ def test_words_may_have_several_columns_of_tags(tmp_path):
     like = read_file(path, label_column="2,3")
     assert like.y == [[("NNP", "B-PER"), ("VBD", "O")]]
     assert write_back(path, like.y, like=like) == b"Ada NNP B-PER NNP|B-PER\nran VBD O VBD|O\n"
+
+
+def test_postgresql_arrays_are_lists(tmp_path):
+    path = table(tmp_path, "tags", '"{a,b}"', "{b}", "{}", "{c}")
+    assert read(path)[1] == [["a", "b"], ["b"], [], ["c"]]
+
+
+@pytest.mark.parametrize("sign", ["/", "&"])
+def test_the_advice_for_a_spaced_sign_is_that_sign(tmp_path, sign):
+    path = table(tmp_path, "tags", "ab", "cd", "ef", f"ab {sign} cd", f"cd {sign} ef")
+    with pytest.raises(DataError, match=f"or --label-sep '{sign}'"):
+        read(path)
+    assert read(path, label_sep=sign)[1][3] == ["ab", "cd"]

@@ -66,3 +66,10 @@ def test_real_files(data_dir, task):
 def test_names_that_do_not_fit(tmp_path, content, labels, cause):
     with pytest.raises(DataError, match=cause):
         names_in(tmp_path, content, labels)
+
+
+def test_a_header_in_unknown_words_never_becomes_a_label(tmp_path):
+    rows = "Kürzel,Bedeutung\nx,a b\ny,c\n"
+    with pytest.raises(DataError, match="line 1: 'Kürzel' may be a header"):
+        names_in(tmp_path, rows, "xy")
+    assert names_in(tmp_path, f"label,name\n{rows}", "xy").names["Kürzel"] == "Bedeutung"

@@ -16,7 +16,7 @@ NO_NUMBER = re.compile(r"<?n/?a>?|nan|null|none|[-+]?inf|[-?.\u2013\u2014]+|#[a-
 
 _FLAGS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9][0-9.]*""")
-_BARE_LIST = re.compile(r"""\[[^][{}'"]+\]""")
+_BARE_LIST = re.compile(r"""\[[^][{}'"]+\]|\{[^][{}'":]+\}""")  # PostgreSQL's have braces.
 _URIS = re.compile(r"<\w+:[^<>\s]+>(?:\s+<\w+:[^<>\s]+>)*")  # As Annif lists subjects.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:[.,][0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 
