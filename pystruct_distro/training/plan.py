@@ -24,7 +24,7 @@ Choice = tuple[Any, str]
 
 #: From this many labels, sparse weights are the more accurate for sets of labels,
 SPARSE_FOR_SETS = 50
-#: and from this many for one label a sample, or beside an encoder.
+#: and from this many for one label a sample.
 SPARSE_FOR_ANY = 500
 #: The dense solvers take minutes for dense rows with more pairs of a sample and a label than this.
 MOST_DENSE_PAIRS = 10**8
@@ -146,7 +146,8 @@ def _weights(facts: Facts, options: Options) -> Choice:
         return "dense", "the rows are dense"
     if facts.kind == "rows" and facts.has_few_attributes and facts.names_agree:
         return "dense", "the names are made of few parts, which few dimensions can stand for"
-    is_for_sets = facts.kind == "label sets" and not facts.has_dense_rows
+    has_sparse_columns = facts.inputs == "documents" or not facts.has_dense_rows
+    is_for_sets = facts.kind == "label sets" and has_sparse_columns
     least = SPARSE_FOR_SETS if is_for_sets else SPARSE_FOR_ANY
     if m >= least:
         return "sparse", f"from {least} labels, a feature does best with weights for only some"

@@ -35,6 +35,7 @@ def options_for(facts, **settings):
         (TEXTS, {"n_labels": 500}, {}, {"weights": "sparse", "loss": "log"}),
         (TEXTS, {"n_labels": 500}, {"rank": 50}, {"weights": "dense"}),
         (SETS, {"n_labels": 50}, {}, {"weights": "sparse"}),
+        (SETS, {"n_labels": 50, "has_dense_rows": True}, {}, {"weights": "sparse"}),
         (TEXTS, {"n_labels": 30}, {}, {"loss": "squared_hinge", "C": 3.0}),
         (TEXTS, {"has_only_named_labels": True}, {}, {"loss": "squared_hinge"}),
         (TEXTS, {}, {"l1": 1}, {"loss": "squared_hinge"}),
