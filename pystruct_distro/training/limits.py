@@ -14,8 +14,12 @@ _BYTES_PER_ENTRY = 16
 _BYTES_PER_NODE = 200
 # For sets of labels: the flags, the scores, and the dual variables with their copies.
 _BYTES_PER_SAMPLE_AND_LABEL = 64
-# With sparse weights: an entry's copies in a fold and by column, and the weights that it brings.
-_BYTES_PER_SPARSE_ENTRY = 64
+# With sparse weights, fitted to measured peaks: an entry's copies by row and by column,
+_BYTES_PER_SPARSE_ENTRY = 24
+# its copies in each fold, which are all held at once,
+_BYTES_PER_FOLD_ENTRY = 16
+# and a feature's weights in each fold's models.
+_BYTES_PER_FOLD_FEATURE = 150
 # A weight in the model so far, and while a batch's are merged in.
 _BYTES_PER_SPARSE_WEIGHT = 48
 # A label's relatives of each kind, and their copies in its vector.
@@ -24,11 +28,15 @@ _BYTES_PER_LABEL = 1500
 _BYTES_PER_DENSE_VALUE = 24
 
 
-def check_sparse_training_fits(X: Rows, m: int, n_dense: int, n_weights: int = 0) -> None:
+def check_sparse_training_fits(
+    X: Rows, m: int, n_dense: int, n_weights: int = 0, n_folds: int = 0
+) -> None:
     """Raise if adding the rows ``X`` to ``n_weights`` sparse weights would not fit in memory."""
     n = X.shape[0]
+    per_fold = _BYTES_PER_FOLD_ENTRY * len(X.values) + _BYTES_PER_FOLD_FEATURE * X.width
     needed = (
         _BYTES_PER_SPARSE_ENTRY * len(X.values)
+        + per_fold * max(n_folds, 1)  # the final model takes as much as a fold
         + _BYTES_PER_SPARSE_WEIGHT * n_weights
         + _BYTES_PER_LABEL * m
         + _BYTES_PER_DENSE_VALUE * (n + m) * n_dense

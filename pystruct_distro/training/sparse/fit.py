@@ -87,7 +87,8 @@ class _Trial(NamedTuple):
 
 def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
     """Train on all the samples there are, or on a first batch."""
-    check_sparse_training_fits(data.features, len(data.labels), data.n_dense)
+    splits = _splits(data, options.seed)
+    check_sparse_training_fits(data.features, len(data.labels), data.n_dense, n_folds=len(splits))
     of_sets = data.targets.kind == "sets"
     schedule = EpochSettings(plan.C, options.seed)
     weights = data.weights[: data.n_examples] if data.weights is not None else np.ones(0)
@@ -96,7 +97,7 @@ def fit_sparse(data: Samples, options: Options, plan: Plan) -> SparseClassifier:
     shares = np.zeros(3) if plan.label_vectors == "one-hot" else first_shares()
     factors, decision = nothing.weights.factors, first_decision(data)
 
-    folds = trainer.folds(nothing, options.seed)
+    folds = [trainer.fold(nothing, kept, held) for kept, held in splits]
     is_large = data.n_examples >= MANY_SAMPLES
     with progress.Progress("Stages", 2, options.verbose) as bar:
         if folds:
@@ -176,18 +177,8 @@ class _Trainer:
             earlier, self.data.features, self.Y, weights, self.data.n_examples, self.tree
         )
 
-    def folds(self, earlier: Learned, seed: int) -> list[_Fold]:
-        """Return the folds that it takes to hold out `ENOUGH_HELD_OUT` samples.
-
-        A label's only sample is held out too, which shows how often a new label turns up.
-        """
-        if self.data.n_examples < TOO_FEW:
-            return []
-        folds = make_folds(self.data.strata, seed, FOLDS, holds_out_singles=True)
-        needed = -(-ENOUGH_HELD_OUT // len(folds[0].held_out))
-        return [self._fold(earlier, np.sort(kept), held) for kept, held in folds[:needed]]
-
-    def _fold(self, earlier: Learned, kept: Array, held: Array) -> _Fold:
+    def fold(self, earlier: Learned, kept: Array, held: Array) -> _Fold:
+        """Return some samples to add to a model, and others to score it on."""
         part = self.data.part(kept)
         rows = np.r_[kept, self.data.n_examples : len(self.weights)]
         weights = (self.weights * self.class_weights)[rows]
@@ -222,6 +213,18 @@ class _Trainer:
     @property
     def _of_sets(self) -> bool:
         return self.data.targets.kind == "sets"
+
+
+def _splits(data: Samples, seed: int) -> list[tuple[Array, Array]]:
+    """Return the samples kept and held out, for as many folds as hold out `ENOUGH_HELD_OUT`.
+
+    A label's only sample is held out too, which shows how often a new label turns up.
+    """
+    if data.n_examples < TOO_FEW:
+        return []
+    folds = make_folds(data.strata, seed, FOLDS, holds_out_singles=True)
+    needed = -(-ENOUGH_HELD_OUT // len(folds[0].held_out))
+    return [(np.sort(kept), held) for kept, held in folds[:needed]]
 
 
 def _best_trial(
