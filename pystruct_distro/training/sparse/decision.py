@@ -89,7 +89,9 @@ def _of_sets(held: HeldOutScores, lists: _Lists, data: Samples) -> Decision:
     if gives_best:
         decision = _never_empty(decision, lists, held.weights)
     # The F1 that the probabilities promise is smoother in the threshold than the one measured.
-    chances = np.exp(decision.log_probabilities(held.scores, of_sets=True))
+    # One more label stands for the unlisted ones.
+    rest = lists.rest_score + decision.required_temperature() * np.log(lists.n_rest + 1e-30)
+    chances = np.exp(decision.log_probabilities(np.c_[held.scores, rest], of_sets=True))[:, :k]
     # One more sample, which no threshold reaches, stands for the true labels that were missed.
     scores = np.r_[held.scores, np.full((1, k), held.scores.min() - 1)]
     truth = np.r_[chances, np.eye(1, k, k - 1)]
