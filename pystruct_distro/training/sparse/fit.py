@@ -52,7 +52,7 @@ TOO_FEW = 10
 #: weights one more epoch than the folds'.
 MANY_SAMPLES = 50_000
 #: Shares that take less than this part off the loss of one-hot weights are not worth a trial.
-LEAST_PROMISE = 0.0015
+LEAST_PROMISE = 0.0005
 #: Shares that do not pay are kept at this part of their size, which only orders the nearest labels.
 TRACE = 0.003
 #: ``fit`` rounds weights to multiples of this, and drops zeros. A score moves by about 0.04.
