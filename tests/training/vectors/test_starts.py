@@ -86,8 +86,10 @@ def test_a_label_that_stands_only_in_choices_has_more_than_its_name():
     np.testing.assert_allclose(A, np.eye(3))
 
 
-def test_span_tags_start_from_their_attributes(spans):
-    assert start_of(*spans, task="tagger") == "attributes"
+def test_few_span_tags_share_their_attributes_only_where_that_pays(spans):
+    assert start_of(*spans, task="tagger") == "one-hot"
+    assert start_of(*spans, task="tagger", loss="log") == "pairs"
+    assert start_of(*spans, task="tagger", rank=4) == "attributes"
 
 
 @pytest.mark.parametrize("m", [40, 600])
