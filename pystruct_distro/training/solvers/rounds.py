@@ -150,6 +150,7 @@ def _descend(
         yield t, best
     finished = solver.finish(best, learned=t > 0)
     if slack and t > 0 and step.total(finished) > start:  # the rough rounds led nowhere
+        del finished  # so that its weights are not held beside the next
         finished = solver.finish(solver.solve(A), learned=True)
     if finished is not best:
         yield t, finished
