@@ -20,6 +20,8 @@ _BYTES_PER_SPARSE_ENTRY = 24
 _BYTES_PER_FOLD_ENTRY = 16
 # and a feature's weights in each fold's models.
 _BYTES_PER_FOLD_FEATURE = 150
+# A sample's labels, weights and places in the folds, and the weights that its labels bring.
+_BYTES_PER_SPARSE_ROW = 500
 # A weight in the model so far, and while a batch's are merged in.
 _BYTES_PER_SPARSE_WEIGHT = 48
 # A label's relatives of each kind, and their copies in its vector.
@@ -37,6 +39,7 @@ def check_sparse_training_fits(
     needed = (
         _BYTES_PER_SPARSE_ENTRY * len(X.values)
         + per_fold * max(n_folds, 1)  # the final model takes as much as a fold
+        + _BYTES_PER_SPARSE_ROW * n
         + _BYTES_PER_SPARSE_WEIGHT * n_weights
         + _BYTES_PER_LABEL * m
         + _BYTES_PER_DENSE_VALUE * (n + m) * n_dense
