@@ -246,7 +246,7 @@ class Definition(BaseEstimator):
         K = likeness.of_examples(corpus, members)
         seed = int(abs(self.A[0, 0]) * (2**31 - 1))
         are_sets = isinstance(corpus, LabelSets)
-        A = likeness.spread(K, d, members.getnnz(axis=1), seed, are_sets, corpus)
+        A = likeness.spread(K, d, members.getnnz(axis=1), seed, are_sets)
         A.flags.writeable = False
         self._started = self.__dict__["A"] = A
 

@@ -91,6 +91,7 @@ def start_settings(options: Options, plan: Plan) -> StartSettings:
         rank=plan.rank,
         is_rank_given=options.rank is not None,
         is_penalised=bool(options.nuclear_penalty),
+        is_learned=plan.n_rounds > 0,
         loss=plan.loss,
         sep=options.sep,
         seed=options.seed,

@@ -16,7 +16,6 @@ from sklearn.utils.extmath import randomized_svd
 from ...core.corpus import Corpus
 from ...core.types import Array, Matrix
 from ...labels.vectors import random_vectors, unit_columns
-from .step import has_few_features
 
 #: The share of the likeness that comes from rare features: the same stems, endings or rare words.
 RARE = 0.45
@@ -162,8 +161,8 @@ def embedded(
     return unit_columns(axes * np.sqrt(values) @ axes.T)
 
 
-def spread(K: Array, d: int, counts: Array, seed: int, common: bool, corpus: Corpus) -> Array:
-    """Return (d, m) unit vectors to learn from, for a rank that is imposed.
+def spread(K: Array, d: int, counts: Array, seed: int, common: bool, mixed: bool = False) -> Array:
+    """Return (d, m) unit vectors for a rank that is imposed.
 
     A plain cut to the d leading directions of ``K`` merges the very labels that are hardest to tell
     apart. So the vectors get a random part, and are then given those directions' eigenvalues again:
@@ -173,14 +172,13 @@ def spread(K: Array, d: int, counts: Array, seed: int, common: bool, corpus: Cor
     ----------
     K, d, counts, seed, common
         As for `embedded`.
-    corpus : Corpus
-        The training samples. Many features can learn any arrangement of the labels, so those with
-        examples then get the `MIXED_SHARE`. Few features cannot, nor can a table of transitions.
+    mixed : bool, default=False
+        Give the labels that have examples the `MIXED_SHARE`. Only learning can put that to use.
     """
     values, axes = _leading_axes(K, d, counts)
     lengths = np.sqrt(values.clip(NOISE))
     random_share = np.full(len(K), RANDOM_LENGTH**2)
-    if len(corpus.kinds) == 1 and not has_few_features(corpus):
+    if mixed:
         mixed_share = MIXED_SHARE * min(d / LOW_RANK, 1) ** 2
         random_share[counts > 0] = max(mixed_share, RANDOM_LENGTH**2)
     informed = _unit((axes * lengths).T)

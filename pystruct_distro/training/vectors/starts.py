@@ -64,6 +64,8 @@ class StartSettings(NamedTuple):
         The dimensions if ``is_rank_given``, and else the most that there may be.
     is_rank_given, is_penalised : bool
         Whether the user set ``rank``, or a ``nuclear_penalty``.
+    is_learned : bool
+        Whether the vectors get any rounds.
     loss, sep, seed
         As for the estimators.
     """
@@ -72,6 +74,7 @@ class StartSettings(NamedTuple):
     rank: int
     is_rank_given: bool
     is_penalised: bool
+    is_learned: bool
     loss: str
     sep: str
     seed: int
@@ -143,7 +146,9 @@ def from_likeness(data: Dataset, settings: StartSettings) -> Start:
         return likeness.embedded(K, d, counts, seed, unshared, against_rest, is_noisy)
 
     if settings.is_rank_given:
-        vectors = likeness.spread(K, settings.rank, counts, seed, against_rest, data.corpus)
+        # Many features can learn any arrangement of the labels. Few cannot, nor can transitions.
+        mixed = settings.is_learned and not (is_narrow or data.order)
+        vectors = likeness.spread(K, settings.rank, counts, seed, against_rest, mixed)
         rule = rule_for_rank(data.corpus)
         if is_narrow:
             return Start(vectors, rule=rule)
