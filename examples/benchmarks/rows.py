@@ -78,25 +78,5 @@ def accuracy(folder: str | None) -> None:
     harness.table("Accuracy", ["", "`DistroClassifier()`", "`LinearSVC()`"], shown)
 
 
-def calibration(folder: str | None) -> None:
-    pairs = {"news, tf-idf": corpora.news(folder)[:2]}
-    for size, shown in intents.SIZES.items():
-        pairs[f"banking77: {shown}, texts"] = raw = banking(size, folder)
-        pairs[f"banking77: {shown}, tf-idf"] = through(TfidfVectorizer(), *raw)
-    rows = []
-    for name, (train, test) in pairs.items():
-        P = DistroClassifier(loss="log").fit(*train).predict_proba(test.X)
-        sure, right = P.max(axis=1), P.argmax(axis=1) == test.y
-        error = np.abs(np.bincount((10 * sure).astype(int).clip(max=9), sure - right)).sum() / len(
-            P
-        )
-        rows.append([name, *(f"{100 * own:.1f}" for own in (right.mean(), sure.mean(), error))])
-    header = ["", "Accuracy", "Mean top probability", "Calibration error"]
-    harness.table("The log loss", header, rows)
-
-
 if __name__ == "__main__":
-    parts = {"accuracy": accuracy, "calibration": calibration}
-    options = harness.arguments(__doc__, parts)
-    for part in options.parts:
-        parts[part](options.data)
+    accuracy(harness.arguments(__doc__).data)
