@@ -41,7 +41,7 @@ def remembered(name: str) -> tuple[Path, dict[str, np.ndarray]]:
 def embed_once(encoder: DocumentEncoder, texts: list[str], verbose: int = 0) -> np.ndarray:
     """Stand in for `DocumentEncoder.embed`, so that no text is encoded twice in any run."""
     source = encoder.source
-    path, vectors = remembered(f"{source.name}-{source.runtime}-{source.precision}")
+    path, vectors = remembered(f"{source.name}-{source.runtime}")
     if new := [text for text in texts if text not in vectors]:
         vectors.update(zip(new, embed(encoder, new, 1), strict=True))
         CACHE.mkdir(parents=True, exist_ok=True)

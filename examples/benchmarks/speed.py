@@ -65,11 +65,12 @@ class Matrices:
     def __init__(self, task: corpora.Task) -> None:
         self.names = sorted(set(chain(*task.train.y)))
         self.features = WordFeaturiser(FeatureSet("basic"))
-        self.features.fit_transform(task.train.X)
+        self.features.fit_transform(list(map(list, task.train.X)))
         self.train, self.test = self.convert(task.train), self.convert(task.test)
 
     def convert(self, split: corpora.Split) -> corpora.Split:
-        X, offsets = self.features.transform(split.X).tocsr(), np.cumsum([0, *map(len, split.X)])
+        X = self.features.transform(list(map(list, split.X))).tocsr()
+        offsets = np.cumsum([0, *map(len, split.X)])
         numbers = {name: i for i, name in enumerate(self.names)}
         return corpora.Split(
             [X[start:stop] for start, stop in pairwise(offsets)],
