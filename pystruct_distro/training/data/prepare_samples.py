@@ -62,7 +62,9 @@ def prepare_samples(X: Any, y: Any, weights: Any, known: Known) -> Samples:
             _require_common_terms(rows.cut(0, len(targets)), counts)
     else:
         rows = Rows.of(X if kept.all() else X[kept])
-    check_training_fits(rows, 1, 1, 0)  # before an array as wide as X is made
+    # The least that any plan needs, before an array as wide as X is made.
+    least_rank = min(known.options.rank or 1, len(targets.labels))
+    check_training_fits(rows, least_rank, least_rank, 0)
     rows = single_precision(rows)
 
     # A name is one more example of its label, and no heavier than the others.

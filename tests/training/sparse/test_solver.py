@@ -139,7 +139,8 @@ def test_factors_that_made_the_labels_are_recovered():
     true = np.array([1.2, 1, 2, -1, 3, 0.4, 2, 0, 1, 5, -0.3, -1.5])
     terms = rng.normal(size=(3000, 20, len(true))).astype(np.float32) / 2
     noisy = terms @ true + rng.gumbel(size=terms.shape[:2])
-    held = factors.Shortlists(terms, noisy == noisy.max(axis=1, keepdims=True), np.ones(3000))
+    truth = noisy == noisy.max(axis=1, keepdims=True)
+    held = factors.Shortlists(terms, truth, np.zeros(3000), np.ones(3000))
     assert_allclose(factors.learned_factors([held], False).flat(), [*true, 0], atol=0.2)
 
 
