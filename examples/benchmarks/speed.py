@@ -194,21 +194,6 @@ def small_basque(data: str | None, runs: int) -> Rows:
     yield levels(f"{name}: accuracy", matrices.accuracy(ours), peers)
 
 
-def basque(data: str | None, runs: int) -> Rows:
-    task = corpora.treebank("eu-morph", data)
-    matrices, peer = Matrices(task), CRFsuite("ap", max_iterations=1).load(*task.train).train()
-    [(ours, fast)] = race(runs, matrices.fitting(matrices.from_attributes()))
-    tagger, from_words = timed(partial(BasicTagger(label_vectors="attributes").fit, *task.train))
-    name = "eu-morph, from attributes against CRFsuite"
-    slow = 10 * peer.trainer.logparser.last_iteration["time"]
-    yield times(f"{name}: fit, against 10 x one epoch", fast, slow)
-    yield times(f"{name}: fit, making our features too", from_words, slow)
-    yield ["eu-morph, from attributes: accuracy", f"{matrices.accuracy(ours):.2f}", "", ""]
-    words = task.test.sample(400).X
-    [(_, fast)] = race(runs, partial(tagger.predict, words))
-    yield times(f"{name}: words to tags", fast, timed(partial(peer.predict, words))[1])
-
-
 def orders(data: str | None, runs: int) -> Rows:
     matrices = Matrices(corpora.treebank("en-xpos", data))
     low_rank = DistroSSVM(DualCoordinateSSVM(DistroChainCRF(rank=20, order=2), C=0.2))
@@ -302,7 +287,6 @@ PARTS = {
     "en-xpos": english,
     "en-xpos-words": english_words,
     "eu-morph-1k": small_basque,
-    "eu-morph": basque,
     "scaling": scaling,
     "orders": orders,
     "memory": memory,
