@@ -31,8 +31,8 @@ _USE_CLASSIFIER = "For one label per sample, use DistroClassifier"
 
 def as_sentences(X: Any) -> tuple[list[Any], Array]:
     """Return sentences as lists, arrays or sparse matrices, and their offsets."""
-    if type(X) is list and (types := set(map(type, X))) <= {list, Written}:
-        return list(map(list, X)) if Written in types else X, offsets_of(list(map(len, X)))
+    if type(X) is list and set(map(type, X)) <= {list, Written}:
+        return X, offsets_of(list(map(len, X)))
     if sparse.issparse(X) or (getattr(X, "ndim", 0) == 2 and np.asarray(X).dtype.kind in "biuf"):
         raise ValueError(
             f"X must be a list of sentences, got one matrix of shape {X.shape}. {_USE_CLASSIFIER}"
@@ -66,7 +66,7 @@ def as_sentences(X: Any) -> tuple[list[Any], Array]:
 def kind_of(sentences: list[Any]) -> str | None:
     """Tell the kind of input from the first token that shows it, if any does."""
     for sentence in sentences:
-        if type(sentence) is not list:
+        if not isinstance(sentence, list):
             if sentence.shape[0]:
                 return "matrices"
             continue
@@ -107,7 +107,7 @@ def words_of(sentence: list[Any]) -> list[str]:
 
 def first_token(sentences: list[Any]) -> Any:
     """Return the first token of any sentence that is a list, or None."""
-    return next((s[0] for s in sentences if type(s) is list and s), None)
+    return next((s[0] for s in sentences if isinstance(s, list) and s), None)
 
 
 def chunks(offsets: Array, n_threads: int = 1) -> Iterator[tuple[int, int]]:

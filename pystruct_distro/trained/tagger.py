@@ -318,9 +318,8 @@ class TrainedTagger(Trained):
         batch = TaggerInput.of_texts(X, self.tokenizer)
         words = [text.words for text in batch.texts]
         if len(words) > 1 and words == [[text] for text in X] and not self.tokenizer.from_texts:
-            return TaggerInput.of_sentences(
-                X
-            )  # It refuses what is one sentence without its brackets.
+            # This refuses what is one sentence without its brackets.
+            return TaggerInput.of_sentences(X)
         return batch
 
     def _numbers(self, batch: TaggerInput, y: Any) -> Array:
