@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from .display import printable
+
 # CR CR LF is CRLF converted once too often; as two ends it would split sentences.
 LINE_END = re.compile(r"\r{0,2}\n|\r")
 
@@ -136,7 +138,7 @@ def name_of(path: str | os.PathLike[str]) -> str:
 def error_at(name: str, line: int | None, cause: str) -> DataError:
     """Make the error ``name, line N: cause``; `line` is None for a fault of the whole file."""
     place = name if line is None else f"{name}, {where(line)}"
-    return DataError(_printable(f"{place}: {cause}"))
+    return DataError(printable(f"{place}: {cause}", None))
 
 
 def where(line: int | str) -> str:
@@ -148,7 +150,7 @@ def where(line: int | str) -> str:
 
 def warn_about(name: str, assumption: str) -> None:
     """Issue a one-line `DataWarning`."""
-    warnings.warn(_printable(f"{name}: {assumption}"), DataWarning, stacklevel=2)
+    warnings.warn(printable(f"{name}: {assumption}", None), DataWarning, stacklevel=2)
 
 
 def quote(text: str, most: int = 40) -> str:
@@ -168,7 +170,3 @@ def _codec(name: str, start: bytes, encoding: str) -> str:
         cause = f"it has no byte-order mark, so give --encoding {codec}-le or {codec}-be"
         raise error_at(name, None, cause)
     return codec
-
-
-def _printable(message: str) -> str:
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in message)
